@@ -1,0 +1,211 @@
+"""What the core needs from a database and a runtime. `hvdb.registry` finds the implementations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from hvdb.arrays import Array
+    from hvdb.filters import FieldPath, Filter
+    from hvdb.training.towers import Towers
+
+Device = Literal["auto", "cpu", "cuda"]
+Precision = Literal["fp32", "fp16", "int8"]
+Geometry = Literal["spherical", "hyperbolic"]
+Quantization = Literal["scalar", "binary"]
+FieldKind = Literal["text", "integer", "float", "bool", "date"]
+PointId = int | str
+Payload = dict[str, Any]
+
+SEARCH_BREADTH = 256  # the fewest candidates that a graph search keeps in hand: HNSW's ef
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str  # what to pass as `model` to get it again
+    source: str  # the same for every name of one model; an absolute path for a folder
+    fingerprint: str
+    dim: int
+    reads_text: bool
+    curvature: float | None = None  # None: unit vectors. Otherwise points of a Poincaré ball.
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: Device = "auto"
+    precision: Precision = "fp32"
+    bulk: bool = False  # tune for many threads that each embed batches, not for one quick answer
+
+
+class Encoder(Protocol):
+    """Made as `factory(model_name, runtime)`, which must be cheap. Methods are called from many threads."""
+
+    @property
+    def source(self) -> str:
+        """`info.source`, known without fetching the model."""
+
+    @property
+    def info(self) -> ModelInfo: ...
+
+    @property
+    def side(self) -> int:
+        """The short side, in pixels, below which an image would lose detail that the model sees."""
+
+    @property
+    def batch_size(self) -> int: ...
+
+    def try_out(self, images: Iterable[Image]) -> None:
+        """Refuse a lossy setting that does badly on these images. May leave them unread."""
+
+    def prepare(self, image: Image) -> Array:
+        """An RGB image as the model sees it: height × width × 3 bytes."""
+
+    def embed_images(self, pixels: Array) -> Array: ...
+
+    def embed_texts(self, texts: Sequence[str]) -> Array: ...
+
+
+class Exporter(Protocol):
+    def __call__(self, towers: Towers, folder: Path) -> None:
+        """Write a model that an encoder can load into `folder`, checked against PyTorch."""
+
+
+@dataclass(frozen=True)
+class VectorSpec:
+    dim: int
+    distance: str  # "cosine", "euclid", "dot" or "manhattan"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a new collection is stored. Shards and replicas need a server."""
+
+    shards: int | None = None
+    replicas: int | None = None
+    on_disk: bool = False
+    quantization: Quantization | None = None
+
+
+@dataclass
+class Points:
+    """A batch. `payloads` and each array of `vectors` have a row for each id, where they were asked for."""
+
+    ids: list[PointId]
+    payloads: list[Payload] = field(default_factory=list)
+    vectors: dict[str, Array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class Store(Protocol):
+    """One collection of one database. Made as `factory(db, collection_name, connection)`.
+
+    Reading vectors leaves out the points that lack one of them. Every method is safe from several threads.
+    """
+
+    @property
+    def location(self) -> str:
+        """The database, fit to print: it holds no secret."""
+
+    def close(self) -> None: ...
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        """Keep other processes out across several calls, if the database can."""
+
+    def collections(self) -> list[str]:
+        """The names of hvdb's collections in this database."""
+
+    def create(
+        self, vectors: Mapping[str, VectorSpec], layout: Layout, documents: Mapping[str, bytes]
+    ) -> None:
+        """Write the documents, then make the collection if it is missing.
+
+        If one of the documents is there with other content, someone else came first, and nothing is done.
+        """
+
+    def drop(self, *, keep_points: bool = False) -> None: ...
+
+    # Documents are small named blobs kept beside the points: the record and the notions.
+
+    def documents(self) -> dict[str, str]:
+        """Each document's name, with a stamp that changes when it does."""
+
+    def read_document(self, name: str) -> bytes | None: ...
+
+    def write_document(self, name: str, data: bytes, *, replace: bool = True) -> bool:
+        """Write atomically. False if the name is taken and `replace` is off."""
+
+    def delete_document(self, name: str) -> None: ...
+
+    def vectors(self) -> dict[str, VectorSpec]:
+        """The named vectors ("" is an unnamed one); none if there is no such collection."""
+
+    def add_vector(self, name: str, spec: VectorSpec) -> None: ...
+
+    def why_no_new_vectors(self) -> str | None:
+        """The reason that `add_vector` cannot work here, if there is one."""
+
+    def drop_vector(self, name: str) -> None: ...
+
+    def index_field(self, path: FieldPath, kind: FieldKind) -> None: ...
+
+    def optimize(self, *, even_if_small: bool = False) -> None:
+        """Build whatever search index the collection's size calls for."""
+
+    def upsert(self, points: Points) -> None:
+        """Replace whole points."""
+
+    def fill_vectors(self, name: str, ids: Sequence[PointId], vectors: Array) -> None:
+        """Give one vector to those of the points that exist and lack it."""
+
+    def set_payloads(self, ids: Sequence[PointId], payloads: Sequence[Payload]) -> None: ...
+
+    def delete(self, ids: Sequence[PointId]) -> None: ...
+
+    def count(self, where: Filter = ()) -> int: ...
+
+    def retrieve(
+        self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
+    ) -> Points:
+        """Those of the points that exist, in any order."""
+
+    def scroll(
+        self,
+        where: Filter = (),
+        *,
+        vectors: Sequence[str] = (),
+        payload: bool = True,
+        batch: int = 512,
+        start: PointId | None = None,
+    ) -> Iterator[Points]:
+        """In the order of the ids, from `start` on."""
+
+    def search(
+        self,
+        vector: str,
+        queries: Array,
+        limit: int,
+        where: Filter = (),
+        *,
+        with_vector: bool = True,
+        breadth: int = SEARCH_BREADTH,
+    ) -> list[Points]:
+        """Each query's nearest points, nearest first, without payloads."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    """How to reach a server. The key defaults to QDRANT_API_KEY."""
+
+    api_key: str | None = field(default=None, repr=False)
+    grpc_port: int | None = None
+    timeout: int = 60
+    batch_size: int = 256
+    ca_file: str | None = None

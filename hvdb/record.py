@@ -1,0 +1,56 @@
+"""What a collection says about itself."""
+
+import json
+import uuid
+from dataclasses import asdict, dataclass, field
+
+from hvdb.errors import FormatError, check_version
+from hvdb.ports import ModelInfo, VectorSpec
+
+FORMAT = 1
+RECORD = "record"
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """Marks a collection whose points belong to another application."""
+
+    path_field: str | None = None
+    image_root: str | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    dim: int
+    model: ModelInfo | None
+    vector: str = "image"
+    adoption: Adoption | None = None
+    uid: str = field(default_factory=lambda: uuid.uuid4().hex)  # shared by a collection and its copies
+
+    @property
+    def curvature(self) -> float | None:
+        return self.model.curvature if self.model else None
+
+    @property
+    def spec(self) -> VectorSpec:
+        return vector_spec(self.dim, self.curvature)
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Record":
+        try:
+            fields = json.loads(data)
+            check_version("This collection", fields.get("format"), FORMAT)
+            model = fields["model"] and ModelInfo(**fields["model"])
+            adoption = fields["adoption"] and Adoption(**fields["adoption"])
+            return cls(fields["dim"], model, fields["vector"], adoption, fields["uid"])
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise FormatError("This collection's record is damaged. Restore it from a copy.") from error
+
+
+def vector_spec(dim: int, curvature: float | None) -> VectorSpec:
+    # Points of a ball are fetched by Euclidean distance. The Lorentz inner product would be exact,
+    # but HNSW cannot navigate it.
+    return VectorSpec(dim, "euclid" if curvature else "cosine")

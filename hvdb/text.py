@@ -1,0 +1,21 @@
+"""Keeping users' text as text, in a database and on a screen."""
+
+import re
+
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_ESCAPED_BYTE = re.compile("\0([\x80-\xff])")
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def storable(name: str) -> str:
+    """Qdrant refuses file names that are not UTF-8. Each stray byte is stored after a NUL, which no path holds."""
+    return _UNDECODED_BYTE.sub(lambda match: "\0" + chr(ord(match[0]) - 0xDC00), name)
+
+
+def restored(name: str) -> str:
+    return _ESCAPED_BYTE.sub(lambda match: chr(ord(match[1]) + 0xDC00), name)
+
+
+def printable(text: str) -> str:
+    """Control characters and stray bytes spelled out, so that a terminal cannot act on them."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1].replace("udc", "x"), text)
