@@ -1,0 +1,50 @@
+"""Pixel formats to sRGB. Pillow's `convert("RGB")` clips 16-bit, drops alpha and ignores profiles."""
+
+from functools import lru_cache
+from io import BytesIO
+
+import numpy as np
+from PIL import Image, ImageCms
+
+
+def to_8_bit(image: Image.Image) -> Image.Image:
+    """The image in mode L, LA, RGB, RGBA, CMYK or LAB."""
+    if image.mode.startswith("I") or image.mode == "F":
+        return _scale_deep_grey(image)
+    is_grey = image.mode in ("1", "L", "LA", "La")
+    if image.has_transparency_data:
+        return image if image.mode in ("LA", "RGBA") else image.convert("LA" if is_grey else "RGBA")
+    return image if image.mode in ("L", "RGB", "CMYK", "LAB") else image.convert("L" if is_grey else "RGB")
+
+
+def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """An 8-bit image in sRGB, with transparent parts on white."""
+    alpha = None
+    if image.mode in ("LA", "RGBA"):
+        alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
+    if profile and (transform := _transform(profile, image.mode)):
+        image = transform.apply(image)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha) if alpha else image
+
+
+def _scale_deep_grey(image: Image.Image) -> Image.Image:
+    values = np.asarray(image)
+    # Only the 16-bit modes say where white is; 32-bit files use 1, 255 or 65,535 by convention.
+    peak = 65535.0 if image.mode.startswith("I;16") else float(np.nanmax(values))
+    white = next((level for level in (1, 255, 65535) if peak <= level), peak)
+    grey = np.nan_to_num(values * np.float32(255 / white), copy=False).clip(0, 255).round().astype(np.uint8)
+    if "transparency" in image.info:
+        grey[values == image.info["transparency"]] = 255
+    return Image.fromarray(grey)
+
+
+@lru_cache(maxsize=16)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    try:
+        return ImageCms.buildTransform(
+            BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+        )  # NOCACHE lets threads share the transform
+    except ImageCms.PyCMSError:  # a broken profile, or one for other channels: viewers ignore it too
+        return None
