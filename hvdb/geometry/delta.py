@@ -1,0 +1,54 @@
+"""Gromov's δ: how far a set of points is from being a tree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hvdb.arrays import Array
+from hvdb.errors import InputError
+from hvdb.geometry import ball
+
+SAMPLE_SIZE = 2000
+_RELATIVE_DELTA_OF_THE_BALL = 0.144
+
+
+@dataclass(frozen=True)
+class Hyperbolicity:
+    relative_delta: float  # 0 for a tree, up to 1
+    deviation: float  # between samples
+    curvature: float | None  # None for a tree, which no finite curvature matches
+
+
+def gromov_delta(distances: Array) -> float:
+    """δ from the first point as the base, in n² memory."""
+    products = ((distances[0][:, None] + distances[0] - distances) / 2).astype(np.float32)
+    # The matrix is symmetric, so each row needs only the rows from itself on.
+    return max(
+        float((np.minimum(row, products[i:]).max(axis=1) - row[i:]).max()) for i, row in enumerate(products)
+    )
+
+
+def hyperbolicity(points: Array, c: float | None = None, *, samples: int = 3, seed: int = 0) -> Hyperbolicity:
+    """Averaged over samples of the points: Euclidean ones, or points of a ball if `c` is given."""
+    if len(points) < 4:
+        raise InputError(f"Gromov's δ needs at least 4 points, and there are {len(points)}.")
+    random = np.random.default_rng(seed)
+    relative = []
+    for _ in range(samples):
+        sample = points[random.permutation(len(points))[:SAMPLE_SIZE]].astype(np.float64)
+        distances = ball.pairwise_distance(sample, sample, c) if c else _euclidean(sample)
+        relative.append(2 * gromov_delta(distances) / max(float(distances.max()), 1e-6))
+    mean = float(np.mean(relative))
+    curvature = (_RELATIVE_DELTA_OF_THE_BALL / mean) ** 2 if mean > 1e-4 else None
+    return Hyperbolicity(mean, float(np.std(relative)), curvature)
+
+
+def suggest_curvature(points: Array, seed: int) -> float:
+    """The suggestion, held to where float32 can still tell clipped points from the boundary."""
+    return min(hyperbolicity(points, seed=seed).curvature or np.inf, 2.0)
+
+
+def _euclidean(points: Array) -> Array:
+    squares = (points * points).sum(axis=1)
+    distances: Array = np.sqrt(np.maximum(squares[:, None] + squares - 2 * points @ points.T, 0))
+    return distances

@@ -1,0 +1,57 @@
+"""Hyperbolic re-ranking of a shortlist: arrays in, scores out.
+
+Unit vectors mapped into hyperbolic space all lie at one depth, where the hyperbolic order is the cosine
+order. So each point moves to the centroid of its neighbours, which sinks toward the origin where they
+disagree. The score is the depth at which two points' paths from the origin part.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hvdb.arrays import Array, unit
+from hvdb.geometry import lorentz
+
+SHORTLIST = 100  # the cost is quadratic in this
+
+Reranker = Callable[[Array, Array], Array]
+
+
+def neighbour_weights(directions: Array, neighbours: int, decay: float) -> Array:
+    """For each row, the weight rank^−decay on each of its nearest rows, itself first."""
+    nearest = np.argsort(-(directions @ directions.T), axis=1, kind="stable")[:, :neighbours]
+    weights = np.zeros((len(directions), len(directions)))
+    np.put_along_axis(weights, nearest, np.arange(1.0, nearest.shape[1] + 1) ** -decay, axis=1)
+    return weights
+
+
+@dataclass(frozen=True)
+class HyperbolicReranker:
+    neighbours: int = 8
+    decay: float = 0.5
+    depth: float = 1.45
+    own_share: float = 0.3
+
+    def __call__(self, query: Array, candidates: Array) -> Array:
+        """A score from 0 to 1 for each candidate."""
+        directions = unit(np.vstack([query, candidates]).astype(np.float64))
+        points = lorentz.lift(directions, self.depth)
+        centroids = lorentz.centroids(neighbour_weights(directions, self.neighbours, self.decay), points)
+        together = lorentz.gromov_product(centroids[0], centroids[1:])
+        alone = lorentz.gromov_product(points[0], points[1:])
+        scores: Array = ((1 - self.own_share) * together + self.own_share * alone) / self.depth
+        return scores
+
+
+def rerank(query: Array, candidates: Array, cosines: Array, reranker: Reranker) -> tuple[Array, Array]:
+    """A new order for candidates sorted by cosine, and scores that never rise along it.
+
+    Past the shortlist the cosine order stays, with the scores lowered as far as needed.
+    """
+    scores = reranker(query, candidates[:SHORTLIST])
+    order = np.argsort(-scores, kind="stable")
+    tail = cosines[SHORTLIST:]
+    if len(tail):
+        tail = np.minimum(tail - max(0, tail[0] - scores.min()), scores.min())
+    return np.concatenate([order, np.arange(len(order), len(cosines))]), np.concatenate([scores[order], tail])
