@@ -1,0 +1,1 @@
+"""Everything that needs PyTorch. Ingest and search never import this package."""

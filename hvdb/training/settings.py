@@ -1,0 +1,79 @@
+"""What a training run can be told, and what it reports. Importing this does not import torch."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from hvdb.errors import InputError
+from hvdb.geometry.ball import CLIP_RADIUS, CURVATURE
+from hvdb.ports import Geometry
+
+Curvature = float | Literal["auto"]
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """The defaults are the paper's. None takes its value for the data set and the backbone."""
+
+    backbone: str = "vit-s"
+    geometry: Geometry = "hyperbolic"
+    dim: int = 128
+    curvature: Curvature = CURVATURE
+    clip_radius: float = CLIP_RADIUS
+    temperature: float | None = None
+    size: int | None = None
+    min_crop: float = 0.2
+    batch: int | None = None
+    per_class: int | None = None
+    steps: int | None = None
+    lr: float | None = None
+    head_lr: float | None = None
+    label: str | None = None  # the label column of a CSV
+    seed: int = 0
+    chunk: int = 128  # images whose activations are held at once; it changes memory, not the result
+    eval_every: int | None = None
+
+    def __post_init__(self) -> None:
+        _require_positive(self)
+        if self.min_crop > 1:
+            raise InputError("--min-crop is a share of the image, and cannot be above 1.")
+
+
+@dataclass(frozen=True)
+class HeadSettings:
+    """For a head alone, on stored embeddings."""
+
+    geometry: Geometry = "hyperbolic"
+    dim: int = 128
+    curvature: Curvature = CURVATURE
+    batch: int = 512
+    steps: int = 300
+    lr: float = 1e-3
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        _require_positive(self)
+
+
+def _require_positive(settings: TrainSettings | HeadSettings) -> None:
+    if settings.geometry not in get_args(Geometry):
+        raise InputError(f"The geometry is hyperbolic or spherical, not {settings.geometry!r}.")
+    for name, value in vars(settings).items():
+        if isinstance(value, int | float) and not 0 < value + (name == "seed") < float("inf"):
+            raise InputError(f"--{name.replace('_', '-')} cannot be {value}.")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Recall@K on the held-out images."""
+
+    step: int
+    head: dict[int, float]
+    encoder: dict[int, float]
+    on_radius: float | None  # the share of points on the clipping radius
+
+
+@dataclass
+class TrainReport:
+    settings: TrainSettings
+    losses: list[float] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)  # the first is of the frozen backbone

@@ -1,0 +1,1 @@
+"""hvdb's encoder and exporter on ONNX Runtime."""
