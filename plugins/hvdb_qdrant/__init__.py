@@ -1,0 +1,1 @@
+"""hvdb's store on Qdrant: embedded (`edge`), or a server or cluster (`client`)."""

@@ -1,0 +1,107 @@
+"""What both adapters share: Qdrant's rules for names and batches, and its filters."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hvdb.arrays import Array
+from hvdb.errors import InputError, StoreError
+from hvdb.filters import AnyOf, Between, Condition, FieldPath, Filter, HasVector, Native, Not, OneOf
+from hvdb.ports import Points, VectorSpec
+
+SIDE_SUFFIX = "__hvdb"
+SCHEMA_TYPES = {"text": "keyword", "integer": "integer", "float": "float", "bool": "bool", "date": "datetime"}
+
+
+def check_collection_name(name: str) -> str:
+    if not _is_plain(name) or name.endswith(SIDE_SUFFIX):
+        raise InputError(
+            f'{name!r} cannot name a collection. Use up to 200 bytes, without < > : " / \\ | ? * # %, '
+            f"a dot at the start or {SIDE_SUFFIX} at the end."
+        )
+    return name
+
+
+def check_new_vector(name: str, spec: VectorSpec) -> None:
+    """Edge accepts a bad name or size, and then never opens the shard again."""
+    if not _is_plain(name) or not 0 < spec.dim <= 65_536:
+        raise StoreError(f"Qdrant cannot hold a vector named {name!r} with {spec.dim} dimensions.")
+
+
+def check_vectors(count: int, vectors: Mapping[str, Array], specs: Mapping[str, VectorSpec]) -> None:
+    """Qdrant applies part of a batch that fails, and Edge accepts NaN."""
+    for name, rows in vectors.items():
+        if name not in specs or rows.shape != (count, specs[name].dim) or not np.isfinite(rows).all():
+            raise StoreError(f"The vectors for {name!r} are not finite, or do not fit the collection.")
+
+
+def _is_plain(name: str) -> bool:
+    return (
+        bool(re.fullmatch(r'(?!\.)[^<>:"/\\|?*#%]+', name))
+        and name.isprintable()
+        and len(name.encode()) <= 200
+    )
+
+
+def json_path(path: FieldPath) -> str:
+    return ".".join(part if re.fullmatch(r"\w+", part, re.ASCII) else f'"{part}"' for part in path)
+
+
+def to_points(records: Iterable[Any], vectors: Sequence[str], payload: bool) -> Points:
+    """Either library's records as a batch, without those that lack one of the vectors."""
+    points = Points([])
+    rows: dict[str, list[list[float]]] = {name: [] for name in vectors}
+    for record in records:
+        if vectors:
+            named = record.vector  # Edge builds the lists anew on every access
+            named = named if isinstance(named, dict) else {"": named}
+            if not all(named.get(name) for name in vectors):
+                continue
+            for name in vectors:
+                rows[name].append(named[name])
+        points.ids.append(record.id if isinstance(record.id, int) else str(record.id))
+        if payload:
+            points.payloads.append(record.payload or {})
+    points.vectors = {name: np.array(values, np.float32) for name, values in rows.items()}
+    return points
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The two libraries' filter classes differ in only a few names."""
+
+    api: Any
+    number_range: Callable[..., Any]
+    date_range: Callable[..., Any]
+    has_vector: Callable[[str], Any]
+
+    def filter(self, where: Filter) -> Any:
+        return self.api.Filter(must=[self._condition(each) for each in where]) if where else None
+
+    def _condition(self, condition: Condition) -> Any:
+        api = self.api
+        match condition:
+            case OneOf(path, values):
+                match = (
+                    api.MatchValue(value=values[0]) if len(values) == 1 else api.MatchAny(any=list(values))
+                )
+                return api.FieldCondition(key=json_path(path), match=match)
+            case Between(path, gt, gte, lt, lte):
+                is_date = any(isinstance(bound, str) for bound in (gt, gte, lt, lte))
+                bounds = (self.date_range if is_date else self.number_range)(gt=gt, gte=gte, lt=lt, lte=lte)
+                return api.FieldCondition(key=json_path(path), range=bounds)
+            case HasVector(name):
+                return self.has_vector(name)
+            case AnyOf(conditions):
+                return api.Filter(should=[self._condition(each) for each in conditions])
+            case Not(inner):
+                return api.Filter(must_not=[self._condition(inner)])
+            case Native(native) if isinstance(native, api.Filter):
+                return native
+        raise InputError(
+            f"This database takes expressions such as 'color=red', or a Filter of {api.__name__}. "
+            "qdrant-client's Filter needs a server or a QdrantClient."
+        )

@@ -1,0 +1,55 @@
+"""hvdb's choices for an Edge shard, in Edge's own types."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import qdrant_edge as edge
+
+from hvdb.ports import FieldKind, Layout, VectorSpec
+from hvdb_qdrant.common import SCHEMA_TYPES
+
+
+def storage(spec: VectorSpec) -> tuple[Any, Any]:
+    """Unit vectors lose nothing that matters in float16. Distances near a ball's edge would."""
+    datatypes = edge.VectorStorageDatatype
+    datatype = datatypes.Float16 if spec.distance == "cosine" else datatypes.Float32
+    return getattr(edge.Distance, spec.distance.capitalize()), datatype
+
+
+def shard_config(vectors: Mapping[str, VectorSpec], layout: Layout) -> edge.EdgeConfig:
+    """Vectors are always mapped from disk: a command that runs for a second must not load them first."""
+    parameters = {}
+    for name, spec in vectors.items():
+        distance, datatype = storage(spec)
+        parameters[name] = edge.EdgeVectorParams(spec.dim, distance, on_disk=True, datatype=datatype)
+    quantization: dict[str | None, Any] = {
+        "scalar": edge.ScalarQuantizationConfig(edge.ScalarType.Int8),
+        "binary": edge.BinaryQuantizationConfig(),
+    }
+    return edge.EdgeConfig(
+        vectors=parameters,
+        on_disk_payload=True,
+        hnsw_config=edge.HnswIndexConfig(m=16, ef_construct=100, full_scan_threshold=1000, on_disk=True),
+        optimizers=edge.EdgeOptimizersConfig(indexing_threshold=1000),  # both thresholds are in KB
+        quantization_config=quantization.get(layout.quantization),
+    )
+
+
+def field_index(kind: FieldKind) -> tuple[Any, Any]:
+    """The index's type and parameters. Extra HNSW links for each value would multiply the build time."""
+    name = SCHEMA_TYPES[kind].capitalize()
+    parameters = getattr(edge, f"{name}IndexParams")(on_disk=True, enable_hnsw=False)
+    return getattr(edge.PayloadSchemaType, name), parameters
+
+
+def search_params(breadth: int, *, exact: bool) -> edge.SearchParams:
+    # ACORN keeps recall up when a filter rejects most of a node's neighbours.
+    return edge.SearchParams(hnsw_ef=breadth, exact=exact, acorn=edge.AcornSearchParams(enable=True))
+
+
+def read_vectors(shard: Path) -> dict[str, VectorSpec]:
+    """Edge has no call that lists them."""
+    vectors = json.loads((shard / "edge_config.json").read_bytes())["vectors"]
+    return {name: VectorSpec(each["size"], each["distance"].lower()) for name, each in vectors.items()}
