@@ -1,0 +1,47 @@
+"""The kinds of the user's columns, kept with the collection so that filters know them."""
+
+import json
+from collections.abc import Mapping
+
+from hvdb.ports import FieldKind, Store
+from hvdb.progress import log
+
+COLUMNS = "columns"
+_MAX_INDEXED = 64  # each index costs time whenever the collection is opened
+
+
+def stored_kinds(store: Store) -> dict[str, FieldKind]:
+    kinds: dict[str, FieldKind] = json.loads(store.read_document(COLUMNS) or b"{}")
+    return kinds
+
+
+def common_kind(stored: FieldKind | None, new: FieldKind) -> FieldKind:
+    if stored in (None, new):
+        return new
+    return "float" if {stored, new} == {"integer", "float"} else "text"
+
+
+def register_columns(store: Store, new: Mapping[str, FieldKind]) -> None:
+    """Record and index the columns. One that now needs to be text becomes text in every point."""
+    with store.exclusive():
+        before = stored_kinds(store)
+        after = before | {name: common_kind(before.get(name), kind) for name, kind in new.items()}
+        changed = [name for name in after if after[name] != before.get(name)]
+        for name in changed:
+            if name in before and after[name] == "text":
+                log.warning("The column %r now holds text, so its earlier values become text too.", name)
+                _make_text(store, name)
+            if list(after).index(name) < _MAX_INDEXED:
+                store.index_field((name,), after[name])
+        if changed:
+            store.write_document(COLUMNS, json.dumps(after).encode())
+
+
+def _make_text(store: Store, name: str) -> None:
+    for points in store.scroll():
+        rewritten = {
+            id: payload | {name: json.dumps(payload[name])}
+            for id, payload in zip(points.ids, points.payloads, strict=True)
+            if isinstance(payload.get(name), int | float)
+        }
+        store.set_payloads(list(rewritten), list(rewritten.values()))

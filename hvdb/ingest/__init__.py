@@ -1,0 +1,1 @@
+"""Bringing files and vectors into a collection, and keeping it in step with them."""

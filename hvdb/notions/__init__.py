@@ -1,0 +1,1 @@
+"""Notions: affine maps that keep one kind of likeness."""
