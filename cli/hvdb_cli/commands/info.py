@@ -1,0 +1,30 @@
+"""`hvdb info`"""
+
+from hvdb_cli import options, output
+from hvdb_cli.options import open_collection
+
+
+def command(
+    vector: options.Vector = None,
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """\b
+    hvdb info --json
+    """
+    with open_collection(db, collection, vector=vector) as photos:
+        info = photos.info()
+    if as_json:
+        output.print_json(info)
+        return
+    output.print_fields(
+        {
+            "database": info.db,
+            "collection": info.collection + (" (adopted)" if info.adopted else ""),
+            "points": f"{info.points:,}",
+            "model": f"{info.model or 'none'} ({info.dim} dimensions, {info.geometry})",
+            "notions": ", ".join(info.notions) or None,
+            "fields": ", ".join(f"{name} ({kind})" for name, kind in info.fields.items()) or None,
+        }
+    )

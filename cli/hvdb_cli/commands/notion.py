@@ -1,0 +1,282 @@
+"""`hvdb notion`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import hvdb
+from hvdb_cli import options, output
+from hvdb_cli.options import open_collection
+
+command = typer.Typer(rich_markup_mode=None)
+
+Name = Annotated[str, Argument(metavar="NAME", help="The notion's name.")]
+Replace = Annotated[bool, Option("--replace", help="Replace a notion of the same name.")]
+Index = Annotated[
+    bool, Option("--index/--no-index", help="Also store a named vector, which makes search quick.")
+]
+Dim = Annotated[int, Option(min=1, max=1024, help="The most dimensions to keep.")]
+
+
+@command.command()
+def create(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Default: the name of the file or preset.")
+    ] = None,
+    prompts: Annotated[
+        Path | None, Option(metavar="FILE", help="A text file with one prompt on each line.")
+    ] = None,
+    templates: Annotated[
+        list[str] | None, Option("--template", metavar="TEXT", help='Like "a {} car". Several are averaged.')
+    ] = None,
+    values: Annotated[str | None, Option(metavar="A,B,C", help="What fills the templates.")] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="Ready-made prompts: see `hvdb notion presets`.")
+    ] = None,
+    subject: Annotated[
+        str | None, Option(metavar="NOUN", help="What a preset's prompts speak of, such as car.")
+    ] = None,
+    method: Annotated[
+        Literal["adaptive", "indirect", "svd"], Option(help="How the matrix is fitted.")
+    ] = "adaptive",
+    dim: Dim = 128,
+    center: Annotated[
+        bool, Option("--center/--no-center", help="Subtract the collection's mean first.")
+    ] = True,
+    index: Index = True,
+    seed: options.Seed = 0,
+    replace: Replace = False,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a notion file, and store nothing.")
+    ] = None,
+    model: options.Model = None,
+    vector: options.Vector = None,
+    device: options.Device = "auto",
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Learn a notion from prompts that differ only in what you care about.
+
+    \b
+    hvdb notion create --prompts colors.txt
+    hvdb notion create --preset colors --subject car
+    hvdb notion create size --template "a {} dog" --values tiny,small,large,huge
+    """
+    if (
+        sum(map(bool, (prompts, templates, preset))) != 1
+        or bool(templates) != bool(values)
+        or (subject and not preset)
+    ):
+        raise typer.BadParameter(
+            "give one of --prompts, --template with --values, or --preset with any --subject"
+        )
+    if prompts:
+        source = hvdb.Prompts.from_file(prompts)
+    elif preset:
+        source = hvdb.Prompts.from_preset(preset, subject)
+    else:
+        source = hvdb.Prompts.from_templates(templates or (), (values or "").split(","))
+    if not (name := name or source.name):
+        raise typer.BadParameter("a notion made from a template needs a NAME")
+    with open_collection(db, collection, model, device, vector) as photos:
+        if out:
+            notion = photos.fit_notion(name, source, method=method, dim=dim, center=center, seed=seed)
+            notion.save(out)
+        else:
+            notion = photos.create_notion(
+                name, source, method=method, dim=dim, center=center, seed=seed, index=index, replace=replace
+            )
+    _report(f"Wrote {out}:" if out else "Created", notion, as_json)
+
+
+@command.command()
+def train(
+    name: Name,
+    label: Annotated[str, Option(metavar="COL", help='A column, or "folder".')],
+    where: Annotated[
+        list[str] | None, Option(metavar="EXPR", help="The rows to train on. The rest are held out.")
+    ] = None,
+    geometry: options.Geometry = "hyperbolic",
+    curvature: options.Curvature = "0.1",
+    dim: Dim = 128,
+    batch: Annotated[int, Option(min=4, help="The most points in a batch.")] = 512,
+    steps: Annotated[int, Option(min=1, help="Training steps.")] = 300,
+    lr: Annotated[float, Option(help="The learning rate.")] = 1e-3,
+    seed: options.Seed = 0,
+    replace: Replace = False,
+    device: options.Device = "auto",
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Learn a notion from labels, on the embeddings already stored.
+
+    \b
+    hvdb notion train models --label model --where split=train
+    """
+    settings = hvdb.HeadSettings(geometry, dim, options.parse_curvature(curvature), batch, steps, lr, seed)
+    with open_collection(db, collection, device=device) as photos:
+        result = photos.train_notion(name, label, where=where, settings=settings, replace=replace)
+    if as_json:
+        output.print_json({**vars(result), "notion": result.notion.summary()})
+        return
+    _report("Trained", result.notion, as_json)
+    output.print_line(f"Held out: {result.held_out} ({result.plain.queries:,} queries).")
+    rows = {"plain": result.plain, name: result.trained}.items()
+    output.print_table(
+        ("", "MAP@R", "R@1"), ((row, *map(output.percent, (s.map_at_r, s.precision_at_1))) for row, s in rows)
+    )
+    if result.on_radius is not None:
+        output.print_line(f"{output.percent(result.on_radius)}% of the points lie on the clipping radius.")
+
+
+@command.command("list")
+def list_notions(
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """List the collection's notions.
+
+    \b
+    hvdb notion list
+    """
+    with open_collection(db, collection) as photos:
+        notions = photos.notions()
+    if as_json:
+        output.print_json([notion.summary() for notion in notions])
+    elif notions:
+        rows = (
+            (n.name, n.method, n.geometry, n.dim, len(n.prompts), "yes" if n.indexed else "no")
+            for n in notions
+        )
+        output.print_table(("name", "method", "geometry", "dim", "prompts", "indexed"), rows)
+    else:
+        output.say("There are no notions yet. Try `hvdb notion create --preset colors`.")
+
+
+@command.command()
+def show(
+    name: Name,
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Show a notion and its prompts.
+
+    \b
+    hvdb notion show colors
+    """
+    with open_collection(db, collection) as photos:
+        notion = photos.notion(name)
+    if as_json:
+        output.print_json(notion.summary())
+        return
+    output.print_fields({**notion.summary(), "prompts": len(notion.prompts)})
+    for prompt in notion.prompts:
+        output.print_line(f"  {prompt}")
+
+
+@command.command()
+def delete(
+    name: Name,
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Delete a notion and its named vector.
+
+    \b
+    hvdb notion delete colors
+    """
+    with open_collection(db, collection) as photos:
+        photos.delete_notion(name)
+    output.print_result(as_json, {"deleted": name}, f"Deleted the notion {name}.")
+
+
+@command.command("index")
+def index_notion(
+    name: Name,
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Fit a notion to the collection as it is now, and index it.
+
+    \b
+    hvdb notion index colors
+    """
+    with open_collection(db, collection) as photos:
+        _report("Refreshed", photos.index_notion(name), as_json)
+
+
+@command.command()
+def export(
+    name: Name,
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="Default: NAME.notion")] = None,
+    out: Annotated[Path | None, Option("-o", "--out", metavar="FILE", help="The same as FILE.")] = None,
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Write a notion to one small file.
+
+    \b
+    hvdb notion export colors colors.notion
+    """
+    file = file or out or Path(f"{name}.notion")
+    with open_collection(db, collection) as photos:
+        photos.export_notion(name, file)
+    output.print_result(as_json, {"exported": name, "path": str(file)}, f"Wrote {file}.")
+
+
+@command.command("import")
+def import_notion(
+    file: Annotated[Path, Argument(metavar="FILE", help="A file from `hvdb notion export`.")],
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Default: the name in the file.")
+    ] = None,
+    index: Index = True,
+    replace: Replace = False,
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Add a notion from a file made for the same model.
+
+    \b
+    hvdb notion import colors.notion
+    """
+    with open_collection(db, collection) as photos:
+        _report("Imported", photos.import_notion(file, name=name, index=index, replace=replace), as_json)
+
+
+@command.command()
+def presets(as_json: options.Json = False) -> None:
+    """List the ready-made prompts.
+
+    \b
+    hvdb notion presets
+    """
+    from hvdb.notions.prompts import presets
+
+    prompts = {name: hvdb.Prompts.from_preset(name).labels for name in presets()}
+    if as_json:
+        output.print_json(prompts)
+    else:
+        output.print_table(
+            ("preset", "prompts", "such as"),
+            ((name, len(each), "; ".join(each[:2])) for name, each in prompts.items()),
+        )
+
+
+def _report(verb: str, notion: "hvdb.Notion", as_json: bool) -> None:
+    facts = [
+        f"{len(notion.prompts)} prompts" if notion.prompts else notion.geometry,
+        f"{notion.dim} dimensions",
+    ]
+    facts.append("indexed" if notion.indexed else "not indexed")
+    output.print_result(as_json, notion.summary(), f"{verb} the notion {notion.name} ({', '.join(facts)}).")

@@ -1,0 +1,22 @@
+"""`hvdb remove`"""
+
+from typing import Annotated
+
+from typer import Argument
+
+from hvdb_cli import options, output
+from hvdb_cli.options import open_collection
+
+
+def command(
+    targets: Annotated[list[str], Argument(metavar="PATH|KEY...", help="What to take out.")],
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """\b
+    hvdb remove ./photos/private SKU-123
+    """
+    with open_collection(db, collection) as photos:
+        count = photos.remove(*targets)
+    output.print_result(as_json, {"removed": count}, f"{count:,} removed")

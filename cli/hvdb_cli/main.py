@@ -1,0 +1,95 @@
+"""The `hvdb` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from inspect import cleandoc
+from typing import Annotated
+
+import typer
+
+import hvdb
+from hvdb.errors import HvdbError, first_line
+
+COMMANDS = {
+    "ingest": "Add a folder's images to a collection, or bring it up to date.",
+    "notion": "Make and manage notions: kinds of likeness, named in words.",
+    "search": "Find the images nearest to an image, a text or a stored point.",
+    "serve": "Search in a browser, and offer an HTTP API.",
+    "dupes": "Group exact and near duplicates. Nothing is deleted.",
+    "eval": "Score plain search and notions against labels.",
+    "explain": "Draw where in an image a notion looks.",
+    "plot": "Draw the collection in two dimensions.",
+    "delta": "Measure how tree-like the collection is, and suggest a curvature.",
+    "train": "Fine-tune a hyperbolic or spherical model on labelled images.",
+    "model": "List, export and align models.",
+    "info": "Show a collection's size, model, notions and fields.",
+    "remove": "Take files, folders or keys out of a collection. No file is touched.",
+    "collection": "List and delete collections.",
+    "attach": "Adopt a Qdrant collection that hvdb did not make. No point changes.",
+    "detach": "Remove all that hvdb added to an adopted collection.",
+    "copy": "Copy a collection with its notions to another database, and verify it.",
+    "doctor": "Check the installation, the GPU, the cache and the database.",
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hvdb {hvdb.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Search images by the kind of likeness that you name in words.
+
+    \b
+    hvdb ingest ./photos
+    hvdb notion create --prompts colors.txt
+    hvdb search img.jpg --notion colors
+    """
+
+
+def build(loaded: Sequence[str]) -> typer.Typer:
+    """The application, with only the named commands imported. The rest are there to be listed."""
+    app = typer.Typer(
+        rich_markup_mode=None,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name, summary in COMMANDS.items():
+        command = import_module(f"hvdb_cli.commands.{name}").command if name in loaded else lambda: None
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary, no_args_is_help=True)
+        else:
+            app.command(name, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}", short_help=summary)(
+                command
+            )
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    loaded = [name for name in arguments[:2] if name in COMMANDS][:1]
+    try:
+        if loaded:
+            from hvdb_cli.display import install
+
+            install()
+        build(loaded)(arguments, prog_name="hvdb")
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (HvdbError, OSError) as error:
+        from hvdb_cli.output import say
+
+        file = getattr(error, "filename", None)
+        say(f"Error: {file}: {first_line(error)}" if file else f"Error: {error}", lines=True)
+        sys.exit(1)
