@@ -36,7 +36,10 @@ def make_photos(folder: Path) -> None:
     for subject, load in SUBJECTS.items():
         grey = ImageOps.autocontrast(ImageOps.fit(Image.fromarray(load()).convert("L"), (320, 320)), cutoff=1)
         for name, tint in TINTS.items():
-            dark, light = (tuple(round(value * share + rest) for value in tint) for share, rest in ((0.2, 0), (0.35, 165)))
+            dark, light = (
+                tuple(round(value * share + rest) for value in tint)
+                for share, rest in ((0.2, 0), (0.35, 165))
+            )
             ImageOps.colorize(grey, dark, light, mid=tint).save(folder / f"{subject}-{name}.jpg", quality=90)
 
 

@@ -23,7 +23,7 @@ from hvdb.ports import Connection, Device, FieldKind, Layout, Precision
 from hvdb.search import flow, hits
 from hvdb.search.flow import SearchOptions
 from hvdb.search.hits import Hit
-from hvdb.search.queries import Id, Query, Text, read_query_image
+from hvdb.search.queries import Id, Query, Text, read_query_image, resolve
 from hvdb.search.space import NotionChoice, NotionRef, find_notion, make_space
 from hvdb.where import Where, known_fields, make_filter
 
@@ -297,7 +297,13 @@ class Collection:
     # Seeing why
 
     def evaluate(
-        self, label: str, *, notions: Sequence[NotionRef] = (), where: Where = None, baselines: bool = False
+        self,
+        label: str,
+        *,
+        notions: Sequence[NotionRef] = (),
+        where: Where = None,
+        rerank: bool = True,
+        baselines: bool = False,
     ) -> list[EvalRow]:
         """Score plain search and each notion against a field, or against "folder"."""
         from hvdb.evaluation.labels import labelled_points
@@ -306,15 +312,35 @@ class Collection:
         backend, record = self._backend, self._backend.record()
         chosen = [find_notion(backend, record, each) for each in notions]
         _, labels, vectors = labelled_points(backend, record, label, make_filter(backend, record, where))
-        rows = evaluate(vectors, labels, record.curvature, chosen)
-        return rows + evaluate_baselines(vectors, labels, chosen) if baselines else rows
+        rows = evaluate(vectors, labels, record.curvature, chosen, rerank=rerank)
+        return rows + evaluate_baselines(vectors, labels, chosen, backend.device) if baselines else rows
 
-    def explain(self, image: StrPath | bytes | Image, notion: NotionChoice) -> Explanation:
+    def nearest_prompts(
+        self,
+        query: Query,
+        notion: NotionChoice = None,
+        *,
+        prompts: making.PromptSource | None = None,
+        count: int = 3,
+    ) -> dict[str, list[tuple[str, float]]]:
+        """For each notion, the prompts that describe the query best, with their cosines."""
+        record = self._backend.record()
+        space = make_space(self._backend, record, notion, prompts=prompts)
+        (resolved,) = resolve(self._backend, record, [query])
+        return space.ranked_prompts(resolved.point_in(space), count)
+
+    def explain(
+        self,
+        image: StrPath | bytes | Image,
+        notion: NotionChoice = None,
+        *,
+        prompts: making.PromptSource | None = None,
+    ) -> Explanation:
         """Where in the image the notion looks, compared with plain search."""
         from hvdb.pictures.saliency import SIDE, explain
 
         record = self._backend.record()
-        space = make_space(self._backend, record, notion)
+        space = make_space(self._backend, record, notion, prompts=prompts)
         if not space.parts:
             raise InputError("Name the notion to explain.")
         return explain(self._backend.encoder(record), space, read_query_image(image, SIDE))

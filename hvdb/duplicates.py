@@ -12,7 +12,7 @@ from hvdb.errors import InputError
 from hvdb.filters import Filter
 from hvdb.images.sketch import SKETCH_VALUES, sketch_values
 from hvdb.payloads import OWN
-from hvdb.ports import PointId
+from hvdb.ports import Payload, PointId
 from hvdb.record import Record
 from hvdb.search.hits import Hit, describe_ids
 
@@ -87,7 +87,7 @@ def _read(
     ids, hashes, vectors, sketches = [], [], [], []
     unknown = np.full(SKETCH_VALUES, np.nan)
     for batch, payloads, embeddings in backend.stream(record, where, payload=True):
-        owns = [{} if record.adoption else payload[OWN] for payload in payloads]
+        owns: list[Payload] = [{} if record.adoption else payload[OWN] for payload in payloads]
         ids += batch
         hashes += [own.get("hash") for own in owns]
         vectors.append(embeddings.astype(np.float16))

@@ -5,24 +5,31 @@ order. So each point moves to the centroid of its neighbours, which sinks toward
 disagree. The score is the depth at which two points' paths from the origin part.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from hvdb.arrays import Array, unit
 from hvdb.geometry import lorentz
 
-SHORTLIST = 100  # the cost is quadratic in this
+SHORTLIST = 200  # the cost is quadratic in this
 
-Reranker = Callable[[Array, Array], Array]
+
+class Reranker(Protocol):
+    @property
+    def shortlist(self) -> int: ...
+
+    def __call__(self, query: Array, candidates: Array) -> Array: ...
 
 
 def neighbour_weights(directions: Array, neighbours: int, decay: float) -> Array:
     """For each row, the weight rank^−decay on each of its nearest rows, itself first."""
-    nearest = np.argsort(-(directions @ directions.T), axis=1, kind="stable")[:, :neighbours]
-    weights = np.zeros((len(directions), len(directions)))
-    np.put_along_axis(weights, nearest, np.arange(1.0, nearest.shape[1] + 1) ** -decay, axis=1)
+    similarity = directions @ directions.T
+    rows, weights = np.arange(len(directions)), np.zeros((len(directions), len(directions)))
+    for rank in range(1, min(neighbours, len(directions)) + 1):  # a few passes beat sorting each row
+        nearest = similarity.argmax(axis=1)
+        weights[rows, nearest], similarity[rows, nearest] = rank**-decay, -np.inf
     return weights
 
 
@@ -32,6 +39,7 @@ class HyperbolicReranker:
     decay: float = 0.5
     depth: float = 1.45
     own_share: float = 0.3
+    shortlist: int = SHORTLIST
 
     def __call__(self, query: Array, candidates: Array) -> Array:
         """A score from 0 to 1 for each candidate."""
@@ -49,9 +57,9 @@ def rerank(query: Array, candidates: Array, cosines: Array, reranker: Reranker) 
 
     Past the shortlist the cosine order stays, with the scores lowered as far as needed.
     """
-    scores = reranker(query, candidates[:SHORTLIST])
+    scores = reranker(query, candidates[: reranker.shortlist])
     order = np.argsort(-scores, kind="stable")
-    tail = cosines[SHORTLIST:]
+    tail = cosines[reranker.shortlist :]
     if len(tail):
         tail = np.minimum(tail - max(0, tail[0] - scores.min()), scores.min())
     return np.concatenate([order, np.arange(len(order), len(cosines))]), np.concatenate([scores[order], tail])

@@ -8,7 +8,7 @@ import numpy as np
 from hvdb.arrays import Array
 from hvdb.errors import InputError
 from hvdb.geometry import ball
-from hvdb.rerank import SHORTLIST, Reranker, rerank
+from hvdb.rerank import Reranker, rerank
 
 RECALL_AT = (1, 2, 4, 8, 10)
 _BLOCK_CELLS = 1 << 23
@@ -67,11 +67,13 @@ def score_retrieval(
         if place[query] >= 0:
             similarity[place[query]] = -np.inf
         r = min(matches[query], max_r or len(gallery))
-        depth = min(max(r, SHORTLIST if reranker else 1), len(gallery) - int(place[query] >= 0))
+        depth = min(max(r, reranker.shortlist if reranker else 1), len(gallery) - int(place[query] >= 0))
         top = np.argpartition(-similarity, depth - 1)[:depth]
         top = top[np.argsort(-similarity[top])]
         if reranker:
-            top = top[rerank(vectors[query], candidates[top[:SHORTLIST]], similarity[top], reranker)[0]]
+            top = top[
+                rerank(vectors[query], candidates[top[: reranker.shortlist]], similarity[top], reranker)[0]
+            ]
         ranks = np.flatnonzero(candidate_classes[top] == classes[query]) + 1
         if len(ranks):
             first = ranks[0]

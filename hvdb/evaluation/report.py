@@ -9,6 +9,7 @@ from hvdb import progress
 from hvdb.arrays import Array, unit
 from hvdb.evaluation.metrics import Scores, score_retrieval
 from hvdb.notions.notion import Notion
+from hvdb.ports import Device
 from hvdb.rerank import HyperbolicReranker
 
 SEEDS = 5
@@ -23,14 +24,14 @@ class EvalRow:
 
 
 def evaluate(
-    embeddings: Array, labels: Array, curvature: float | None, notions: Sequence[Notion]
+    embeddings: Array, labels: Array, curvature: float | None, notions: Sequence[Notion], *, rerank: bool
 ) -> list[EvalRow]:
     spaces = [("plain", None, curvature), *((notion.name, notion, notion.curvature) for notion in notions)]
     rows = []
     with progress.task("Scoring", len(spaces)) as advance:
         for name, notion, c in spaces:
             points = notion.project(embeddings) if notion else embeddings
-            for reranker in (None,) if c else (None, HyperbolicReranker()):
+            for reranker in (None,) if c or not rerank else (None, HyperbolicReranker()):
                 scores = score_retrieval(points, labels, curvature=c, reranker=reranker)
                 rows.append(EvalRow(name, reranker is not None, scores))
             advance(1)
@@ -38,15 +39,17 @@ def evaluate(
 
 
 def evaluate_baselines(
-    embeddings: Array, labels: Array, notions: Sequence[Notion], dim: int = 128
+    embeddings: Array, labels: Array, notions: Sequence[Notion], device: Device, dim: int = 128
 ) -> list[EvalRow]:
     """The baselines that need prompts are run for each notion that has some."""
     from hvdb.training import baselines
+    from hvdb.training.devices import torch_device
 
-    methods = dict(baselines.without_prompts(embeddings, labels, dim))
+    where = torch_device(device)
+    methods = baselines.without_prompts(embeddings, labels, dim, where)
     for notion in notions:
         if notion.prompts:
-            own = baselines.from_prompts(embeddings, notion.prompt_embeddings, notion.max_dim)
+            own = baselines.from_prompts(embeddings, notion.prompt_embeddings, notion.max_dim, where)
             methods |= {f"{notion.name}: {name}": method for name, method in own.items()}
     rows = []
     with progress.task("Baselines", SEEDS * len(methods)) as advance:

@@ -130,7 +130,7 @@ class PhotoIngest:
         encoder.try_out(islice(self._trial_images(plan, encoder.side), _TRIAL_IMAGES))
         reader = Reader(
             encoder,
-            self._record and KnownContents(self._store, self._record.vector),
+            KnownContents(self._store, self._record.vector) if self._record else None,
             self._options.max_pixels,
         )
         threads = usable_cores()

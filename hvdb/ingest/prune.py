@@ -75,7 +75,7 @@ class Pruning:
 def remove(store: Store, targets: Iterable[StrPath]) -> int:
     """Each target is a key, a file or a folder. Nothing is removed unless every one is found."""
     doomed: set[PointId] = set()
-    for target in map(os.fspath, targets):
+    for target in map(os.fsdecode, targets):
         ids = store.retrieve([point_id(target)], payload=False).ids
         if target and not ids:  # an empty argument would stand for the current folder
             ids = [id for points in store.scroll(under(absolute(target)), payload=False) for id in points.ids]

@@ -58,19 +58,27 @@ def flatten(points: Array, curvature: float | None) -> Array:
 
 
 def scatter(points: Array, labels: Sequence[str] | None, curvature: float | None, title: str) -> Image.Image:
-    flat = flatten(points, curvature)
+    x, y = flatten(points, curvature).T
     figure = Figure(figsize=(9, 7), dpi=120, layout="constrained")
     axes = figure.add_subplot(aspect="equal")
     axes.set_axis_off()
     axes.set_title(printable(title), parse_math=False)
     if curvature:
         axes.add_patch(Circle((0, 0), 1, facecolor="#f4f4f6", edgecolor="#555"))
-    size = float(np.clip(20_000 / len(flat), 4, 40))
+    size = float(np.clip(20_000 / len(x), 4, 40))
     named = [label for label, _ in Counter(labels or ()).most_common(_NAMED_LABELS)]
-    label_of = np.array(labels or [""] * len(flat), dtype=object)
-    axes.scatter(*flat[~np.isin(label_of, named)].T, s=size, color="#bbb" if named else "C0", linewidths=0)
+    label_of = np.array(labels or [""] * len(x), dtype=object)
+    rest = ~np.isin(label_of, named)
+    axes.scatter(x[rest], y[rest], s=size, color="#bbb" if named else "C0", linewidths=0)
     dots = [
-        axes.scatter(*flat[label_of == label].T, s=size, color=color, edgecolors="#0004", linewidths=0.3)
+        axes.scatter(
+            x[label_of == label],
+            y[label_of == label],
+            s=size,
+            color=color,
+            edgecolors="#0004",
+            linewidths=0.3,
+        )
         for label, color in zip(named, _palette(named), strict=True)
     ]
     if named:

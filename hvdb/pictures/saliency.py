@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFilter, ImageOps
 
 from hvdb import progress
 from hvdb.arrays import Array, batched
@@ -11,7 +11,7 @@ from hvdb.ports import Encoder
 from hvdb.search.space import Space
 
 SIDE = 640
-_STEPS = 8  # along the short side; a cover is two steps wide
+_STEPS = 6  # windows along the short side
 _MORE, _LESS = (255, 40, 0), (0, 110, 255)
 
 
@@ -41,38 +41,47 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
     if max(width, height) > 3 * min(width, height):  # the model sees only the middle of a strip anyway
         image = ImageOps.fit(image, (SIDE, SIDE // 3) if width > height else (SIDE // 3, SIDE))
     image = ImageOps.contain(image, (SIDE, SIDE))
-    step = -(-min(image.size) // _STEPS)
-    columns, rows = (-(-side // step) for side in image.size)
-    whole = encoder.prepare(image)
-    covers = {}
-    for row, column in np.ndindex(rows + 1, columns + 1):
-        covered = image.copy()
-        covered.paste(
-            (128, 128, 128), ((column - 1) * step, (row - 1) * step, (column + 1) * step, (row + 1) * step)
-        )
-        if not np.array_equal(pixels := encoder.prepare(covered), whole):
-            covers[row, column] = pixels
+    small = ImageOps.scale(image, min(1, 1.2 * encoder.side / min(image.size)))
+    whole, windows = encoder.prepare(small), _windows(small.size)
+    covered = [
+        (number, encoder.prepare(Image.composite(cover, small, Image.fromarray((255 * window).astype(np.uint8)))))
+        for cover in _covers(small)
+        for number, window in enumerate(windows)
+    ]
+    covered = [(number, pixels) for number, pixels in covered if not np.array_equal(pixels, whole)]
     batches = []
-    with progress.task("Covering the image part by part", len(covers) + 1) as advance:
-        for batch in batched([whole, *covers.values()], 16):
+    with progress.task("Covering the image part by part", len(covered) + 1) as advance:
+        for batch in batched([whole, *(pixels for _, pixels in covered)], 16):
             batches.append(encoder.embed_images(np.stack(batch)))
             advance(len(batch))
     embeddings = np.concatenate(batches)
-    points = space.embed(embeddings)
-    grid = np.zeros((rows + 1, columns + 1), np.float32)
-    for cell, difference in zip(
-        covers, _shares_of_movement(points) - _shares_of_movement(embeddings), strict=True
-    ):
-        grid[cell] = difference
-    cells = (
-        grid[1:, 1:] + grid[1:, :-1] + grid[:-1, 1:] + grid[:-1, :-1]
-    ) / 4  # four covers lie over each cell
-    box = (0, 0, image.width / step, image.height / step)
-    smooth = np.asarray(Image.fromarray(cells).resize(image.size, Image.Resampling.BICUBIC, box))
-    return Explanation(image, smooth / max(np.abs(smooth).max(), 1e-12), space.nearest_prompts(points[:1])[0])
+    moves = embeddings[1:] - embeddings[0]
+    in_notion = sum(weight * _shares(moves @ notion.matrix) for notion, weight in space.parts)
+    by_window = np.bincount(np.array([number for number, _ in covered], int), in_notion - _shares(moves), len(windows))
+    overlap = windows.sum(axis=0)
+    saliency = np.tensordot(by_window, windows, 1) / np.maximum(overlap, overlap.mean())
+    saliency = np.asarray(Image.fromarray(saliency.astype(np.float32)).resize(image.size, Image.Resampling.BILINEAR))
+    prompt = space.nearest_prompts(space.embed(embeddings[:1]))[0]
+    return Explanation(image, saliency / max(np.abs(saliency).max(), 1e-12), prompt)
 
 
-def _shares_of_movement(points: Array) -> Array:
-    moved = np.square(points[1:] - points[0]).sum(axis=1)
+def _covers(image: Image.Image) -> tuple[Image.Image, Image.Image]:
+    """One hides colour, by its opposite, and one hides form. A ViT would take a grey square for a new object."""
+    opposite = Image.blend(image, image.convert("L").convert("RGB"), 2)
+    return opposite, image.filter(ImageFilter.GaussianBlur(min(image.size) / 20))
+
+
+def _windows(size: tuple[int, int]) -> Array:
+    """Overlapping discs with soft edges, on a grid."""
+    step = min(size) / _STEPS
+    across, down = (np.linspace(step / 2, side - step / 2, round(side / step)) for side in size)
+    rows, columns = np.ogrid[: size[1], : size[0]]
+    squares = [((columns - x) ** 2 + (rows - y) ** 2) / (1.3 * step) ** 2 for y in down for x in across]
+    windows: Array = np.exp(-np.square(np.array(squares, np.float32)))
+    return windows
+
+
+def _shares(moves: Array) -> Array:
+    moved = np.square(moves).sum(axis=1)
     shares: Array = moved / max(moved.sum(), 1e-12)
     return shares

@@ -12,8 +12,7 @@ from hvdb.backend import Backend
 from hvdb.errors import InputError
 from hvdb.filters import Filter, OneOf
 from hvdb.images import MAX_PIXELS
-from hvdb.notions.fitting import Recipe
-from hvdb.notions.making import PromptSource, from_prompts
+from hvdb.notions.making import PromptSource
 from hvdb.payloads import HASH, OWN
 from hvdb.ports import PointId
 from hvdb.record import Record
@@ -27,7 +26,6 @@ from hvdb.where import Where, make_filter
 Rerank = Literal["hyperbolic", "none"]
 
 MAX_K = 10_000
-PASSING_SAMPLE_SIZE = 2000  # a notion that is never stored should be quick to make
 _QUERIES_AT_ONCE = 64
 
 
@@ -56,15 +54,9 @@ def search(backend: Backend, queries: Sequence[Query], **options: Unpack[SearchO
         raise InputError("There is nothing to search for. Give an image, --text, --id or --like.")
     record = backend.record()
     where = make_filter(backend, record, options.get("where"))
-    prompts, passing = options.get("prompts"), None
-    if prompts is not None:
-        passing = from_prompts(
-            backend, record, "prompts", prompts, Recipe("svd"), sample_size=PASSING_SAMPLE_SIZE
-        )
-    space = make_space(backend, record, options.get("notion"), options.get("ignore"), passing)
-    reranks = not space.curvature and (
-        method == "hyperbolic" if method else bool(options.get("notion") or passing)
-    )
+    notion, prompts = options.get("notion"), options.get("prompts")
+    space = make_space(backend, record, notion, options.get("ignore"), prompts)
+    reranks = not space.curvature and (method == "hyperbolic" if method else bool(notion or prompts))
     run = _Search(backend, record, space, where, k, reranks)
     run.steer(options.get("like", ()), options.get("unlike", ()), max_pixels)
     if not queries:
@@ -96,7 +88,8 @@ class _Search:
             raise InputError("--like and --unlike add directions, which a hyperbolic space does not have.")
         resolved = resolve(self.backend, self.record, [query for query, _ in terms], max_pixels)
         self.shift = np.sum(
-            [weight * self._point(each) for each, (_, weight) in zip(resolved, terms, strict=True)], axis=0
+            [weight * each.point_in(self.space) for each, (_, weight) in zip(resolved, terms, strict=True)],
+            axis=0,
         )
         self.examples = frozenset(id for each in resolved for id in each.own_ids)
 
@@ -122,14 +115,10 @@ class _Search:
         stored = describe_ids(self.backend, self.record, list({id for each in rankings for id in each.ids}))
         return [self._hits(query, ranking, stored) for query, ranking in zip(queries, rankings, strict=True)]
 
-    def _point(self, query: Resolved) -> Array:
-        assert query.embedding is not None
-        return self.space.embed(query.embedding, text=query.is_text)
-
     def _steered(self, query: Resolved) -> Array:
         if self.shift is None:
-            return self._point(query)
-        total = self.shift if query.embedding is None else self._point(query) + self.shift
+            return query.point_in(self.space)
+        total = self.shift if query.embedding is None else query.point_in(self.space) + self.shift
         if np.linalg.norm(total) < 1e-4:
             raise InputError("The query, --like and --unlike cancel out. Change a weight.")
         return self.space.normalise(total)

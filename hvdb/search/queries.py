@@ -20,7 +20,7 @@ from hvdb.payloads import HASH, PATH, own_fields
 from hvdb.ports import PointId
 from hvdb.record import Record
 from hvdb.scan import SUFFIXES
-from hvdb.search.space import split_weight
+from hvdb.search.space import Space, split_weight
 from hvdb.text import storable
 
 if TYPE_CHECKING:
@@ -52,6 +52,10 @@ class Resolved:
     hash: str | None = None
     path: str | None = None
 
+    def point_in(self, space: Space) -> Array:
+        assert self.embedding is not None
+        return space.embed(self.embedding, text=self.is_text)
+
 
 def weighted_term(term: Term) -> tuple[Query, float]:
     """For `like` and `unlike`, where a string is a file if it looks like one, and may end in :WEIGHT."""
@@ -75,7 +79,8 @@ def resolve(
 ) -> list[Resolved]:
     """Each kind of query is handled in one batch. An image that is already stored needs no model."""
     results = [Resolved() for _ in queries]
-    texts, keys, images = [], [], []
+    texts, keys = [], []
+    images: list[tuple[str | bytes | Image, Resolved]] = []
     for query, result in zip(queries, results, strict=True):
         if isinstance(query, Text):
             texts.append((query.text, result))
@@ -84,7 +89,7 @@ def resolve(
         elif isinstance(query, str | os.PathLike):
             result.path = absolute(require_file(query))
             images.append((result.path, result))
-        elif isinstance(query, np.ndarray | list | tuple):
+        elif isinstance(query, np.ndarray | Sequence) and not isinstance(query, bytes):
             result.embedding = _checked_vector(query, record)
         else:
             images.append((query, result))

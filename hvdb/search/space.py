@@ -12,10 +12,12 @@ from hvdb.arrays import Array, unit
 from hvdb.backend import Backend
 from hvdb.errors import InputError
 from hvdb.geometry import ball
-from hvdb.notions.fitting import prompt_basis
-from hvdb.notions.making import require_fit
+from hvdb.notions.fitting import Recipe, prompt_basis
+from hvdb.notions.making import PromptSource, from_prompts, require_fit
 from hvdb.notions.notion import Notion
 from hvdb.record import Record
+
+_QUICK_SAMPLE = 2000  # for the centre of a notion that is never stored
 
 NotionRef = str | os.PathLike[str] | Notion
 NotionChoice = NotionRef | Sequence[NotionRef] | Mapping[Any, float] | None
@@ -69,6 +71,15 @@ class Space:
         ]
         return [" · ".join(column[row] for column in columns) or None for row in range(len(points))]
 
+    def ranked_prompts(self, point: Array, count: int) -> dict[str, list[tuple[str, float]]]:
+        """For each notion that has prompts, those nearest to the point, with their cosines."""
+        ranked = {}
+        for notion, _, own in self._split(point):
+            if notion.prompts:
+                pairs = zip(notion.prompts, (notion.prompt_points @ unit(own)).tolist(), strict=True)
+                ranked[notion.name] = sorted(pairs, key=lambda pair: -pair[1])[:count]
+        return ranked
+
     def _split(self, points: Array) -> list[tuple[Notion, float, Array]]:
         ends = np.cumsum([notion.dim for notion, _ in self.parts])
         return [
@@ -98,10 +109,13 @@ def make_space(
     record: Record,
     choice: NotionChoice,
     ignore: NotionRef | None = None,
-    extra: Notion | None = None,
+    prompts: PromptSource | None = None,
 ) -> Space:
     parts = [(find_notion(backend, record, reference), weight) for reference, weight in _weighted(choice)]
-    parts += [(extra, 1.0)] if extra else []
+    if prompts is not None:
+        parts.append(
+            (from_prompts(backend, record, "prompts", prompts, Recipe("svd"), sample_size=_QUICK_SAMPLE), 1.0)
+        )
     if not all(0 <= weight < math.inf for _, weight in parts) or (
         parts and not any(weight for _, weight in parts)
     ):

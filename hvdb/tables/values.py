@@ -53,7 +53,7 @@ def typed_columns(
     evident = {next(iter(ways)) for _, ways in readings.values() if len(ways) == 1}
     if table.separator == "," and "comma" not in evident:
         evident.add("point")
-    chosen = {spelling.date_order, spelling.decimal_mark}
+    chosen: set[str | None] = {spelling.date_order, spelling.decimal_mark}
     columns: dict[str, tuple[FieldKind, list[Value]]] = {}
     for name, (kind, ways) in readings.items():
         if not ways:

@@ -45,13 +45,13 @@ class TimmBackbone(Backbone):
         import timm
 
         super().__init__()
-        self.network: Any = timm.create_model(name, pretrained=True, num_classes=0)
-        config = self.network.pretrained_cfg
+        network: Any = timm.create_model(name, pretrained=True, num_classes=0)
+        self.network, config = network, network.pretrained_cfg
         self.source, self.licence = f"timm:{name}", config.get("license") or "see the model's card"
         self.digest = tensor_digest(self.network.state_dict().values())
-        native = config["input_size"][-1]
+        native: int = config["input_size"][-1]
         if size and size != native and hasattr(self.network, "set_input_size"):
-            self.network.set_input_size(img_size=(size, size))
+            network.set_input_size(img_size=(size, size))
         size = size or native
         self.preprocess = Preprocess(size, size, tuple(config["mean"]), tuple(config["std"]))
         with torch.no_grad():

@@ -1,6 +1,7 @@
 """The comparison of the InDiReCT paper. Each method maps a seed to the images' new coordinates."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -17,19 +18,21 @@ Method = Callable[[int], Array]
 _HIDDEN = 512
 
 
-def without_prompts(images: Array, labels: Array, dim: int) -> dict[str, Method]:
+def without_prompts(images: Array, labels: Array, dim: int, device: torch.device) -> dict[str, Method]:
     return {
         "random": lambda seed: np.random.default_rng(seed).standard_normal((len(images), dim), np.float32),
         "random transform": lambda seed: images @ indirect.initial_matrix(images.shape[1], dim, seed),
-        "oracle": lambda seed: images @ _oracle(images, labels, dim, seed),
+        "oracle": lambda seed: images @ _oracle(images, labels, dim, seed, device),
     }
 
 
-def from_prompts(images: Array, prompts: Array, dim: int) -> dict[str, Method]:
+def from_prompts(images: Array, prompts: Array, dim: int, device: torch.device) -> dict[str, Method]:
     methods: dict[str, Method] = {
         "PCA": lambda seed: (images - prompts.mean(axis=0)) @ prompt_basis(prompts, dim),
-        "linear autoencoder": lambda seed: _autoencode(images, prompts, [dim], 0, seed),
-        "nonlinear autoencoder": lambda seed: _autoencode(images, prompts, [_HIDDEN, dim], 0.01, seed),
+        "linear autoencoder": lambda seed: _autoencode(images, prompts, [dim], 0, seed, device),
+        "nonlinear autoencoder": lambda seed: _autoencode(
+            images, prompts, [_HIDDEN, dim], 0.01, seed, device
+        ),
         "InDiReCT": lambda seed: images @ indirect.fit_indirect(prompts, dim, seed),
     }
     if len(prompts) <= dim:
@@ -38,38 +41,42 @@ def from_prompts(images: Array, prompts: Array, dim: int) -> dict[str, Method]:
     return methods
 
 
-def _oracle(images: Array, labels: Array, dim: int, seed: int) -> Array:
+def _oracle(images: Array, labels: Array, dim: int, seed: int, device: torch.device) -> Array:
     """The matrix fitted on the very labels that are scored, with a normalised softmax loss."""
     names, classes = np.unique(labels, return_inverse=True)
-    matrix = nn.Parameter(torch.from_numpy(indirect.initial_matrix(images.shape[1], dim, seed)))
-    prototypes = nn.Parameter(torch.randn(len(names), dim, generator=torch.Generator().manual_seed(seed)))
-    inputs, targets = torch.from_numpy(images), torch.from_numpy(classes)
+    matrix = nn.Parameter(torch.from_numpy(indirect.initial_matrix(images.shape[1], dim, seed)).to(device))
+    prototypes = nn.Parameter(
+        torch.randn(len(names), dim, generator=torch.Generator().manual_seed(seed)).to(device)
+    )
+    inputs, targets = torch.tensor(images, device=device), torch.tensor(classes, device=device)
     _minimise(
         lambda: cross_entropy(normalize(inputs @ matrix) @ normalize(prototypes).T, targets),
         [matrix, prototypes],
     )
-    return matrix.detach().numpy()
+    return matrix.detach().cpu().numpy()
 
 
-def _autoencode(images: Array, prompts: Array, widths: list[int], weight_decay: float, seed: int) -> Array:
+def _autoencode(
+    images: Array, prompts: Array, widths: list[int], weight_decay: float, seed: int, device: torch.device
+) -> Array:
     widths = [prompts.shape[1], *widths]
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        encoder, decoder = _layers(widths), _layers(widths[::-1])
-    texts = torch.tensor(prompts)
+        encoder, decoder = _layers(widths).to(device), _layers(widths[::-1]).to(device)
+    texts = torch.tensor(prompts, device=device)
     # Summed, not averaged: beside a mean over hundreds of coordinates, the weight decay would erase the network.
     _minimise(
         lambda: mse_loss(decoder(encoder(texts)), texts, reduction="sum"),
         [*encoder.parameters(), *decoder.parameters()],
         weight_decay,
     )
-    codes: Array = encoder(torch.from_numpy(images)).detach().numpy()
+    codes: Array = encoder(torch.tensor(images, device=device)).detach().cpu().numpy()
     return codes
 
 
 def _layers(widths: list[int]) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(widths, widths[1:], strict=False):
+    for inputs, outputs in pairwise(widths):
         layers += [nn.Linear(inputs, outputs), nn.LeakyReLU()]
     return nn.Sequential(*layers[:-1])
 

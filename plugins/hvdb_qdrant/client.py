@@ -196,7 +196,8 @@ class ClientStore:
         batch: int = 512,
         start: PointId | None = None,
     ) -> Iterator[Points]:
-        offset, native = start, _DIALECT.filter(where)
+        offset: Any = start
+        native = _DIALECT.filter(where)
         while True:
             records, offset = self._call(
                 self._client.scroll,

@@ -77,6 +77,7 @@ class Dialect:
     number_range: Callable[..., Any]
     date_range: Callable[..., Any]
     has_vector: Callable[[str], Any]
+    boolean: Callable[[bool], Any] = bool
 
     def filter(self, where: Filter) -> Any:
         return self.api.Filter(must=[self._condition(each) for each in where]) if where else None
@@ -84,6 +85,8 @@ class Dialect:
     def _condition(self, condition: Condition) -> Any:
         api = self.api
         match condition:
+            case OneOf(path, [bool(flag)]):
+                return api.FieldCondition(key=json_path(path), match=api.MatchValue(value=self.boolean(flag)))
             case OneOf(path, values):
                 match = (
                     api.MatchValue(value=values[0]) if len(values) == 1 else api.MatchAny(any=list(values))

@@ -14,7 +14,7 @@ import grpc
 from qdrant_client import QdrantClient
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, ResponseHandlingException, UnexpectedResponse
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
 from hvdb.errors import InputError, StoreError, first_line
 from hvdb.files import require_file
@@ -37,7 +37,7 @@ _HTTP_STATUS_OF_GRPC = {
     "NOT_FOUND": 404,
     "ALREADY_EXISTS": 409,
 }
-_backoff = wait_exponential_jitter(initial=0.25, max=8, jitter=0.25)
+_backoff = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
 
 
 class ServerError(StoreError):

@@ -11,7 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import qdrant_edge as edge
 from qdrant_edge import EdgeShard, UpdateOperation
 
@@ -29,7 +31,8 @@ _SCANNED_MATCHES = 20_000
 # Edge writes through mapped files, so a full disk kills the process with SIGBUS.
 _FREE_TO_WRITE = 200 << 20
 _FREE_TO_OPEN = 4 << 20
-_DIALECT = common.Dialect(edge, edge.RangeFloat, edge.RangeDateTime, edge.HasVectorCondition)
+# Edge takes Python's True for the integer 1, but NumPy's for a boolean.
+_DIALECT = common.Dialect(edge, edge.RangeFloat, edge.RangeDateTime, edge.HasVectorCondition, np.bool_)
 
 
 class EdgeStore:
@@ -192,7 +195,8 @@ class EdgeStore:
         batch: int = 512,
         start: PointId | None = None,
     ) -> Iterator[Points]:
-        offset, native = start, _DIALECT.filter(where)
+        offset: Any = start
+        native = _DIALECT.filter(where)
         while True:
             with self._shard() as shard:
                 records, offset = shard.scroll(

@@ -4,11 +4,11 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from hvdb.progress import log
 
@@ -93,7 +93,7 @@ class Lease(Generic[T]):
         self._announce("using it")
         threading.Thread(target=self._watch, args=(self._taken_at,), name="hvdb lease", daemon=True).start()
 
-    def _wait_for(self, lock: FileLock) -> AcquireReturnProxy:
+    def _wait_for(self, lock: FileLock) -> AbstractContextManager[object]:
         said = ""
         while True:
             with suppress(Timeout):

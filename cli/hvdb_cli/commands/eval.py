@@ -20,6 +20,7 @@ def command(
         bool, Option("--baselines", help="Add the notion paper's comparison, over five seeds.")
     ] = False,
     vector: options.Vector = None,
+    device: options.Device = "auto",
     db: options.Db = None,
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
@@ -29,7 +30,7 @@ def command(
     \b
     hvdb eval --label color --notion colors
     """
-    with open_collection(db, collection, vector=vector) as photos:
+    with open_collection(db, collection, device=device, vector=vector) as photos:
         rows = photos.evaluate(label, notions=notions or (), where=where, baselines=baselines)
     if as_json:
         results = [

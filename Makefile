@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PHOTOS ?=
+
+.PHONY: demo test lint test-server reference
+
+demo: .venv/demo
+	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$$PHOTOS")
+
+test: .venv/dev
+	$(BIN)/pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The conformance suite and the main job, on the Qdrant at HVDB_TEST_QDRANT_URL.
+test-server: .venv/dev
+	@test -n "$$HVDB_TEST_QDRANT_URL" || { echo "Set HVDB_TEST_QDRANT_URL, such as http://localhost:6333"; exit 2; }
+	$(BIN)/pytest -m server
+
+reference: .venv/dev
+	$(BIN)/python docs/make_reference.py > docs/commands.md
+
+.venv/demo .venv/dev: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-compile -e ".[$(@F)]"
+	touch $@

@@ -1,0 +1,275 @@
+"""How time, memory and recall grow with the collection."""
+
+import json
+import os
+import shutil
+import statistics
+import sys
+import time
+from functools import partial
+
+import numpy as np
+from common import (
+    HVDB,
+    clip_texts,
+    large_collection,
+    measure,
+    medians,
+    parser,
+    row,
+    run_parts,
+    store_vectors,
+    synthetic_vectors,
+)
+from PIL import Image
+
+import hvdb
+from hvdb.arrays import unit
+from hvdb.geometry import ball
+
+QUERIES = 100
+
+
+def seconds_of(*command):
+    return measure(*command).seconds
+
+
+def start_up(options):
+    commands = {"import typer": [sys.executable, "-c", "import typer"], "hvdb --help": [*HVDB, "--help"]}
+    for name, seconds in medians(
+        {name: partial(seconds_of, *each) for name, each in commands.items()}, 21
+    ).items():
+        row(name, f"{1000 * seconds:.0f} ms")
+
+
+def command(options):
+    for query in (["--id", "5"], ["--text", "a red car"]):
+        commands = {
+            count: partial(
+                seconds_of,
+                *HVDB,
+                "search",
+                *query,
+                "--notion",
+                "things",
+                "--db",
+                large_collection(options, count),
+            )
+            for count in (20_000, 200_000)
+        }
+        row(query[0], *(f"{count:,}: {seconds:.2f} s" for count, seconds in medians(commands, 7).items()))
+
+
+def median_ms(work, items):
+    times = []
+    for item in items:
+        start = time.perf_counter()
+        work(item)
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times)
+
+
+def recall(photos, score, queries=QUERIES, allowed=None, **search):
+    """Recall@10 against `score(query)`, which scores every point exactly."""
+    right = 0
+    for query in range(queries):
+        scores = score(query)
+        scores[query] = -np.inf
+        if allowed is not None:
+            scores[~allowed] = -np.inf
+        hits = photos.search(id=query, rerank="none", **search)
+        right += len({int(hit.id) for hit in hits} & set(np.argpartition(-scores, 10)[:10].tolist()))
+    return right / (10 * queries)
+
+
+def projected(notion, vectors):
+    return np.concatenate(
+        [
+            notion.project(unit(vectors[start : start + 50_000].astype(np.float32)))
+            for start in range(0, len(vectors), 50_000)
+        ]
+    )
+
+
+def query(options):
+    row("points", "hvdb, re-ranked", "NumPy on projected vectors", "NumPy on embeddings", "recall@10")
+    for count in (100_000, 1_000_000):
+        with hvdb.open(large_collection(options, count)) as photos:
+            vectors = np.asarray(synthetic_vectors(options, count), np.float32)
+            points = projected(photos.notion("things"), vectors)
+            found = recall(photos, lambda query, points=points: points @ points[query], notion="things")
+            times = [median_ms(lambda key: photos.search(id=key, notion="things"), range(100, 400))]
+            times += [
+                median_ms(lambda n, each=each: np.argpartition(-(each @ each[n]), 200), range(20))
+                for each in (points, vectors)
+            ]
+            row(f"{count:,}", *(f"{each:.1f} ms" for each in times), found)
+
+
+def unindexed(options):
+    """A 19-prompt colour-like notion is the hard case: it keeps little of each embedding's length."""
+    names, texts = clip_texts(options.data, "lvis")
+    row("points", "search", "recall@10", "with a filter", "median")
+    for count in (20_000, 100_000):
+        vectors, allowed = synthetic_vectors(options, count), np.arange(count) % 10 == 3
+        with hvdb.open(large_collection(options, count)) as photos:
+            few, many = (
+                photos.fit_notion("few", names[3::64], embeddings=texts[3::64]),
+                photos.notion("things"),
+            )
+            points = {notion: projected(notion, vectors) for notion in (few, many)}
+            for name, weights in {
+                "unindexed": {few: 1},
+                "blend": {few: 0.7, many: 0.3},
+                "indexed": {many: 1},
+            }.items():
+
+                def score(query, weights=weights, points=points):
+                    return sum(
+                        weight * points[notion] @ points[notion][query] for notion, weight in weights.items()
+                    )
+
+                recalls = (
+                    recall(photos, score, 50, notion=weights),
+                    recall(photos, score, 50, allowed, notion=weights, where="group=3"),
+                )
+                row(
+                    f"{count:,}",
+                    name,
+                    *recalls,
+                    f"{median_ms(lambda key, w=weights: photos.search(id=key, notion=w), range(11)):.0f} ms",
+                )
+
+
+def hyperbolic(options):
+    """A model's ball under HNSW. Depths vary, from near the origin to the clipping radius."""
+    from hvdb.images import Preprocess
+    from hvdb_onnx.bundle import Manifest
+
+    random, model = np.random.default_rng(0), options.work / "ball-model"
+    directions = synthetic_vectors(options, 100_000).astype(np.float32)
+    directions = unit((directions - directions.mean(axis=0)) @ random.standard_normal((512, 128), np.float32))
+    points = ball.exp0(ball.clip(directions * random.uniform(0.5, 3, (100_000, 1)), 2.3), 0.1).astype(
+        np.float32
+    )
+    model.mkdir(exist_ok=True)
+    Manifest("ball", "", "ball", 128, 0.1, Preprocess(1, 1, (0,) * 3, (1,) * 3), None).write(
+        model
+    )  # never run
+    with hvdb.open(options.work / "ball", model=model) as photos:
+        store_vectors(photos, points)
+        row(
+            "recall@10",
+            recall(photos, lambda query: -ball.pairwise_distance(points[query : query + 1], points, 0.1)[0]),
+        )
+
+
+# hvdb's command line with no HNSW graph, whose cost is Qdrant's and is reported apart.
+WITHOUT_GRAPH = [
+    sys.executable,
+    "-c",
+    "import hvdb_qdrant.edge as e, hvdb_cli.main as m; e.HNSW_FROM_POINTS = 1e9; m.main()",
+]
+
+
+def notion_and_copy(options):
+    prompts, db = options.work / "twenty.txt", options.work / "scratch"
+    prompts.write_text("\n".join(clip_texts(options.data, "lvis")[0][:20]))
+    row("points", "copy", "copy memory", "same results", "notion create", "its memory")
+    for count in (10_000, 100_000):
+        source = large_collection(options, count)
+        shutil.rmtree(db, ignore_errors=True)
+        copied = measure(*WITHOUT_GRAPH, "copy", "--db", source, "--to", db, watch_memory=True)
+        with hvdb.open(source) as first, hvdb.open(db) as second:
+            results = [
+                [[hit.id for hit in each.search(id=key, notion="things")] for key in range(100)]
+                for each in (first, second)
+            ]
+        same = sum(a == b for a, b in zip(*results, strict=True))
+        made = measure(
+            *WITHOUT_GRAPH, "notion", "create", "--prompts", prompts, "--db", db, watch_memory=True
+        )
+        row(
+            f"{count:,}",
+            f"{count / copied.seconds:,.0f}/s",
+            f"{copied.unmapped_mb:.0f} MB",
+            f"{same}/100",
+            f"{made.seconds:.1f} s",
+            f"{made.unmapped_mb:.0f} MB",
+        )
+
+
+def rescan(options):
+    """An ingest that finds nothing new. The files are 100 pictures, linked many times, to spare embedding them."""
+    row("files", "time", "memory", "loads a model")
+    for count in (10_000, 100_000):
+        folder, db = options.work / f"files-{count}", options.work / f"rescan-{count}"
+        if not folder.exists():
+            for number in range(count):
+                file = folder / str(number // 500) / f"IMG_{number}.jpg"
+                file.parent.mkdir(parents=True, exist_ok=True)
+                if number < 100:
+                    Image.new("RGB", (32, 32), (2 * number, 0, 0)).save(file, comment=str(number))
+                else:
+                    os.link(folder / "0" / f"IMG_{number % 100}.jpg", file)
+            measure(*WITHOUT_GRAPH, "ingest", folder, "--db", db, "--model", "lite")
+        spy = (
+            "import atexit, sys; atexit.register(lambda: print('onnxruntime' in sys.modules)); "
+            + WITHOUT_GRAPH[2]
+        )
+        run = measure(sys.executable, "-c", spy, "ingest", folder, "--db", db, "--json", watch_memory=True)
+        report, loads_model = run.out.splitlines()
+        assert json.loads(report)["unchanged"] == count
+        row(f"{count:,}", f"{run.seconds:.1f} s", f"{run.unmapped_mb:.0f} MB", loads_model)
+
+
+def ingest_memory(options):
+    for folder, exclude in (("car-colors", ["--exclude", "*[1-9].jpg"]), ("car-colors", [])):
+        shutil.rmtree(db := options.work / "scratch", ignore_errors=True)
+        run = measure(
+            *HVDB,
+            "ingest",
+            options.data / folder,
+            *exclude,
+            "--db",
+            db,
+            "--model",
+            "lite",
+            "--json",
+            watch_memory=True,
+        )
+        row(f"{json.loads(run.out)['added']:,} images", f"{run.peak_mb:.0f} MB", f"{run.seconds:.1f} s")
+
+
+def analysis(options):
+    db = large_collection(options, 100_000)
+    for arguments in (["eval", "--label", "group", "--where", "group<6"], ["delta"]):
+        run = measure(*HVDB, *arguments, "--db", db, watch_memory=True)
+        row(" ".join(arguments), f"{run.seconds:.0f} s", f"{run.peak_mb:.0f} MB")
+
+
+def disk(options):
+    shard = large_collection(options, 200_000) / "collections/default/shard/segments"
+    parts = {}
+    for file in shard.rglob("*"):
+        if file.is_file():
+            part = file.relative_to(shard).parts[1].partition("hvdb_notion")[0]
+            parts[part] = parts.get(part, 0) + file.stat().st_blocks * 512 / 200_000
+    for part, size in sorted(parts.items()):
+        row(part, f"{size:.0f} bytes a point")
+
+
+if __name__ == "__main__":
+    run_parts(
+        parser(__doc__),
+        start_up,
+        command,
+        query,
+        unindexed,
+        hyperbolic,
+        notion_and_copy,
+        rescan,
+        ingest_memory,
+        analysis,
+        disk,
+    )

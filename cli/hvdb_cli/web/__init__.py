@@ -1,0 +1,1 @@
+"""`hvdb serve`: an HTTP API over the facade, and a page that uses it."""

@@ -1,0 +1,156 @@
+import hashlib
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, SHARED, Factors
+
+import hvdb
+from hvdb import progress
+
+
+@pytest.fixture(scope="session", autouse=True)
+def model_cache(request, tmp_path_factory):
+    """Exports are kept between runs, until the code that makes them changes."""
+    sources = sorted([*ROOT.glob("onnx/hvdb_onnx/*.*"), *ROOT.glob("hvdb/training/[abt]*.py")])
+    version = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
+    cache = request.config.cache.mkdir("hvdb") / version
+    for stale in set(cache.parent.iterdir()) - {cache}:
+        shutil.rmtree(stale)
+    for name in ("HVDB_MODEL", "HVDB_COLLECTION", "HVDB_TOKEN"):
+        os.environ.pop(name, None)
+    os.environ.update(HVDB_CACHE=str(cache), HVDB_DB=str(tmp_path_factory.mktemp("unused")))
+    return cache
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    yield
+    progress.log.handlers, progress.log.propagate = [], True
+    progress.log.setLevel(logging.NOTSET)
+    progress.show_with(None)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("set HVDB_TEST_DATA to the public evaluation data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def demo_photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo") / "photos"
+    subprocess.run([sys.executable, ROOT / "examples/make_photos.py", folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_database(demo_photos):
+    """The demo photos, embedded by the real `lite`, with a colour notion."""
+    db = demo_photos.with_name("db")
+    with hvdb.open(db, model="lite") as photos:
+        photos.ingest(demo_photos)
+        photos.create_notion("colors", ROOT / "examples/colors.txt")
+    return db
+
+
+@pytest.fixture
+def db(tmp_path, monkeypatch):
+    """The command line's database, not yet made."""
+    monkeypatch.setenv("HVDB_DB", str(tmp_path / "db"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "db"
+
+
+@pytest.fixture
+def demo(demo_database, db):
+    """A copy of the demo database, open."""
+    with hvdb.open(demo_database) as source, hvdb.open(db) as photos:
+        source.copy_to(photos)
+        source.close()
+        yield photos
+
+
+@pytest.fixture
+def library(db):
+    with hvdb.open(db, model="lite") as photos:
+        yield photos
+
+
+@pytest.fixture
+def factors():
+    return Factors()
+
+
+@pytest.fixture
+def catalogue(factors, db, tmp_path):
+    """600 vectors with a colour and a shape, and a notion for each."""
+    with hvdb.open(db) as photos:
+        factors.fill(photos, tmp_path)
+        yield photos
+
+
+@pytest.fixture
+def server():
+    from loopback_qdrant import LoopbackQdrant
+
+    with LoopbackQdrant() as running:
+        yield running
+
+
+@pytest.fixture(params=["edge", "local mode", "loopback", pytest.param("server", marks=pytest.mark.server)])
+def anywhere(request, tmp_path):
+    """A database and a free collection name, on each kind of store."""
+    if request.param == "edge":
+        yield tmp_path / "db", "test"
+    elif request.param == "loopback":
+        yield request.getfixturevalue("server").url, "test"
+    elif request.param == "local mode":
+        from qdrant_client import QdrantClient
+
+        yield QdrantClient(":memory:"), "test"
+    else:
+        url = os.environ.get("HVDB_TEST_QDRANT_URL") or pytest.skip(
+            "set HVDB_TEST_QDRANT_URL to a Qdrant server"
+        )
+        name = f"hvdb-test-{uuid.uuid4().hex[:8]}"
+        yield url, name
+        from hvdb import registry
+
+        registry.open_store(url, name, hvdb.Connection()).drop()
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capfdbinary, db):
+    from hvdb_cli.main import main
+
+    def run(*arguments, status=0):
+        capfdbinary.readouterr()
+        with pytest.raises(SystemExit) as exit:
+            main([os.fspath(each) if isinstance(each, Path) else str(each) for each in arguments])
+        outcome = Outcome(exit.value.code, *map(os.fsdecode, capfdbinary.readouterr()))
+        assert outcome.status == status, outcome.err
+        if status == 1:
+            assert "Traceback" not in outcome.err
+        return outcome
+
+    return run

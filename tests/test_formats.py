@@ -1,0 +1,57 @@
+"""What a release stored opens in every later one, and what a later one stored is refused."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import everything, keys, picture, save_pictures
+
+import hvdb
+from hvdb.errors import FormatError
+
+VERSIONS = sorted(Path(__file__).with_name("fixtures").glob("format-*"))
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def stored(request, db):
+    with tarfile.open(request.param / "collection.tar.xz") as archive:
+        archive.extractall(db, filter="data")
+    return request.param
+
+
+def test_old_collections_notions_and_bundles_open_whole(stored, db, tmp_path):
+    expected = json.loads((stored / "hits.json").read_text())
+    with hvdb.open(db, model=stored / "bundle") as photos:
+        for notion, hits in expected.items():
+            assert keys(photos.search(id="000", notion=notion or None, k=5)) == hits
+        assert keys(photos.search(id="000", notion=stored / "red.notion", k=5)) == expected["red"]
+        assert sorted(everything(photos, ["kind=odd", "stock<6", "added>=2024-01-03"])) == ["003", "005"]
+        assert photos.search(picture(7))[0].id == "007"
+        (new,) = save_pictures(tmp_path / "new", 1, start=99)
+        photos.ingest(new)
+        assert str(new) in keys(photos.search(id="000", notion="ball", k=20))
+
+
+def test_newer_formats_are_refused(stored, db, tmp_path, monkeypatch):
+    bundle = shutil.copytree(stored / "bundle", tmp_path / "bundle")
+    for file in (bundle / "manifest.json", db / "collections/default/documents/record"):
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
+    notion = hvdb.Notion.load(stored / "red.notion")
+    with monkeypatch.context() as patch:
+        patch.setattr("hvdb.notions.notion.FORMAT", 99)
+        notion.save("newer.notion")
+    save_pictures(tmp_path / "a", 1)
+    for attempt in (hvdb.open(db).info, lambda: hvdb.Notion.load("newer.notion"), lambda: hvdb.open("other", model=bundle).ingest("a")):
+        with pytest.raises(FormatError, match=r"format 99.*Upgrade hvdb"):
+            attempt()
+
+
+def test_the_fingerprint_of_lite_is_fixed():
+    """Collections made with `lite` would be refused if it changed."""
+    from hvdb import registry
+    from hvdb.ports import Runtime
+
+    assert registry.open_encoder("lite", Runtime()).info.fingerprint == "94cb8a361a46b8bc0a74c94b06495bda"
