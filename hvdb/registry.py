@@ -10,9 +10,7 @@ from hvdb.ports import Connection, Encoder, Exporter, Runtime, Store
 
 @cache
 def _installed() -> EntryPoints:
-    return EntryPoints(
-        point for group in ("stores", "encoders") for point in entry_points(group=f"hvdb.{group}")
-    )
+    return entry_points().select()  # read once: it visits every installed package
 
 
 def open_store(db: object, collection: str, connection: Connection) -> Store:
@@ -37,5 +35,5 @@ def open_encoder(model: str, runtime: Runtime) -> Encoder:
 
 
 def exporter() -> Exporter:
-    export: Exporter = entry_points(group="hvdb.exporters")["onnx"].load()
+    export: Exporter = _installed().select(group="hvdb.exporters")["onnx"].load()
     return export

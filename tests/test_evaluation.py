@@ -84,9 +84,9 @@ def test_saliency_finds_a_colour_patch(demo, demo_photos, left, top, color):
     image = Image.open(demo_photos / "cat-red.jpg").convert("L").convert("RGB")
     image.paste(color, (left, top, left + 115, top + 115))
     saliency = demo.explain(image, "colors").saliency
-    row, column = np.array(np.unravel_index(saliency.argmax(), saliency.shape)) * 320 / len(saliency)
-    assert left <= column <= left + 115
-    assert top <= row <= top + 115
+    is_patch = np.zeros(saliency.shape, bool)
+    is_patch[2 * top : 2 * (top + 115), 2 * left : 2 * (left + 115)] = True  # the map is at twice the size
+    assert saliency[is_patch].mean() > max(0.1, saliency[~is_patch].mean() + 0.2)
 
 
 def test_pictures(cli, demo, demo_photos):

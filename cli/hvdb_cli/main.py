@@ -1,5 +1,6 @@
 """The `hvdb` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -76,6 +77,7 @@ def build(loaded: Sequence[str]) -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # imports and batches of vectors make many objects and few cycles
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     loaded = [name for name in arguments[:2] if name in COMMANDS][:1]
     try:

@@ -10,11 +10,28 @@ import torch
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 from torch import Tensor, nn
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import linear, normalize, scaled_dot_product_attention
 
 from hvdb.errors import ModelError, suggest
 from hvdb.images import Preprocess
 from hvdb.training.towers import TextTower, Towers, file_digest
+
+
+def _finish_block(block: Any, tokens: Tensor, attended: Tensor) -> Tensor:
+    """A block's own forward splits its attention weights at run time, which keeps them from being quantised."""
+    tokens = tokens + block.ls_1(attended)
+    result: Tensor = tokens + block.ls_2(block.mlp(block.ln_2(tokens)))
+    return result
+
+
+def _attend_from_first(attention: Any, tokens: Tensor) -> Tensor:
+    width, weight, bias = tokens.shape[2], attention.in_proj_weight, attention.in_proj_bias
+    query = linear(tokens[:, :1], weight[:width], bias[:width])
+    keys, values = linear(tokens, weight[width:], bias[width:]).chunk(2, dim=2)
+    heads = [each.unflatten(2, (attention.num_heads, -1)).transpose(1, 2) for each in (query, keys, values)]
+    attended = scaled_dot_product_attention(heads[0], heads[1], heads[2])
+    result: Tensor = attention.out_proj(attended.transpose(1, 2).flatten(2))
+    return result
 
 
 class _Images(nn.Module):
@@ -43,10 +60,8 @@ class _ClassTokenImages(nn.Module):
         tokens = visual.ln_pre(tokens + visual.positional_embedding)
         *blocks, last = visual.transformer.resblocks
         for block in blocks:
-            tokens = block(tokens)
-        normed = last.ln_1(tokens)
-        token = tokens[:, :1] + last.ls_1(last.attention(normed[:, :1], normed, normed))
-        token = token + last.ls_2(last.mlp(last.ln_2(token)))
+            tokens = _finish_block(block, tokens, block.attn(block.ln_1(tokens)))
+        token = _finish_block(last, tokens[:, :1], _attend_from_first(last.attn, last.ln_1(tokens)))
         return normalize(visual.ln_post(token[:, 0]) @ visual.proj, dim=-1)
 
     @staticmethod
@@ -74,7 +89,9 @@ class _ShortTexts(_Texts):
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         model, length = self.model, ids.shape[1]
         tokens = model.token_embedding(ids) + model.positional_embedding[:length]
-        tokens = model.transformer(tokens, attn_mask=model.attn_mask[:length, :length])
+        causal = model.attn_mask[:length, :length]
+        for block in model.transformer.resblocks:
+            tokens = _finish_block(block, tokens, block.attn(block.ln_1(tokens), attn_mask=causal))
         is_end = torch.arange(length) == ids.argmax(dim=1, keepdim=True)
         return normalize(model.ln_final((tokens * is_end[..., None]).sum(1)) @ model.text_projection, dim=-1)
 
@@ -82,6 +99,7 @@ class _ShortTexts(_Texts):
     def suits(model: Any) -> bool:
         return (
             type(model) is open_clip.CLIP
+            and type(model.transformer.resblocks[0]) is ResidualAttentionBlock
             and model.attn_mask is not None
             and model.text_pool_type == "argmax"
             and isinstance(model.text_projection, nn.Parameter)

@@ -63,7 +63,7 @@ class OnnxEncoder:
     def batch_size(self) -> int:
         from hvdb_onnx.session import cuda_problem
 
-        return 64 if self._runtime.device != "cpu" and not cuda_problem() else 8
+        return 64 if self._runtime.device != "cpu" and not cuda_problem() else 16
 
     def prepare(self, image: Image) -> Array:
         return self._manifest.preprocess(image)

@@ -1,14 +1,12 @@
 """PyTorch towers to a checked bundle."""
 
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from onnxscript import optimizer
 from PIL import Image
 from torch import Tensor, nn
 
@@ -17,10 +15,12 @@ from hvdb.arrays import Array
 from hvdb.errors import ModelError, first_line
 from hvdb.training.towers import Normalize, TextTower, Towers
 from hvdb_onnx.bundle import IMAGE_GRAPH, MANIFEST, TEXT_GRAPH, TOKENIZER, Manifest, TextRules
+from hvdb_onnx.quiet import quiet
 from hvdb_onnx.session import Session
 from hvdb_onnx.text import TextReader
 
 _OPSET = 23  # the first with a fused Attention operator
+_FOLDED_VALUES = 1 << 26
 _CHECKED_BATCHES = (1, 2, 5)
 _TOLERANCE = 2e-3  # of an embedding's length
 _SAMPLE_TEXTS = ("a red car", "Two dogs   PLAY in the snow!", "café &amp; crème, 42", "x", "very " * 300)
@@ -67,19 +67,24 @@ def _export_texts(tower: TextTower, folder: Path) -> TextRules:
 
 def _write_graph(module: nn.Module, inputs: dict[str, Array], free_axes: dict[int, Any], file: Path) -> None:
     try:
-        with _quiet():
-            torch.onnx.export(
+        with quiet():
+            program = torch.onnx.export(
                 module,
                 tuple(map(torch.from_numpy, inputs.values())),
-                file,
                 input_names=list(inputs),
                 output_names=["embeddings"],
                 dynamic_shapes=tuple(free_axes for _ in inputs),
                 opset_version=_OPSET,
-                external_data=True,  # weights in a file of their own are mapped, not parsed
-                dynamo=True,
+                optimize=False,
                 verbose=False,
             )
+            assert program
+            # By default large weights keep their transposes, which every start would redo and int8 would skip.
+            optimizer.optimize(
+                program.model, input_size_limit=_FOLDED_VALUES, output_size_limit=_FOLDED_VALUES
+            )
+            ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the exporting user's paths
+            program.save(file, external_data=True)  # weights in a file of their own are mapped, not parsed
     except torch.onnx.OnnxExporterError as error:
         raise ModelError(
             f"This model cannot be exported to ONNX: {first_line(error.__cause__ or error)}"
@@ -94,15 +99,3 @@ def _check(tower: str, actual: Array, expected: Tensor) -> None:
             f"The exported {tower} model differs from PyTorch's by {error:.2g} in a batch of {len(actual)}, "
             "and was not kept."
         )
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter warns of much that no user can act on; the checks decide."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(before)

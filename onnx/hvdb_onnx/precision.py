@@ -9,11 +9,13 @@ from hvdb.arrays import Array, unit
 from hvdb.errors import ModelError
 from hvdb.ports import Precision
 from hvdb.progress import log
+from hvdb_onnx.quiet import quiet
 
 MIN_MEAN_COSINE = 0.98
 MIN_COSINE = 0.9
 
 
+@quiet()
 def write_reduced(graph: Path, precision: Precision, out: Path) -> None:
     model = onnx.load(graph)
     del model.graph.value_info[:]  # the exporter's shapes trip both converters
