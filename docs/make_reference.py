@@ -9,7 +9,9 @@ from hvdb_cli.main import COMMANDS, build
 
 
 def sections(command: Any, parent: Any = None, name: str = "hvdb") -> Iterator[str]:
-    context = command.context_class(command, info_name=name, parent=parent, terminal_width=108, max_content_width=108)
+    context = command.context_class(
+        command, info_name=name, parent=parent, terminal_width=108, max_content_width=108
+    )
     children = getattr(command, "commands", {})
     if not (children and parent):
         yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"

@@ -1,6 +1,6 @@
 """`make demo`: the three commands with the model `lite`, then plain and notion results side by side.
 
-    python examples/demo.py [PHOTOS]
+python examples/demo.py [PHOTOS]
 """
 
 import hashlib
@@ -33,19 +33,28 @@ def main(own_photos: str | None) -> None:
     photos = Path(own_photos or "demo/photos").expanduser()
     if not own_photos and not photos.exists():
         make_photos(photos)
-    name = "own-" + hashlib.sha256(os.fsencode(photos.absolute())).hexdigest()[:8] if own_photos else "default"
+    name = (
+        "own-" + hashlib.sha256(os.fsencode(photos.absolute())).hexdigest()[:8] if own_photos else "default"
+    )
     os.environ.update(HVDB_DB="demo/db", HVDB_COLLECTION=name)
     hvdb("ingest", photos, "--model", "lite")
-    hvdb("notion", "create", "--prompts", os.path.relpath(Path(__file__).with_name("colors.txt")), "--replace")
+    hvdb(
+        "notion", "create", "--prompts", os.path.relpath(Path(__file__).with_name("colors.txt")), "--replace"
+    )
     query = photos / "cat-blue.jpg"
     if own_photos:
-        query = json.loads(hvdb("search", "--text", "something colourful", "-k", 1, "--json"))["hits"][0]["path"]
+        query = json.loads(hvdb("search", "--text", "something colourful", "-k", 1, "--json"))["hits"][0][
+            "path"
+        ]
     plain, by_colour = (
         json.loads(hvdb("search", query, "-k", 5, *more, "--json"))["hits"]
         for more in ([], ["--notion", "colors", "--sheet", "demo/result.png"])
     )
     print()
-    rows = ([Path(a["path"]).name, Path(b["path"]).name, b["prompt"]] for a, b in zip(plain, by_colour, strict=True))
+    rows = (
+        [Path(a["path"]).name, Path(b["path"]).name, b["prompt"]]
+        for a, b in zip(plain, by_colour, strict=True)
+    )
     print_table(["plain", "--notion colors", "nearest prompt"], rows)
     print(f"\nSee demo/result.png, or look around with: .venv/bin/hvdb serve --db demo/db -c {name}")
 

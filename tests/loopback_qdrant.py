@@ -139,6 +139,8 @@ class LoopbackQdrant:
             case "POST", "points", "scroll":
                 asked = m.ScrollRequest(**body)
                 self._limit(name, "max_query_limit", asked.limit)
+                for values in re.findall(r'"any": (\[.*?\])', json.dumps(body)):
+                    self._limit(name, "condition_max_size", len(json.loads(values)))
                 points, offset = client.scroll(
                     name, asked.filter, asked.limit, None, asked.offset, asked.with_payload, asked.with_vector
                 )

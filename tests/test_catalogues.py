@@ -62,6 +62,9 @@ def test_a_catalogue_reads_the_same_however_it_was_saved(tmp_path, data):
         (["1,234.50", "2"], [1234.5, 2.0]),
         (["1.234,50", "1.234"], [1234.5, 1234.0]),
         (["1 234", "0,125"], [1234.0, 0.125]),
+        (["$1,200.50", "$3", "#DIV/0!"], [1200.5, 3.0, None]),
+        (["1\xa0200,50\xa0€", "３ €"], [1200.5, 3.0]),
+        (["$5", "€5"], ["$5", "€5"]),
         (["TRUE", "false"], [True, False]),
         (["38", "XL"], ["38", "XL"]),
         (["1.2.3", "1.10.2"], ["1.2.3", "1.10.2"]),
@@ -74,6 +77,15 @@ def test_a_catalogue_reads_the_same_however_it_was_saved(tmp_path, data):
 )
 def test_columns_are_typed(tmp_path, cells, values):
     assert repr(column(tmp_path, cells)) == repr(values)
+
+
+def test_a_stray_cell_is_named_and_a_row_of_units_spoils_no_type(tmp_path, caplog):
+    assert column(tmp_path, ["1", "about 2", "3"]) == ["1", "about 2", "3"]
+    assert "line 3 has 'about 2'" in caplog.text
+    (tmp_path / "c.csv").write_text("path,price\n,USD\na.jpg,5")
+    catalog, problems = Catalog(Metadata(tmp_path / "c.csv"), {}, needs_paths=True), []
+    catalog.match([], problems)
+    assert (catalog.kinds, problems[0].reason) == ({"price": "integer"}, "c.csv, line 2: the path is blank")
 
 
 def test_ambiguous_values_are_not_guessed(tmp_path):

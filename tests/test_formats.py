@@ -5,7 +5,6 @@ import shutil
 import tarfile
 from pathlib import Path
 
-import numpy as np
 import pytest
 from helpers import everything, keys, picture, save_pictures
 
@@ -44,7 +43,11 @@ def test_newer_formats_are_refused(stored, db, tmp_path, monkeypatch):
         patch.setattr("hvdb.notions.notion.FORMAT", 99)
         notion.save("newer.notion")
     save_pictures(tmp_path / "a", 1)
-    for attempt in (hvdb.open(db).info, lambda: hvdb.Notion.load("newer.notion"), lambda: hvdb.open("other", model=bundle).ingest("a")):
+    for attempt in (
+        hvdb.open(db).info,
+        lambda: hvdb.Notion.load("newer.notion"),
+        lambda: hvdb.open("other", model=bundle).ingest("a"),
+    ):
         with pytest.raises(FormatError, match=r"format 99.*Upgrade hvdb"):
             attempt()
 

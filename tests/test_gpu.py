@@ -24,8 +24,16 @@ def test_doctor_finds_cuda(cli):
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_cuda_agrees_with_the_cpu(model, precision):
-    pixels = np.random.default_rng(0).integers(0, 256, (70, 8, 8, 3), np.uint8).repeat(32, axis=1).repeat(32, axis=2)
-    cpu, gpu = registry.open_encoder(model, Runtime("cpu")), registry.open_encoder(model, Runtime("cuda", precision))
+    pixels = (
+        np.random.default_rng(0)
+        .integers(0, 256, (70, 8, 8, 3), np.uint8)
+        .repeat(32, axis=1)
+        .repeat(32, axis=2)
+    )
+    cpu, gpu = (
+        registry.open_encoder(model, Runtime("cpu")),
+        registry.open_encoder(model, Runtime("cuda", precision)),
+    )
     assert (cpu.embed_images(pixels) * gpu.embed_images(pixels)).sum(axis=1).min() > 0.999
     texts = ["a red car", "two dogs play in the snow"]
     assert (cpu.embed_texts(texts) * gpu.embed_texts(texts)).sum(axis=1).min() > 0.9999
@@ -36,7 +44,9 @@ def test_the_main_job(cli, model, tmp_path):
     cli("ingest", "a", "--model", model, "--device", "cuda", "--precision", "fp16")
     cli("notion", "create", "--preset", "colors", "--device", "cuda")
     with hvdb.open("db", device="cpu") as photos:
-        assert keys(photos.search(paths[7].read_bytes() + b"\0", notion="colors", rerank="none", k=1)) == [str(paths[7])]
+        assert keys(photos.search(paths[7].read_bytes() + b"\0", notion="colors", rerank="none", k=1)) == [
+            str(paths[7])
+        ]
 
 
 def test_batches_shrink_when_memory_runs_out(model, caplog):
@@ -50,7 +60,9 @@ def test_batches_shrink_when_memory_runs_out(model, caplog):
 
 def test_training_in_mixed_precision(tmp_path):
     backbone = str(random_dinov2(tmp_path / "backbone"))
-    settings = hvdb.TrainSettings(backbone, size=28, dim=8, steps=60, lr=1e-3, batch=18, per_class=3, min_crop=0.8, chunk=7)
+    settings = hvdb.TrainSettings(
+        backbone, size=28, dim=8, steps=60, lr=1e-3, batch=18, per_class=3, min_crop=0.8, chunk=7
+    )
     report = hvdb.train(class_folders(tmp_path / "data", each=12), tmp_path / "out", settings, device="cuda")
     assert np.mean(report.losses[-5:]) < 0.7 * np.mean(report.losses[:5])
     assert (tmp_path / "out/manifest.json").exists()
@@ -61,5 +73,7 @@ def test_a_head_trains_alike_on_both(catalogue, db):
     scores = []
     for device in ("cpu", "cuda"):
         with hvdb.open(db, device=device) as photos:
-            scores.append(photos.train_notion(device, "color", settings=hvdb.HeadSettings(steps=30)).trained.map_at_r)
+            scores.append(
+                photos.train_notion(device, "color", settings=hvdb.HeadSettings(steps=30)).trained.map_at_r
+            )
     assert scores[0] == pytest.approx(scores[1], abs=0.01)

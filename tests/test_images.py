@@ -115,7 +115,6 @@ def write_dng(path, preview, orientation):
             shape=shape,
             dtype="uint8",
             compression="zlib",  # tifffile has no JPEG codec, so the tag is corrected below
-
             photometric="ycbcr",
             rowsperstrip=shape[0],
             subfiletype=1,

@@ -162,10 +162,12 @@ def test_strict_mode_limits_are_kept(server, factors, tmp_path):
         "upsert_max_batchsize": 30,
         "search_max_hnsw_ef": 64,
         "search_max_batchsize": 3,
+        "condition_max_size": 2,
     }
     with hvdb.open(server.url) as strict, hvdb.open(QdrantClient(":memory:")) as free:
         for photos in (strict, free):
             factors.fill(photos, tmp_path)
+        assert strict.browse(where="color=color1,color2") == free.browse(where="color=color1,color2")
         for notion in ("color", ["color", "shape"]):
             assert keys(strict.search(id="p0", notion=notion, k=90)) == keys(
                 free.search(id="p0", notion=notion, k=90)

@@ -67,7 +67,11 @@ def test_no_path_is_read_from_a_request(http, demo, tmp_path):
     picture(0).save(tmp_path / "private.jpg")
     demo.export_notion("colors", tmp_path / "c.notion")
     assert http.get("/api/image", params={"id": str(tmp_path / "private.jpg")}).status_code == 404
-    for body in ({"id": str(tmp_path / "private.jpg")}, {"text": "x", "notions": {"c.notion": 1}}, {"text": "x", "ignore": "c.notion"}):
+    for body in (
+        {"id": str(tmp_path / "private.jpg")},
+        {"text": "x", "notions": {"c.notion": 1}},
+        {"text": "x", "ignore": "c.notion"},
+    ):
         assert http.post("/api/search", json=body).status_code == 404
     assert http.get("/%2e%2e/server.py").status_code == 404
     assert http.post("/api/uploads", content=b"http://127.0.0.1/x.jpg").status_code == 415
@@ -84,7 +88,14 @@ def test_images_are_served_only_while_they_decode(http, demo, tmp_path):
     demo.ingest(path)
     url = f"/api/image?id={tmp_path}/%FF.heic"
     assert Image.open(BytesIO(http.get(url).content), formats=["JPEG"]).size == (320, 213)
-    assert http.post("/api/search", content=f'{{"id": "{tmp_path}/\\udcff.heic"}}', headers={"content-type": "application/json"}).status_code == 200
+    assert (
+        http.post(
+            "/api/search",
+            content=f'{{"id": "{tmp_path}/\\udcff.heic"}}',
+            headers={"content-type": "application/json"},
+        ).status_code
+        == 200
+    )
     path.write_text("a secret")
     assert http.get(url).status_code == 415
 
@@ -92,14 +103,22 @@ def test_images_are_served_only_while_they_decode(http, demo, tmp_path):
 def test_other_sites_are_kept_out(http):
     assert http.get("/api/info", headers={"host": "rebound.example"}).status_code == 400
     for headers in ({"origin": "http://other.example"}, {"origin": "null"}, {"sec-fetch-site": "cross-site"}):
-        assert http.post("/api/notions", json={"name": "x", "preset": "scenes"}, headers=headers).status_code == 403
-    assert http.post("/api/search", json={"text": "x"}, headers={"origin": "http://127.0.0.1"}).status_code == 200
+        assert (
+            http.post("/api/notions", json={"name": "x", "preset": "scenes"}, headers=headers).status_code
+            == 403
+        )
+    assert (
+        http.post("/api/search", json={"text": "x"}, headers={"origin": "http://127.0.0.1"}).status_code
+        == 200
+    )
     assert "default-src 'self'" in http.get("/").headers["content-security-policy"]
 
 
 def test_another_address_needs_a_token(cli, demo):
     assert "--token" in cli("serve", "--host", "0.0.0.0", status=1).err
-    http = TestClient(make_app(demo, Access("0.0.0.0", "secret", ["photos.example"])), base_url="http://photos.example")
+    http = TestClient(
+        make_app(demo, Access("0.0.0.0", "secret", ["photos.example"])), base_url="http://photos.example"
+    )
     assert [http.get(url).status_code for url in ("/", "/api/info", "/?token=wrong")] == [401] * 3
     assert http.get("/api/info", headers={"authorization": "Bearer secret"}).status_code == 200
     assert http.get("/?token=secret").url == "http://photos.example/"

@@ -22,7 +22,9 @@ def page(demo):
             with sync_playwright() as playwright:
                 page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
                 page.on("pageerror", lambda error: problems.append(error))
-                page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
+                page.on(
+                    "request", lambda request: request.url.startswith(url) or problems.append(request.url)
+                )
                 page.goto(url)
                 yield page
             assert not problems

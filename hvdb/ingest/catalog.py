@@ -54,6 +54,13 @@ class Catalog:
             raise InputError(
                 f"{table.file} has a column named {OWN}, which hvdb keeps for itself. Rename it."
             )
+        self._pathless: list[Row] = []
+        if needs_paths and path_column:  # a row of units or totals must not decide a column's type
+            cells = zip(table.lines, table.values(path_column), strict=True)
+            self._pathless, table = (
+                [Row(line, None, None, {}) for line, cell in cells if not cell],
+                table.having(path_column),
+            )
         names = [name for name in table.columns if name != path_column]
         spelling = Spelling(metadata.date_order, metadata.decimal_mark)
         as_text = {name for name in names if stored.get(name) == "text"}
@@ -66,7 +73,7 @@ class Catalog:
             name: kind for name, (kind, values) in typed.items() if any(v is not None for v in values)
         }
         ids, paths = (
-            table.values(name) if name else [None] * len(table.rows) for name in (id_column, path_column)
+            table.verbatim(name) if name else [None] * len(table.rows) for name in (id_column, path_column)
         )
         self.rows = [
             Row(line, ids[i], paths[i], {name: values[i] for name, (_, values) in typed.items()})
@@ -91,16 +98,17 @@ class Catalog:
 
     def match(self, files: Sequence[File], problems: list[Failure]) -> dict[str, list[Row]]:
         """The rows of each file's path. With ids, several rows may share one picture."""
+        problems += [self.problem(row, "the path is blank") for row in self._pathless]
         rows = list(self.distinct_rows(problems))
         known = {file.path for file in files}
-        exact = [resolve_path(self.folder, row.path) if row.path else "" for row in rows]
+        exact = [resolve_path(self.folder, row.path or "") for row in rows]
         finder = _LooseFinder(known, set(exact))
         matched: dict[str, list[Row]] = defaultdict(list)
         for row, path in zip(rows, exact, strict=True):
-            found = [path] if path in known else finder.find(row.path, path) if row.path else []
+            found = [path] if path in known else finder.find(row.path or "", path)
             if len(found) != 1:
                 reason = "several files have this name" if found else "no such image among the ingested files"
-                problems.append(self.problem(row, reason if row.path else "the path is blank"))
+                problems.append(self.problem(row, reason))
             elif row.id is None and found[0] in matched:
                 problems.append(
                     self.problem(row, f"this file is already on line {matched[found[0]][0].line}")

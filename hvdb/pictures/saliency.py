@@ -44,7 +44,10 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
     small = ImageOps.scale(image, min(1, 1.2 * encoder.side / min(image.size)))
     whole, windows = encoder.prepare(small), _windows(small.size)
     covered = [
-        (number, encoder.prepare(Image.composite(cover, small, Image.fromarray((255 * window).astype(np.uint8)))))
+        (
+            number,
+            encoder.prepare(Image.composite(cover, small, Image.fromarray((255 * window).astype(np.uint8)))),
+        )
         for cover in _covers(small)
         for number, window in enumerate(windows)
     ]
@@ -57,10 +60,14 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
     embeddings = np.concatenate(batches)
     moves = embeddings[1:] - embeddings[0]
     in_notion = sum(weight * _shares(moves @ notion.matrix) for notion, weight in space.parts)
-    by_window = np.bincount(np.array([number for number, _ in covered], int), in_notion - _shares(moves), len(windows))
+    by_window = np.bincount(
+        np.array([number for number, _ in covered], int), in_notion - _shares(moves), len(windows)
+    )
     overlap = windows.sum(axis=0)
     saliency = np.tensordot(by_window, windows, 1) / np.maximum(overlap, overlap.mean())
-    saliency = np.asarray(Image.fromarray(saliency.astype(np.float32)).resize(image.size, Image.Resampling.BILINEAR))
+    saliency = np.asarray(
+        Image.fromarray(saliency.astype(np.float32)).resize(image.size, Image.Resampling.BILINEAR)
+    )
     prompt = space.nearest_prompts(space.embed(embeddings[:1]))[0]
     return Explanation(image, saliency / max(np.abs(saliency).max(), 1e-12), prompt)
 

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import StringIO
 from itertools import islice
 from pathlib import Path
@@ -38,8 +38,19 @@ class Table:
         return next(filter(None, found), None)
 
     def values(self, column: str) -> list[str]:
+        """The cells, with no-break spaces made plain."""
+        return [cell.replace("\xa0", " ").replace("\u202f", " ") for cell in self.verbatim(column)]
+
+    def verbatim(self, column: str) -> list[str]:
         position = self.columns.index(column)
         return [row[position] for row in self.rows]
+
+    def having(self, column: str) -> "Table":
+        """Only the rows with a value in the column."""
+        kept = [place for place, cell in enumerate(self.values(column)) if cell]
+        return replace(
+            self, lines=[self.lines[each] for each in kept], rows=[self.rows[each] for each in kept]
+        )
 
     def require(self, names: Sequence[str]) -> str:
         if column := self.find(names):
@@ -52,7 +63,7 @@ class Table:
     def paths(self, column: str) -> list[str]:
         """A column of paths, made absolute from the file's folder. A blank cell stays blank."""
         folder = os.path.dirname(absolute(self.file))
-        return [cell and resolve_path(folder, cell) for cell in self.values(column)]
+        return [cell and resolve_path(folder, cell) for cell in self.verbatim(column)]
 
 
 def resolve_path(folder: str, cell: str) -> str:

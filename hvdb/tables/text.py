@@ -9,7 +9,18 @@ from hvdb.files import StrPath, require_file
 from hvdb.progress import log
 
 # The Latin code pages cannot be told apart in a short file, so only the Western one and this system's count.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030"]
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "cp1251",
+    "cp932",
+    "gb18030",
+]
 _ENCODINGS += [locale.getencoding()] if locale.getencoding().startswith("cp125") else []
 
 
@@ -25,5 +36,9 @@ def read_text(path: StrPath, max_bytes: int) -> str:
     if "\0" in text:
         raise InputError(f"{file} is not a text file. Save it as CSV or plain text.")
     if not str(encoding).lower().startswith(("utf", "ascii")):
-        log.warning("%s names no encoding, and was read as %s. If letters look wrong, save it as UTF-8.", file, encoding)
+        log.warning(
+            "%s names no encoding, and was read as %s. If letters look wrong, save it as UTF-8.",
+            file,
+            encoding,
+        )
     return text.lstrip("\ufeff")

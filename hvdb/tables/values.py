@@ -10,6 +10,7 @@ from typing import Literal
 
 from hvdb.errors import InputError
 from hvdb.ports import FieldKind
+from hvdb.progress import log
 from hvdb.tables.table import Table
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -17,7 +18,8 @@ DecimalMark = Literal["point", "comma"]
 Value = str | int | float | bool | None
 Reading = dict[str, Value]  # each distinct cell of a column, with its value
 
-_MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
+_MISSING = re.compile(r"|-|n/?a|nan|null|none|#(n/a|div/0!|value!|ref!|num!|name\?)", re.IGNORECASE)
+_CURRENCY = "$€£¥₹"
 _EXACT_INTEGERS = 10**15  # longer runs of digits are codes, and a filter's float64 would round them
 _NUMBERS = {
     mark: re.compile(
@@ -25,8 +27,9 @@ _NUMBERS = {
         rf"([{decimal}]\d+([eE][-+]?\d\d?)?)?|[{decimal}]\d+|\d[eE][-+]\d\d?)",
         re.ASCII,
     )
-    for mark, decimal, group in (("point", ".", ", '’\xa0\u202f"), ("comma", ",", ". '’\xa0\u202f"))
+    for mark, decimal, group in (("point", ".", ", '’"), ("comma", ",", ". '’"))
 }
+_WIDE_TO_ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _TIME = r"(?:[T, ]+(\d\d?:\d\d.*))?"
 _NUMERIC_DATE = re.compile(rf"(\d{{4}}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d?){_TIME}", re.ASCII)
 _WORDED_DATE = re.compile(
@@ -57,6 +60,8 @@ def typed_columns(
     columns: dict[str, tuple[FieldKind, list[Value]]] = {}
     for name, (kind, ways) in readings.items():
         if not ways:
+            if name not in as_text:
+                _warn_of_stray_text(table, name, cells[name])
             columns[name] = "text", [cell or None for cell in cells[name]]
             continue
         likely = (
@@ -78,12 +83,26 @@ def typed_columns(
     return columns
 
 
+def _warn_of_stray_text(table: Table, name: str, cells: list[str]) -> None:
+    """One note in a column of prices makes it text, and `<` and `>` then stop working on it."""
+    digits = re.compile(r"[-+\d.,/: ]+")
+    stray = [
+        (line, cell)
+        for line, cell in zip(table.lines, cells, strict=True)
+        if cell and not digits.fullmatch(cell)
+    ]
+    if 0 < len(stray) <= sum(map(bool, cells)) / 3:
+        log.warning("The column %r is kept as text, as line %d has %r.", name, stray[0][0], stray[0][1][:50])
+
+
 def _readings(cells: set[str]) -> tuple[str, dict[str, Reading]]:
     """The kind of a column, and each way in which all its cells can be read as that."""
-    present = [cell for cell in cells if cell.lower() not in _MISSING]
+    present = [cell for cell in cells if not _MISSING.fullmatch(cell)]
+    currencies = {sign for cell in present for sign in cell[0] + cell[-1] if sign in _CURRENCY}
+    sign = currencies.pop() if len(currencies) == 1 else ""  # prices in several currencies stay text
     readers: dict[str, tuple[Callable[[str, str], Value], tuple[str, ...]]] = {
         "bool": (lambda cell, _: bool(("false", "true").index(cell.lower())), ("english",)),
-        "number": (_number, ("point", "comma")),
+        "number": (lambda cell, mark: _number(cell.strip(sign + " "), mark), ("point", "comma")),
         "date": (_date, ("dmy", "mdy", "ymd")),
     }
     for kind, (read, ways) in readers.items():
@@ -97,7 +116,7 @@ def _readings(cells: set[str]) -> tuple[str, dict[str, Reading]]:
 
 
 def _number(cell: str, mark: str) -> Value:
-    cell = cell.replace("−", "-")
+    cell = cell.translate(_WIDE_TO_ASCII)
     if not _NUMBERS[mark].fullmatch(cell):
         raise ValueError(cell)
     plain = re.sub(r"[^-+\deE.]" if mark == "point" else r"[^-+\deE,]", "", cell).replace(",", ".")

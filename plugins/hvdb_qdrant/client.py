@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -152,7 +153,7 @@ class ClientStore:
 
     def fill_vectors(self, name: str, ids: Sequence[PointId], vectors: Array) -> None:
         common.check_vectors(len(ids), {name: vectors}, self.vectors())
-        lacking = _DIALECT.filter([Not(HasVector(name))])
+        lacking = self._filter([Not(HasVector(name))])
         for rows in batched(range(len(ids)), self._write_size({name: vectors})):
             existing = set(self.retrieve([ids[row] for row in rows], payload=False).ids)
             if batch := [
@@ -177,7 +178,7 @@ class ClientStore:
             self._call(self._client.delete, self._name, models.PointIdsList(points=list(batch)), wait=True)
 
     def count(self, where: Filter = ()) -> int:
-        return self._call(self._client.count, self._name, _DIALECT.filter(where), exact=True).count
+        return self._call(self._client.count, self._name, self._filter(where), exact=True).count
 
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
@@ -197,7 +198,7 @@ class ClientStore:
         start: PointId | None = None,
     ) -> Iterator[Points]:
         offset: Any = start
-        native = _DIALECT.filter(where)
+        native = self._filter(where)
         while True:
             records, offset = self._call(
                 self._client.scroll,
@@ -230,7 +231,7 @@ class ClientStore:
             models.QueryRequest(
                 query=query,
                 using=vector or None,
-                filter=_DIALECT.filter(where),
+                filter=self._filter(where),
                 params=None if self._call.is_local else params,
                 offset=offset,
                 limit=min(page, limit - offset),
@@ -248,6 +249,11 @@ class ClientStore:
             {hit.id: hit for each in own for hit in each.points} for own in batched(pages, -(-limit // page))
         )
         return [common.to_points(each.values(), wanted, False) for each in hits]
+
+    def _filter(self, where: Filter) -> Any:
+        return replace(_DIALECT, max_values=self._limit("condition_max_size", _DIALECT.max_values)).filter(
+            where
+        )
 
     def _info(self) -> models.CollectionInfo:
         return self._call(self._client.get_collection, self._name)

@@ -78,6 +78,7 @@ class Dialect:
     date_range: Callable[..., Any]
     has_vector: Callable[[str], Any]
     boolean: Callable[[bool], Any] = bool
+    max_values: int = 1 << 30  # in one condition
 
     def filter(self, where: Filter) -> Any:
         return self.api.Filter(must=[self._condition(each) for each in where]) if where else None
@@ -87,6 +88,10 @@ class Dialect:
         match condition:
             case OneOf(path, [bool(flag)]):
                 return api.FieldCondition(key=json_path(path), match=api.MatchValue(value=self.boolean(flag)))
+            case OneOf(path, values) if len(values) > (most := self.max_values):
+                return self._condition(
+                    AnyOf([OneOf(path, values[at : at + most]) for at in range(0, len(values), most)])
+                )
             case OneOf(path, values):
                 match = (
                     api.MatchValue(value=values[0]) if len(values) == 1 else api.MatchAny(any=list(values))
