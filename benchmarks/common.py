@@ -121,7 +121,7 @@ def lite_collection(options, name, precision="fp32"):
 
 
 def synthetic_vectors(options, count):
-    """Real CLIP embeddings plus noise, at cosine 0.92 to their source. A smaller count is a prefix of a larger."""
+    """Real CLIP embeddings plus noise, at cosine 0.92 to their source. Smaller counts are prefixes."""
     file = options.work / f"vectors-{count}.npy"
     if not file.exists():
         real = np.concatenate([clip_images(options.data, name)[0] for name in CLIP_SETS])
@@ -153,7 +153,7 @@ def random_clip(work):
 
 
 def large_collection(options, count):
-    """`count` synthetic points with a 128-dimensional notion, "things", and an index where hvdb builds one."""
+    """`count` synthetic points with a 128-dimensional notion, "things", and hvdb's usual index."""
     db, head = options.work / f"points-{count}", min(10_000, count // 2)
     if not (db / "done").exists():
         vectors, (names, texts) = synthetic_vectors(options, count), clip_texts(options.data, "lvis")

@@ -18,11 +18,13 @@ OPEN_CLIP = """
 import os, sys, open_clip, torch
 from PIL import Image
 
-model, _, transform = open_clip.create_model_and_transforms(f"local-dir:{sys.argv[1]}", precision="pure_fp16", device="cuda")
+name = f"local-dir:{sys.argv[1]}"
+model, _, transform = open_clip.create_model_and_transforms(name, precision="pure_fp16", device="cuda")
 files = [entry.path for entry in os.scandir(sys.argv[2])]
 load = lambda paths: torch.stack([transform(Image.open(path)) for path in paths]).half()
+loader = torch.utils.data.DataLoader(files, 64, num_workers=os.cpu_count(), collate_fn=load, pin_memory=True)
 with torch.inference_mode():
-    for batch in torch.utils.data.DataLoader(files, 64, num_workers=os.cpu_count(), collate_fn=load, pin_memory=True):
+    for batch in loader:
         model.eval().encode_image(batch.cuda(non_blocking=True), normalize=True).cpu()
 """
 

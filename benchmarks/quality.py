@@ -28,7 +28,8 @@ from hvdb.rerank import HyperbolicReranker, neighbour_weights
 
 BODY_TYPES = ("Sedan", "SUV", "Coupe", "Convertible", "Cab", "Hatchback", "Van", "Minivan", "Wagon")
 BODY_PROMPTS = {
-    "lvis": "car_(automobile),convertible_(automobile),jeep,limousine,minivan,pickup_truck,race_car,wagon,wagon_wheel",
+    "lvis": "car_(automobile),convertible_(automobile),jeep,limousine,minivan,"
+    "pickup_truck,race_car,wagon,wagon_wheel",
     "oid": "Limousine,Van",
     "o365": "SUV,Van,Pickup Truck,Sports Car",
 }

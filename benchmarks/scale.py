@@ -200,7 +200,7 @@ def notion_and_copy(options):
 
 
 def rescan(options):
-    """An ingest that finds nothing new. The files are 100 pictures, linked many times, to spare embedding them."""
+    """An ingest that finds nothing new. The files are links to 100 pictures, to spare embedding them."""
     row("files", "time", "memory", "loads a model")
     for count in (10_000, 100_000):
         folder, db = options.work / f"files-{count}", options.work / f"rescan-{count}"

@@ -21,7 +21,8 @@ def sections(command: Any, parent: Any = None, name: str = "hvdb") -> Iterator[s
 
 def reference() -> str:
     heading = (
-        "# Commands\n\nGenerated from the commands' help by `make reference`. Results go to stdout, and progress and\n"
+        "# Commands\n\n"
+        "Generated from the commands' help by `make reference`. Results go to stdout, and progress and\n"
         "messages to stderr. The exit status is 0 when done, 1 on failure and 2 for wrong usage.\n"
     )
     return "\n".join([heading, *sections(typer.main.get_command(build(list(COMMANDS))))])

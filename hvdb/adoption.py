@@ -58,12 +58,14 @@ def attach(backend: Backend, path_field: str | None, image_root: StrPath | None)
     median = float(np.median(cosines)) if cosines else None
     if median is not None and median < _MIN_COSINE:
         raise ModelError(
-            f"{backend.model} does not reproduce the stored vectors: the cosine is {median:.2f} on {len(cosines)} "
+            f"{backend.model} does not reproduce the stored vectors: "
+            f"the cosine is {median:.2f} on {len(cosines)} "
             "images. Name the model that made them."
         )
     if encoder and not cosines:
         log.warning(
-            "No image could be read, so only the model's width was checked. See --path-field and --image-root."
+            "No image could be read, so only the model's width was checked. "
+            "See --path-field and --image-root."
         )
     backend.store.write_document(RECORD, record.to_bytes())
     return AttachReport(backend.store.count(), record.vector, record.dim, len(cosines), median)

@@ -90,7 +90,7 @@ class Backend:
         return stored
 
     def encoder(self, record: Record | None, precision: Precision | None = None) -> Encoder:
-        """The collection's model. Giving a precision asks for an encoder of one's own, tuned for bulk work."""
+        """The collection's model. Giving a precision asks for a separate encoder, tuned for bulk work."""
         recorded = record.model if record else None
         if record and not recorded and not (record.adoption and self.model):
             raise ModelError(

@@ -115,7 +115,7 @@ class Collection:
         max_pixels: int = MAX_PIXELS,
         layout: Layout | None = None,
     ) -> IngestReport:
-        """Embed the new and changed images under the paths. `confirm` allows a prune that looks like an accident."""
+        """Embed what is new or changed under the paths. `confirm` allows a prune that looks accidental."""
         from hvdb.ingest.catalog import Metadata
         from hvdb.ingest.photos import IngestOptions, PhotoIngest
 
@@ -207,7 +207,7 @@ class Collection:
         settings: HeadSettings | None = None,
         replace: bool = False,
     ) -> TrainedNotion:
-        """Train a head on the stored embeddings. `where` picks the training rows; every point gets the notion."""
+        """Train a head on stored embeddings. `where` picks the training rows; all points get the notion."""
         from hvdb.notions.trained import train_notion
         from hvdb.training.settings import HeadSettings
 
@@ -285,7 +285,7 @@ class Collection:
     def duplicates(
         self, *, threshold: float | None = None, tolerance: float | None = None, where: Where = None
     ) -> list[DuplicateGroup]:
-        """Groups of images with a cosine of `threshold` or more, whose pixels differ by `tolerance` or less."""
+        """Groups with a cosine of `threshold` or more, whose pixels differ by `tolerance` or less."""
         from hvdb.duplicates import TOLERANCE, find_duplicates
 
         record = self._backend.record()
@@ -431,7 +431,7 @@ class Collection:
         detach(self._backend)
 
     def copy_to(self, target: Collection, *, layout: Layout | None = None, prune: bool = False) -> CopyReport:
-        """Copy points and notions, reading each back. `prune` also removes points that only the target has."""
+        """Copy points and notions, reading each back. `prune` removes points that only the target has."""
         from hvdb.copying import copy
 
         return copy(self._backend, target._backend, layout or Layout(), prune=prune)

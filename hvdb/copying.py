@@ -36,7 +36,8 @@ def copy(source: Backend, target: Backend, layout: Layout, *, prune: bool) -> Co
     existing = target.own_record("copy into it")
     if existing and existing.uid != record.uid:
         raise ConflictError(
-            f"{target.store.location} has another collection named {target.name!r}. Choose a name with --to-collection."
+            f"{target.store.location} has another collection named {target.name!r}. "
+            "Choose a name with --to-collection."
         )
     target.create(record, layout)
     register_columns(target.store, stored_kinds(source.store))

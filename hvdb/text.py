@@ -8,7 +8,7 @@ _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def storable(name: str) -> str:
-    """Qdrant refuses file names that are not UTF-8. Each stray byte is stored after a NUL, which no path holds."""
+    """Qdrant refuses names that are not UTF-8. Each stray byte goes after a NUL, which no path holds."""
     return _UNDECODED_BYTE.sub(lambda match: "\0" + chr(ord(match[0]) - 0xDC00), name)
 
 

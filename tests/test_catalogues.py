@@ -11,7 +11,10 @@ from hvdb import Metadata, Prompts
 from hvdb.errors import InputError, ModelError
 from hvdb.ingest.catalog import Catalog
 
-CLEAN = "path,sku,name,price,year\nimg/0.jpg,00123,Crème brûlée für zwei,12.5,2012\nimg/1.jpg,00124,Café naïve,3,\n"
+CLEAN = """path,sku,name,price,year
+img/0.jpg,00123,Crème brûlée für zwei,12.5,2012
+img/1.jpg,00124,Café naïve,3,
+"""
 EXPECTED = [
     {"sku": "00123", "name": "Crème brûlée für zwei", "price": 12.5, "year": 2012},
     {"sku": "00124", "name": "Café naïve", "price": 3.0, "year": None},

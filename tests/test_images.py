@@ -165,7 +165,8 @@ def test_a_strip_and_200_megapixels_fit_in_a_gigabyte(demo, tmp_path):
     PHOTO.resize((790, 36_861), Image.Resampling.NEAREST).save(tmp_path / "big/strip.png", compress_level=1)
     PHOTO.resize((16_320, 12_240), Image.Resampling.NEAREST).save(tmp_path / "big/huge.jpg")
     demo.close()
-    script = "import hvdb; assert hvdb.open('db').ingest('big').added == 2; print(open('/proc/self/status').read())"
+    script = "import hvdb; assert hvdb.open('db').ingest('big').added == 2"
+    script += "; print(open('/proc/self/status').read())"
     status = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     assert int(status.split("VmHWM:")[1].split()[0]) < 1_000_000
 

@@ -215,7 +215,8 @@ def test_filters_on_exif_dimensions_and_folder(library, tmp_path):
         picture(seed, (100 + seed, 50)).save(tmp_path / f"a/{name}.jpg", exif=exif)
     library.ingest("a")
     expected = {
-        "taken<2024-06-01": [100], "taken<=2024-06-01": [100, 101], "taken=2019": [100], "taken>2019-12": [101],
+        "taken<2024-06-01": [100], "taken<=2024-06-01": [100, 101], "taken=2019": [100],
+        "taken>2019-12": [101],
         "camera=Canon EOS 2": [102], "width>100": [101, 102], "height!=50": [],
         "folder=a/trips/": [101, 102], "folder=rome,old": [100, 101], "path=a/old/x.jpg": [100],
     }  # fmt: skip

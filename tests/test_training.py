@@ -158,7 +158,8 @@ def test_two_processes_train_as_one(trained, data, settings, tmp_path):
         "--master-addr=127.0.0.1",
         f"--master-port={port}",
     ]
-    flags = "--size 28 --dim 8 --steps 5 --lr 1e-3 --batch 18 --per-class 3 --min-crop 0.8 --chunk 4 --device cpu --json"
+    flags = "--size 28 --dim 8 --steps 5 --lr 1e-3 --batch 18 --per-class 3 --min-crop 0.8"
+    flags += " --chunk 4 --device cpu --json"
     command = [
         *torchrun,
         "-m",

@@ -44,7 +44,7 @@ def mobius_add(x: Array, y: Array, c: float) -> Array:
 
 
 def pairwise_distance(x: Array, y: Array, c: float) -> Array:
-    """(2/√c) artanh(√c ‖−x ⊕ y‖) for all pairs of rows, in the arsinh form, which needs only inner products."""
+    """(2/√c) artanh(√c ‖−x ⊕ y‖) for all pairs of rows. The arsinh form needs only inner products."""
     x, y = keep_inside(x, c), keep_inside(y, c)
     xx, yy = (x * x).sum(axis=1)[:, None], (y * y).sum(axis=1)
     squared_gap = np.maximum(xx + yy - 2 * x @ y.T, 0)

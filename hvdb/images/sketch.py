@@ -1,4 +1,4 @@
-"""An image as 8 × 8 pixels, stored with its point. It tells a resized copy from a look-alike, whatever the model."""
+"""An image as 8 × 8 pixels, stored with its point. With any model, it tells a copy from a look-alike."""
 
 import base64
 

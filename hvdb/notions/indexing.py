@@ -54,7 +54,8 @@ def reindex(backend: Backend, record: Record, notion: Notion) -> Notion:
         raise StoreError(f"{notion.name!r} cannot be indexed: {reason}. It is searched without an index.")
     if not record.vector:
         progress.log.warning(
-            'The collection\'s own vector is unnamed. Beside a named one, Qdrant returns it under the name "", '
+            "The collection's own vector is unnamed. "
+            'Beside a named one, Qdrant returns it under the name "", '
             "and its application may have to write it so too. `hvdb notion delete` undoes this."
         )
     notion = _with_new_vector(notion, "building")

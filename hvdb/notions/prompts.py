@@ -28,7 +28,8 @@ class Prompts:
         _require_at_most(len(self.groups))
         if len(self.groups) < 2:
             raise InputError(
-                f"A notion needs at least two distinct prompts, and there {'is one' if self.groups else 'are none'}. "
+                f"A notion needs at least two distinct prompts, "
+                f"and there {'is one' if self.groups else 'are none'}. "
                 "Write one on each line, differing only in what you care about."
             )
         if any(len(text) > MAX_PROMPT_LENGTH for group in self.groups for text in group):
@@ -44,7 +45,7 @@ class Prompts:
 
     @classmethod
     def from_file(cls, path: StrPath) -> "Prompts":
-        """One prompt on each line, or a spreadsheet's column of them. Lines that start with # are comments."""
+        """One prompt on each line, or a spreadsheet's column of them. A # starts a comment line."""
         from hvdb.tables.table import read_table
         from hvdb.tables.text import read_text
 

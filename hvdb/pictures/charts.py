@@ -41,7 +41,7 @@ def training_curve(report: TrainReport) -> Image.Image:
 
 
 def flatten(points: Array, curvature: float | None) -> Array:
-    """The two principal components. Points of a ball are flattened in its tangent space, into the unit disk."""
+    """The two principal components. A ball is flattened in its tangent space, into the unit disk."""
     if not curvature:
         points = points - points.mean(axis=0)
     tangent = ball.log0(points, curvature) if curvature else points

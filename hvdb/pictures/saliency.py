@@ -73,7 +73,7 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
 
 
 def _covers(image: Image.Image) -> tuple[Image.Image, Image.Image]:
-    """One hides colour, by its opposite, and one hides form. A ViT would take a grey square for a new object."""
+    """One hides colour, by its opposite, and one hides form. A ViT takes a grey square for a new object."""
     opposite = Image.blend(image, image.convert("L").convert("RGB"), 2)
     return opposite, image.filter(ImageFilter.GaussianBlur(min(image.size) / 20))
 

@@ -48,7 +48,8 @@ class Retriever:
         if len(space.parts) > 1 or not (notion.indexed and notion.vector):
             if space.curvature:
                 raise InputError(
-                    f"{notion.name!r} is hyperbolic, and no inner product finds its neighbours without an index. "
+                    f"{notion.name!r} is hyperbolic, "
+                    "and no inner product finds its neighbours without an index. "
                     f"Run `hvdb notion index {notion.name}`."
                 )
             return self._unindexed(queries, depth, self.where)

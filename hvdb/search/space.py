@@ -120,7 +120,8 @@ def make_space(
         parts and not any(weight for _, weight in parts)
     ):
         raise InputError(
-            "A notion's weight cannot be negative, and one must be above 0. To leave a notion out, --ignore it."
+            "A notion's weight cannot be negative, and one must be above 0. "
+            "To leave a notion out, --ignore it."
         )
     parts = [(notion, weight) for notion, weight in parts if weight]
     ignored = find_notion(backend, record, ignore) if ignore else None
@@ -128,7 +129,8 @@ def make_space(
     for notion in involved:
         if notion.curvature and (len(involved) > 1 or ignored):
             raise InputError(
-                f"{notion.name!r} is hyperbolic: its distances are no cosines, so it cannot be blended or used "
+                f"{notion.name!r} is hyperbolic: its distances are no cosines, "
+                "so it cannot be blended or used "
                 "with --ignore. Train it with --geometry spherical."
             )
     if ignored:

@@ -33,7 +33,9 @@ _WIDE_TO_ASCII = str.maketrans("０１２３４５６７８９．，－−", "01
 _TIME = r"(?:[T, ]+(\d\d?:\d\d.*))?"
 _NUMERIC_DATE = re.compile(rf"(\d{{4}}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d?){_TIME}", re.ASCII)
 _WORDED_DATE = re.compile(
-    rf"([a-z]+,? )?(\d\d?(st|nd|rd|th|\.)?[- ][a-z]{{3,9}}|[a-z]{{3,9}}\.? \d\d?(st|nd|rd|th)?)[-,. ]+(\d\d|\d{{4}}){_TIME}",
+    r"([a-z]+,? )?"  # the weekday
+    r"(\d\d?(st|nd|rd|th|\.)?[- ][a-z]{3,9}|[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?)"  # 3 Apr, or Apr 3
+    rf"[-,. ]+(\d\d|\d{{4}}){_TIME}",
     re.IGNORECASE,
 )
 

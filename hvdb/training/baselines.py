@@ -64,7 +64,7 @@ def _autoencode(
         torch.manual_seed(seed)
         encoder, decoder = _layers(widths).to(device), _layers(widths[::-1]).to(device)
     texts = torch.tensor(prompts, device=device)
-    # Summed, not averaged: beside a mean over hundreds of coordinates, the weight decay would erase the network.
+    # Summed, not averaged: beside a mean over hundreds of values, weight decay would erase the network.
     _minimise(
         lambda: mse_loss(decoder(encoder(texts)), texts, reduction="sum"),
         [*encoder.parameters(), *decoder.parameters()],

@@ -59,7 +59,7 @@ class ClassSampler:
 def pairwise_cross_entropy(
     points: Tensor, per_class: int, curvature: float | None, temperature: float | None = None
 ) -> Tensor:
-    """The loss of a batch in the sampler's order: for each pair of subsets the mean, summed over the pairs."""
+    """The loss of a batch in the sampler's order: the sum of the mean of each pair of subsets."""
     if curvature:
         logits = -ball.pairwise_distance(points, points, curvature) / (temperature or 0.2)
     else:

@@ -1,4 +1,4 @@
-"""A bundle is a folder with a manifest, an image graph and, if it reads text, a text graph and a tokenizer."""
+"""A bundle is a folder: a manifest, an image graph and, if it reads text, a text graph and a tokenizer."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -53,5 +53,6 @@ class Manifest:
             )
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise FormatError(
-                f"Cannot read {folder / MANIFEST} ({first_line(error)}). Delete the bundle and export it again."
+                f"Cannot read {folder / MANIFEST} ({first_line(error)}). "
+                "Delete the bundle and export it again."
             ) from error

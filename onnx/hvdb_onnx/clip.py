@@ -18,7 +18,7 @@ from hvdb.training.towers import TextTower, Towers, file_digest
 
 
 def _finish_block(block: Any, tokens: Tensor, attended: Tensor) -> Tensor:
-    """A block's own forward splits its attention weights at run time, which keeps them from being quantised."""
+    """A block's own forward splits its attention weights at run time, so they cannot be quantised."""
     tokens = tokens + block.ls_1(attended)
     result: Tensor = tokens + block.ls_2(block.mlp(block.ln_2(tokens)))
     return result

@@ -58,7 +58,10 @@ def _try_providers() -> tuple[str, str]:
 
     from hvdb_onnx.session import CudaError, Session
 
-    text = '<ir_version: 10, opset_import: ["": 20]> probe (float[2, 2] x) => (float[2, 2] y) { y = MatMul(x, x) }'
+    text = """
+        <ir_version: 10, opset_import: ["": 20]>
+        probe (float[2, 2] x) => (float[2, 2] y) { y = MatMul(x, x) }
+    """
     graph = parse_model(text).SerializeToString()
     try:
         session, cuda = Session(graph, "cuda"), "works"

@@ -79,7 +79,7 @@ def _write_graph(module: nn.Module, inputs: dict[str, Array], free_axes: dict[in
                 verbose=False,
             )
             assert program
-            # By default large weights keep their transposes, which every start would redo and int8 would skip.
+            # By default large weights keep their transposes, which each start redoes and int8 skips.
             optimizer.optimize(
                 program.model, input_size_limit=_FOLDED_VALUES, output_size_limit=_FOLDED_VALUES
             )

@@ -270,7 +270,8 @@ class EdgeStore:
     def _require_space(self, needed: int) -> None:
         if (free := shutil.disk_usage(self.location).free) < needed:
             raise StoreError(
-                f"The disk of {self.location} is nearly full: {free >> 20} MB are free, and {needed >> 20} are "
+                f"The disk of {self.location} is nearly full: "
+                f"{free >> 20} MB are free, and {needed >> 20} are "
                 "needed. What is stored is safe. Free some space and run the command again."
             )
 

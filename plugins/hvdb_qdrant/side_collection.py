@@ -66,7 +66,7 @@ class SideCollection:
             "stamp": hashlib.sha256(data).hexdigest(),
             "data": base64.b64encode(data).decode(),
         }
-        # An upsert with a filter inserts new points, and changes only existing ones that match. None matches this.
+        # A filtered upsert inserts new points, but changes only those that match. None matches this.
         only_if_new = models.Filter(must_not=[models.HasIdCondition(has_id=[_id(name)])])
         self._call(
             self._client.upsert,

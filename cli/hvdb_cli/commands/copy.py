@@ -38,7 +38,10 @@ def command(
         report = source.copy_to(
             target, layout=hvdb.Layout(shards, replicas, on_disk, quantization), prune=prune
         )
-    sentence = f"{report.copied:,} copied, {report.unchanged:,} unchanged, {report.removed:,} removed, {report.notions} notions; verified"
+    sentence = (
+        f"{report.copied:,} copied, {report.unchanged:,} unchanged, {report.removed:,} removed, "
+        f"{report.notions} notions; verified"
+    )
     output.print_result(as_json, report, sentence)
     if report.extra:
         output.say(f"The destination has {report.extra:,} more points. --prune removes them.")

@@ -11,7 +11,6 @@ MAX_K = 500
 MAX_PROMPTS = 500
 
 ShortText = Annotated[str, Field(min_length=1, max_length=1000)]
-Key = Annotated[str, Field(min_length=1, max_length=4096)]
 
 
 class _Request(BaseModel):
@@ -34,7 +33,8 @@ class PromptChoice(_Request):
 class Subject(PromptChoice):
     """An image, and the notions to see it by."""
 
-    id: Annotated[Key | int | None, Field(description="A stored point.")] = None
+    # No length limit: with one, pydantic refuses the surrogates of a file name that is not UTF-8.
+    id: Annotated[str | int | None, Field(description="A stored point.")] = None
     upload: Annotated[ShortText | None, Field(description="From POST /api/uploads.")] = None
     notions: Annotated[dict[ShortText, float], Field(max_length=16, description="Names with weights.")] = {}
 
