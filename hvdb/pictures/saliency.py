@@ -59,12 +59,16 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
             advance(len(batch))
     embeddings = np.concatenate(batches)
     moves = embeddings[1:] - embeddings[0]
-    in_notion = sum(weight * _shares(moves @ notion.matrix) for notion, weight in space.parts)
-    by_window = np.bincount(
-        np.array([number for number, _ in covered], int), in_notion - _shares(moves), len(windows)
-    )
+    numbers = np.array([number for number, _ in covered], int)
+
+    def shares(moves: Array) -> Array:
+        moved = np.sqrt(np.bincount(numbers, np.square(moves).sum(axis=1), len(windows)))
+        by_window: Array = moved / max(moved.sum(), 1e-12)
+        return by_window
+
+    difference = sum(weight * shares(moves @ notion.matrix) for notion, weight in space.parts) - shares(moves)
     overlap = windows.sum(axis=0)
-    saliency = np.tensordot(by_window, windows, 1) / np.maximum(overlap, overlap.mean())
+    saliency = np.tensordot(difference, windows, 1) / np.maximum(overlap, overlap.mean())
     saliency = np.asarray(
         Image.fromarray(saliency.astype(np.float32)).resize(image.size, Image.Resampling.BILINEAR)
     )
@@ -72,10 +76,10 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
     return Explanation(image, saliency / max(np.abs(saliency).max(), 1e-12), prompt)
 
 
-def _covers(image: Image.Image) -> tuple[Image.Image, Image.Image]:
-    """One hides colour, by its opposite, and one hides form. A ViT takes a grey square for a new object."""
-    opposite = Image.blend(image, image.convert("L").convert("RGB"), 2)
-    return opposite, image.filter(ImageFilter.GaussianBlur(min(image.size) / 20))
+def _covers(image: Image.Image) -> list[Image.Image]:
+    """Two turn the hue by a third, and one hides form. A ViT would take a grey square for a new object."""
+    turned = [Image.fromarray(np.roll(np.asarray(image), shift, axis=2)) for shift in (1, -1)]
+    return [*turned, image.filter(ImageFilter.GaussianBlur(min(image.size) / 20))]
 
 
 def _windows(size: tuple[int, int]) -> Array:
@@ -86,9 +90,3 @@ def _windows(size: tuple[int, int]) -> Array:
     squares = [((columns - x) ** 2 + (rows - y) ** 2) / (1.3 * step) ** 2 for y in down for x in across]
     windows: Array = np.exp(-np.square(np.array(squares, np.float32)))
     return windows
-
-
-def _shares(moves: Array) -> Array:
-    moved = np.square(moves).sum(axis=1)
-    shares: Array = moved / max(moved.sum(), 1e-12)
-    return shares
