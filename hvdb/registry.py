@@ -2,15 +2,17 @@
 
 import os
 from functools import cache
-from importlib.metadata import EntryPoints, entry_points
+from importlib.metadata import entry_points
+from typing import Any
 
 from hvdb.errors import InputError
 from hvdb.ports import Connection, Encoder, Exporter, Runtime, Store
 
 
 @cache
-def _installed() -> EntryPoints:
-    return entry_points().select()  # read once: it visits every installed package
+def _installed() -> Any:
+    """Read once, as it visits every installed package. Its type changed in Python 3.12."""
+    return entry_points()
 
 
 def open_store(db: object, collection: str, connection: Connection) -> Store:

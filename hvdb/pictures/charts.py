@@ -76,8 +76,8 @@ def scatter(points: Array, labels: Sequence[str] | None, curvature: float | None
             y[label_of == label],
             s=size,
             color=color,
-            edgecolors="#0004",
-            linewidths=0.3,
+            edgecolors="#0008",
+            linewidths=0.4,
         )
         for label, color in zip(named, _palette(named), strict=True)
     ]

@@ -1,5 +1,6 @@
 """Contact sheets: rows of captioned pictures."""
 
+import math
 import os
 import textwrap
 from collections.abc import Sequence
@@ -30,22 +31,27 @@ class Tile:
         return cls(hit.path, f"{hit.score:.2f}  {printable(str(name))}\n{printable(hit.prompt or '')}")
 
 
-def contact_sheet(rows: Sequence[tuple[str, Sequence[Tile]]]) -> Image.Image:
-    """Each row has a title. A long one runs on over several lines."""
-    if (count := sum(len(tiles) for _, tiles in rows)) > MAX_TILES:
+def contact_sheet(rows: Sequence[tuple[str, Sequence[Tile]]], *, packed: bool = False) -> Image.Image:
+    """Each row has a title. A long one runs on over several lines; short ones share a line if `packed`."""
+    lengths = [max(2, len(tiles)) for _, tiles in rows]
+    if (count := sum(lengths)) > MAX_TILES:
         raise InputError(f"A sheet holds up to {MAX_TILES:,} pictures, and this would have {count:,}.")
-    columns = min(_COLUMNS, max([2, *(len(tiles) for _, tiles in rows)]))
-    pitch = _TILE + 2 * _LINE + _GAP
-    heights = [_TITLE + pitch * -(-len(tiles) // columns) for _, tiles in rows]
-    sheet = Image.new("RGB", (_GAP + columns * (_TILE + _GAP), _GAP + sum(heights)), "white")
-    draw, top = ImageDraw.Draw(sheet), _GAP
-    for (title, tiles), height in zip(rows, heights, strict=True):
-        draw.text((_GAP, top + 4), _fitted(printable(title), sheet.width - 2 * _GAP, 16), "#111", _font(16))
+    columns = min(_COLUMNS, count + len(rows) - 1 if packed else max(lengths))
+    across, down = _TILE + _GAP, _TILE + 2 * _LINE + _GAP
+    corners, column, top, bottom = [], columns, _GAP, _GAP
+    for length in lengths:
+        if not packed or column + length > columns:
+            column, top = 0, bottom
+            bottom += _TITLE + down * math.ceil(length / columns)
+        corners.append((_GAP + column * across, top))
+        column += length + 1
+    sheet = Image.new("RGB", (_GAP + columns * across, bottom), "white")
+    draw = ImageDraw.Draw(sheet)
+    for (title, tiles), length, (left, top) in zip(rows, lengths, corners, strict=True):
+        title = _fitted(printable(title), min(length, columns) * across - _GAP, 16)
+        draw.text((left, top + 4), title, "#111", _font(16))
         for place, tile in enumerate(tiles):
-            _draw_tile(
-                sheet, tile, _GAP + place % columns * (_TILE + _GAP), top + _TITLE + place // columns * pitch
-            )
-        top += height
+            _draw_tile(sheet, tile, left + place % columns * across, top + _TITLE + place // columns * down)
     return sheet
 
 

@@ -1,11 +1,15 @@
 """`hvdb dupes`"""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from hvdb_cli import options, output
 from hvdb_cli.options import open_collection
+
+if TYPE_CHECKING:
+    from hvdb.duplicates import DuplicateGroup
 
 _GROUPS_ON_A_SHEET = 100
 
@@ -34,28 +38,32 @@ def command(
     output.check_picture_path(sheet)
     with open_collection(db, collection, vector=vector) as photos:
         groups = photos.duplicates(threshold=threshold, tolerance=tolerance, where=where)
-    kinds = ["exact" if group.exact else "near" for group in groups]
+    if sheet and groups:
+        _draw(sheet, groups)  # first, as `| head` ends the command
     if as_json:
         output.print_json({"groups": groups})
     elif groups:
         rows = (
-            (number + 1, kinds[number], f"{hit.score:.3f}", output.short_path(hit.id))
-            for number, group in enumerate(groups)
+            (number, _kind(group), f"{hit.score:.3f}", output.short_path(hit.id))
+            for number, group in enumerate(groups, 1)
             for hit in group.members
         )
         output.print_table(("group", "kind", "cosine", "image"), rows)
     else:
         output.say("No duplicates were found.")
-    if sheet and groups:
-        from hvdb.pictures.sheet import Tile, contact_sheet
 
-        if len(groups) > _GROUPS_ON_A_SHEET:
-            output.say(f"The sheet shows the first {_GROUPS_ON_A_SHEET} of {len(groups):,} groups.")
-        shown = [
-            (
-                f"{number + 1}: {len(group.members)} {kinds[number]} duplicates",
-                list(map(Tile.of, group.members[:11])),
-            )
-            for number, group in enumerate(groups[:_GROUPS_ON_A_SHEET])
-        ]
-        output.save_picture(contact_sheet(shown), sheet)
+
+def _kind(group: "DuplicateGroup") -> str:
+    return "exact" if group.exact else "near"
+
+
+def _draw(file: Path, groups: "list[DuplicateGroup]") -> None:
+    from hvdb.pictures.sheet import Tile, contact_sheet
+
+    if len(groups) > _GROUPS_ON_A_SHEET:
+        output.say(f"The sheet shows the first {_GROUPS_ON_A_SHEET} of {len(groups):,} groups.")
+    rows = [
+        (f"{number}: {len(group.members)} {_kind(group)} duplicates", list(map(Tile.of, group.members[:11])))
+        for number, group in enumerate(groups[:_GROUPS_ON_A_SHEET], 1)
+    ]
+    output.save_picture(contact_sheet(rows, packed=True), file)

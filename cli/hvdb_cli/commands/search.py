@@ -85,13 +85,6 @@ def command(
             ]
 
         results = run(steered)
-        for name, hits in zip(names, results, strict=True):
-            if as_json:
-                output.print_json({"query": name, "hits": hits})
-            elif paths or null:
-                output.print_paths([hit.path or str(hit.id) for hit in hits], null=null)
-            else:
-                _print_hits(name if len(names) > 1 else None, hits)
         if sheet:
             title = " + ".join(
                 [
@@ -102,6 +95,13 @@ def command(
             )
             rows = {f"by {title}": results, "plain": run(plain)} if title else {"plain": results}
             _draw(sheet, names, [_picture(photos, query) for _, query in queries] or [None], rows)
+    for name, hits in zip(names, results, strict=True):
+        if as_json:
+            output.print_json({"query": name, "hits": hits})
+        elif paths or null:
+            output.print_paths([hit.path or str(hit.id) for hit in hits], null=null)
+        else:
+            _print_hits(name if len(names) > 1 else None, hits)
 
 
 def _print_hits(heading: str | None, hits: "list[hvdb.Hit]") -> None:
