@@ -66,6 +66,7 @@ def export_for_peers(options):
                 external_data=False,
                 verbose=False,
             )
+            fold_constants(graphs / name)
         rename_input(graphs / "visual.onnx", home / "model.onnx", "pixel_values")
         (home / "tokenizer").mkdir(exist_ok=True)
         shutil.copy(open_clip.tokenizer.default_bpe(), home / "tokenizer")
@@ -80,6 +81,16 @@ def export_for_peers(options):
             json.dumps({"image_processor_type": "CLIPImageProcessor", **steps, **colours, **sizes})
         )
     return home
+
+
+def fold_constants(graph):
+    """open_clip's graph splits its attention weights at run time, which would slow the peers' start."""
+    import onnxruntime
+
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    settings.optimized_model_filepath = str(graph)
+    onnxruntime.InferenceSession(graph.read_bytes(), settings, providers=["CPUExecutionProvider"])
 
 
 def rename_input(source, target, name):

@@ -172,31 +172,32 @@ WITHOUT_GRAPH = [
 ]
 
 
-def notion_and_copy(options):
+def copy(options):
+    """A plain copy takes the files. A layout flag makes it write every point, as a server would."""
+    source, db = large_collection(options, 100_000), options.work / "scratch"
+    row("copy", "rate", "memory", "same results")
+    for name, command in (
+        ("plain", [*HVDB, "copy"]),
+        ("point by point", [*WITHOUT_GRAPH, "copy", "--on-disk"]),
+    ):
+        shutil.rmtree(db, ignore_errors=True)
+        run = measure(*command, "--db", source, "--to", db, watch_memory=True)
+        with hvdb.open(source) as first, hvdb.open(db) as second:
+            same = sum(
+                first.search(id=key, notion="things") == second.search(id=key, notion="things")
+                for key in range(100)
+            )
+        row(name, f"{100_000 / run.seconds:,.0f}/s", f"{run.unmapped_mb:.0f} MB", f"{same}/100")
+
+
+def notion_create(options):
     prompts, db = options.work / "twenty.txt", options.work / "scratch"
     prompts.write_text("\n".join(clip_texts(options.data, "lvis")[0][:20]))
-    row("points", "copy", "copy memory", "same results", "notion create", "its memory")
-    for count in (10_000, 100_000):
-        source = large_collection(options, count)
+    for count in (10_000, 100_000, 200_000):
         shutil.rmtree(db, ignore_errors=True)
-        copied = measure(*WITHOUT_GRAPH, "copy", "--db", source, "--to", db, watch_memory=True)
-        with hvdb.open(source) as first, hvdb.open(db) as second:
-            results = [
-                [[hit.id for hit in each.search(id=key, notion="things")] for key in range(100)]
-                for each in (first, second)
-            ]
-        same = sum(a == b for a, b in zip(*results, strict=True))
-        made = measure(
-            *WITHOUT_GRAPH, "notion", "create", "--prompts", prompts, "--db", db, watch_memory=True
-        )
-        row(
-            f"{count:,}",
-            f"{count / copied.seconds:,.0f}/s",
-            f"{copied.unmapped_mb:.0f} MB",
-            f"{same}/100",
-            f"{made.seconds:.1f} s",
-            f"{made.unmapped_mb:.0f} MB",
-        )
+        measure("cp", "-r", "--sparse=always", large_collection(options, count), db)
+        run = measure(*WITHOUT_GRAPH, "notion", "create", "--prompts", prompts, "--db", db, watch_memory=True)
+        row(f"{count:,}", f"{run.seconds:.1f} s", f"{run.unmapped_mb:.0f} MB")
 
 
 def rescan(options):
@@ -224,6 +225,7 @@ def rescan(options):
 
 
 def ingest_memory(options):
+    measure(*HVDB, "model", "export", "lite")
     for folder, exclude in (("car-colors", ["--exclude", "*[1-9].jpg"]), ("car-colors", [])):
         shutil.rmtree(db := options.work / "scratch", ignore_errors=True)
         run = measure(
@@ -267,7 +269,8 @@ if __name__ == "__main__":
         query,
         unindexed,
         hyperbolic,
-        notion_and_copy,
+        copy,
+        notion_create,
         rescan,
         ingest_memory,
         analysis,

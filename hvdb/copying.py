@@ -12,7 +12,7 @@ from hvdb.errors import ConflictError, InputError, StoreError
 from hvdb.ingest.writing import write_points
 from hvdb.notions.indexing import build_index, drop_unused_vectors
 from hvdb.notions.notion import Notion
-from hvdb.ports import Layout, Points, Store
+from hvdb.ports import Cloning, Layout, Points, Store
 from hvdb.record import Record, vector_spec
 
 _TOLERANCE = 2e-3  # a step of float16 near one
@@ -39,6 +39,7 @@ def copy(source: Backend, target: Backend, layout: Layout, *, prune: bool) -> Co
             f"{target.store.location} has another collection named {target.name!r}. "
             "Choose a name with --to-collection."
         )
+    cloned = not existing and layout == Layout() and _clone(source.store, target.store)
     target.create(record, layout)
     register_columns(target.store, stored_kinds(source.store))
     notions = source.shelf.all()
@@ -48,6 +49,8 @@ def copy(source: Backend, target: Backend, layout: Layout, *, prune: bool) -> Co
         for points in source.store.scroll(vectors=[record.vector]):
             _copy_batch(points, target, record, report)
             advance(len(points))
+    if cloned:  # the loop has only verified them
+        report.copied, report.unchanged = report.copied + report.unchanged, 0
     report.extra = max(0, target.store.count() - report.copied - report.unchanged)
     if report.extra and prune:
         report.removed, report.extra = _remove_extra(source.store, target.store), 0
@@ -55,6 +58,10 @@ def copy(source: Backend, target: Backend, layout: Layout, *, prune: bool) -> Co
         build_index(target, record, notion)
     target.store.optimize()
     return report
+
+
+def _clone(source: Store, target: Store) -> bool:
+    return isinstance(source, Cloning) and source.clone_to(target)
 
 
 def _place_notions(notions: list[Notion], target: Backend) -> list[Notion]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -198,6 +198,14 @@ class Store(Protocol):
         breadth: int = SEARCH_BREADTH,
     ) -> list[Points]:
         """Each query's nearest points, nearest first, without payloads."""
+
+
+@runtime_checkable
+class Cloning(Protocol):
+    """What a store may offer as well."""
+
+    def clone_to(self, target: Store) -> bool:
+        """Make `target` the same in one step, documents and indexes included. False if that cannot be."""
 
 
 @dataclass(frozen=True)

@@ -303,6 +303,26 @@ def test_copy_there_and_back_resumes_and_searches_alike(catalogue, factors, serv
         ) == (1, 1, 149)
 
 
+def test_a_backup_is_whole_as_small_and_kept_current(catalogue, db, tmp_path):
+    def results(photos):
+        return [photos.search(id="p0", notion=notion, where="year>2003") for notion in (None, "color")]
+
+    def blocks(folder):
+        return sum(file.stat().st_blocks for file in folder.rglob("*"))
+
+    leftover = tmp_path / "backup/collections/.default.partial"  # of a killed copy
+    (leftover / "shard").mkdir(parents=True)
+    with hvdb.open("backup") as backup:
+        report = catalogue.copy_to(backup)
+        assert (report.copied, report.unchanged, report.notions) == (150, 0, 2)
+        assert results(backup) == results(catalogue)
+        assert not leftover.exists()
+        assert blocks(tmp_path / "backup") < 2 * blocks(db)
+        backup.remove("p1")
+        report = catalogue.copy_to(backup)
+        assert (report.copied, report.unchanged) == (1, 149)
+
+
 def test_copy_never_writes_into_another_collection(catalogue, tmp_path):
     with hvdb.open("other") as other:
         ingest_array(other, np.eye(48), tmp_path)

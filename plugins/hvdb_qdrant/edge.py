@@ -22,9 +22,20 @@ from hvdb.arrays import Array
 from hvdb.errors import HvdbError, InputError, NotFoundError, StoreError, first_line
 from hvdb.files import OWN_DATA_MARKER, StrPath, absolute, make_own_folder, staged_folder, write_atomically
 from hvdb.filters import FieldPath, Filter, HasVector, Not
-from hvdb.ports import SEARCH_BREADTH, Connection, FieldKind, Layout, Payload, PointId, Points, VectorSpec
+from hvdb.ports import (
+    SEARCH_BREADTH,
+    Connection,
+    FieldKind,
+    Layout,
+    Payload,
+    PointId,
+    Points,
+    Store,
+    VectorSpec,
+)
 from hvdb_qdrant import common, edge_config
 from hvdb_qdrant.lease import Lease
+from hvdb_qdrant.sparse_files import copy_sparse, size_on_disk
 
 HNSW_FROM_POINTS = 50_000  # below this an exact search takes a few milliseconds
 _SCANNED_MATCHES = 20_000
@@ -79,6 +90,19 @@ class EdgeStore:
             shutil.rmtree(trash, ignore_errors=True)
             if (self._folder / OWN_DATA_MARKER).exists() and doomed.exists():
                 shutil.rmtree(doomed.rename(trash))  # renamed first, so that a kill leaves no half
+
+    def clone_to(self, target: Store) -> bool:
+        """Copying the files is quicker than writing points, and keeps the graph that took long to build."""
+        if not isinstance(target, EdgeStore):
+            return False
+        with target._lease.held(), self._lease.busy_with("copying it"):
+            if target._folder.exists():
+                return False
+            self._lease.close_resource()
+            target._require_space(size_on_disk(self._folder) + _FREE_TO_WRITE)
+            with progress.task("Copying the files"), staged_folder(target._folder) as staging:
+                shutil.copytree(self._folder, staging, copy_function=copy_sparse, dirs_exist_ok=True)
+        return True
 
     def documents(self) -> dict[str, str]:
         stamps = {}
@@ -137,7 +161,7 @@ class EdgeStore:
         with self._shard() as shard:
             if even_if_small or self.count() >= HNSW_FROM_POINTS:
                 shutil.rmtree(self._shard_folder / "temp_segments", ignore_errors=True)  # from a killed build
-                needed = 2 * _size_on_disk(self._shard_folder) + _FREE_TO_WRITE
+                needed = 2 * size_on_disk(self._shard_folder) + _FREE_TO_WRITE
                 if shutil.disk_usage(self._folder).free < needed:
                     progress.log.warning(
                         "Search stays exact and slow: its index needs %d MB free.", needed >> 20
@@ -274,9 +298,3 @@ class EdgeStore:
                 f"{free >> 20} MB are free, and {needed >> 20} are "
                 "needed. What is stored is safe. Free some space and run the command again."
             )
-
-
-def _size_on_disk(folder: Path) -> int:
-    """Much of a shard is sparse files, whose length says little."""
-    sizes = (file.stat() for file in folder.rglob("*"))
-    return sum(getattr(size, "st_blocks", size.st_size // 512) * 512 for size in sizes)
