@@ -8,8 +8,10 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -152,12 +154,25 @@ def random_clip(work):
     return folder
 
 
+def only_notion_graphs():
+    """The graph of the model's own vector takes most of a build, and a notion's search never reads it."""
+    import qdrant_edge as edge
+
+    original, no_graph = edge.EdgeVectorParams, edge.HnswIndexConfig(0, 100, 1000)
+    return patch.object(
+        edge,
+        "EdgeVectorParams",
+        lambda *given, **named: original(*given, **named | {"hnsw_config": no_graph}),
+    )
+
+
 def large_collection(options, count):
     """`count` synthetic points with a 128-dimensional notion, "things", and hvdb's usual index."""
     db, head = options.work / f"points-{count}", min(10_000, count // 2)
     if not (db / "done").exists():
         vectors, (names, texts) = synthetic_vectors(options, count), clip_texts(options.data, "lvis")
-        with hvdb.open(db, model=random_clip(options.work)) as photos:
+        graphs = only_notion_graphs() if count >= 1_000_000 else nullcontext()
+        with graphs, hvdb.open(db, model=random_clip(options.work)) as photos:
             store_vectors(photos, vectors[:head], group=np.arange(head) % 10)
             photos.create_notion("things", names[::6], embeddings=texts[::6], replace=True)
             store_vectors(photos, vectors[head:], first=head, group=np.arange(head, count) % 10)

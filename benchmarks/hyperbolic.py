@@ -57,7 +57,7 @@ def fine_tune(options):
     for geometry in options.geometries:
         start, settings = (
             time.perf_counter(),
-            replace(FINE_TUNING, geometry=geometry, backbone=options.backbone),
+            replace(FINE_TUNING, geometry=geometry, backbone=options.backbone, steps=options.steps),
         )
         report = hvdb.train(options.data / "cars196/labels.csv", options.work / geometry, settings)
         first, last = report.evaluations[0], report.evaluations[-1]
@@ -93,4 +93,5 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--geometries", nargs="+", default=["hyperbolic", "spherical"])
     arguments.add_argument("--backbone", default="dinov2")
+    arguments.add_argument("--steps", type=int, default=FINE_TUNING.steps)
     run_parts(arguments, head, fine_tune, deployed)

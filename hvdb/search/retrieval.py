@@ -18,6 +18,10 @@ MAX_CANDIDATES = 50_000
 _FIRST_CANDIDATES = 200
 # A widening search stops once the best points all came from the first part of what it fetched.
 _MARGIN = 3
+# A point with a short projection comes late by inner product, so a large collection starts wider.
+_FIRST_SHARE = 0.03
+# A graph serves these searches badly: their probes lie far from every point, or near a ball's edge.
+_WIDE_BREADTH = 2048
 
 
 @dataclass(frozen=True)
@@ -79,10 +83,9 @@ class Retriever:
         ]
 
     def _unindexed(self, queries: Array, depth: int, where: Filter) -> list[Ranking]:
-        vector = self.record.vector
-        return self._widen(
-            vector, self.space.back_project(queries), queries, depth, where, vector, self._from_model
-        )
+        vector, probes = self.record.vector, self.space.back_project(queries)
+        first = min(int(_FIRST_SHARE * self.backend.store.count(where)), MAX_CANDIDATES)
+        return self._widen(vector, probes, queries, depth, where, vector, self._from_model, first)
 
     def _widen(
         self,
@@ -93,14 +96,17 @@ class Retriever:
         where: Filter,
         read: str,
         to_space: Callable[[Array], Array],
+        first: int = 0,
     ) -> list[Ranking]:
         """Fetch ever more candidates in an approximate order, until the exact top stops changing."""
         store = self.backend.store
         seen: dict[PointId, Array] = {}
         rankings: dict[int, Ranking] = {}
-        unsettled, limit = list(range(len(queries))), max(_FIRST_CANDIDATES, (_MARGIN + 1) * depth)
+        unsettled, limit = list(range(len(queries))), max(first, _FIRST_CANDIDATES, (_MARGIN + 1) * depth)
         while unsettled:
-            found = store.search(searched, probes[unsettled], limit, where, with_vector=False)
+            found = store.search(
+                searched, probes[unsettled], limit, where, with_vector=False, breadth=_WIDE_BREADTH
+            )
             for batch in batched({id for each in found for id in each.ids if id not in seen}, 1024):
                 if points := store.retrieve(batch, vectors=[read], payload=False):
                     seen.update(zip(points.ids, to_space(points.vectors[read]), strict=True))

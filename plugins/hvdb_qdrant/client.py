@@ -59,11 +59,16 @@ class ClientStore:
         for name, data in documents.items():
             if not self._side.write(name, data, replace=False) and self._side.read(name) != data:
                 return
+        ball_graph = models.HnswConfigDiff(m=common.BALL_GRAPH_LINKS)
         create_if_missing(
             self._call,
             self._name,
             vectors_config={
-                name: models.VectorParams(**_storage(spec), on_disk=layout.on_disk or None)
+                name: models.VectorParams(
+                    **_storage(spec),
+                    on_disk=layout.on_disk or None,
+                    hnsw_config=ball_graph if spec.distance == "euclid" else None,
+                )
                 for name, spec in vectors.items()
             },
             shard_number=layout.shards,

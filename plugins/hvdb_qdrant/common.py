@@ -13,6 +13,8 @@ from hvdb.filters import AnyOf, Between, Condition, FieldPath, Filter, HasVector
 from hvdb.ports import Points, VectorSpec
 
 SIDE_SUFFIX = "__hvdb"
+# HNSW's m in a ball. The points near the origin take the links, and the usual 16 cut outer ones off.
+BALL_GRAPH_LINKS = 48
 SCHEMA_TYPES = {"text": "keyword", "integer": "integer", "float": "float", "bool": "bool", "date": "datetime"}
 
 

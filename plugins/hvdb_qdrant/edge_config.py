@@ -8,7 +8,7 @@ from typing import Any
 import qdrant_edge as edge
 
 from hvdb.ports import FieldKind, Layout, VectorSpec
-from hvdb_qdrant.common import SCHEMA_TYPES
+from hvdb_qdrant.common import BALL_GRAPH_LINKS, SCHEMA_TYPES
 
 
 def storage(spec: VectorSpec) -> tuple[Any, Any]:
@@ -23,7 +23,10 @@ def shard_config(vectors: Mapping[str, VectorSpec], layout: Layout) -> edge.Edge
     parameters = {}
     for name, spec in vectors.items():
         distance, datatype = storage(spec)
-        parameters[name] = edge.EdgeVectorParams(spec.dim, distance, on_disk=True, datatype=datatype)
+        graph = _graph(BALL_GRAPH_LINKS) if spec.distance == "euclid" else None
+        parameters[name] = edge.EdgeVectorParams(
+            spec.dim, distance, on_disk=True, datatype=datatype, hnsw_config=graph
+        )
     quantization: dict[str | None, Any] = {
         "scalar": edge.ScalarQuantizationConfig(edge.ScalarType.Int8),
         "binary": edge.BinaryQuantizationConfig(),
@@ -31,10 +34,14 @@ def shard_config(vectors: Mapping[str, VectorSpec], layout: Layout) -> edge.Edge
     return edge.EdgeConfig(
         vectors=parameters,
         on_disk_payload=True,
-        hnsw_config=edge.HnswIndexConfig(m=16, ef_construct=100, full_scan_threshold=1000, on_disk=True),
+        hnsw_config=_graph(16),
         optimizers=edge.EdgeOptimizersConfig(indexing_threshold=1000),  # both thresholds are in KB
         quantization_config=quantization.get(layout.quantization),
     )
+
+
+def _graph(links: int) -> edge.HnswIndexConfig:
+    return edge.HnswIndexConfig(m=links, ef_construct=100, full_scan_threshold=1000, on_disk=True)
 
 
 def field_index(kind: FieldKind) -> tuple[Any, Any]:
