@@ -6,6 +6,7 @@ import shutil
 import statistics
 import sys
 import time
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -251,14 +252,17 @@ def analysis(options):
 
 
 def disk(options):
-    shard = large_collection(options, 200_000) / "collections/default/shard/segments"
-    parts = {}
-    for file in shard.rglob("*"):
-        if file.is_file():
-            part = file.relative_to(shard).parts[1].partition("hvdb_notion")[0]
-            parts[part] = parts.get(part, 0) + file.stat().st_blocks * 512 / 200_000
-    for part, size in sorted(parts.items()):
-        row(part, f"{size:.0f} bytes a point")
+    """Bytes a point: of vectors with their graphs, and of the files of `rescan`, which runs first."""
+    for db, count in (
+        (large_collection(options, 200_000), 200_000),
+        (options.work / "rescan-100000", 100_000),
+    ):
+        segments, parts = db / "collections/default/shard/segments", Counter()
+        for file in segments.rglob("*"):
+            if file.is_file():
+                part = file.relative_to(segments).parts[1].partition("hvdb_notion")[0]
+                parts[part] += file.stat().st_blocks * 512 / count
+        row(db.name, *(f"{part} {size:.0f}" for part, size in sorted(parts.items()) if size > 1))
 
 
 if __name__ == "__main__":

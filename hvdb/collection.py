@@ -431,7 +431,7 @@ class Collection:
         detach(self._backend)
 
     def copy_to(self, target: Collection, *, layout: Layout | None = None, prune: bool = False) -> CopyReport:
-        """Copy points and notions, reading each back. `prune` removes points that only the target has."""
+        """Copy points and notions, and read them back. `prune` removes points that only the target has."""
         from hvdb.copying import copy
 
         return copy(self._backend, target._backend, layout or Layout(), prune=prune)

@@ -45,15 +45,10 @@ def copy(source: Backend, target: Backend, layout: Layout, *, prune: bool) -> Co
     notions = source.shelf.all()
     building = _place_notions(notions, target)
     report = CopyReport(notions=len(notions))
-    with progress.task("Copying", source.store.count()) as advance:
-        for points in source.store.scroll(vectors=[record.vector]):
-            _copy_batch(points, target, record, report)
-            advance(len(points))
-    if cloned:  # the loop has only verified them
-        report.copied, report.unchanged = report.copied + report.unchanged, 0
-    report.extra = max(0, target.store.count() - report.copied - report.unchanged)
-    if report.extra and prune:
-        report.removed, report.extra = _remove_extra(source.store, target.store), 0
+    if cloned:
+        report.copied = target.store.count()
+    else:
+        _copy_points(source.store, target, record, report, prune)
     for notion in building:
         build_index(target, record, notion)
     target.store.optimize()
@@ -81,6 +76,16 @@ def _place_notions(notions: list[Notion], target: Backend) -> list[Notion]:
             target.shelf.put(notion.unindexed())
     drop_unused_vectors(target)
     return building
+
+
+def _copy_points(source: Store, target: Backend, record: Record, report: CopyReport, prune: bool) -> None:
+    with progress.task("Copying", source.count()) as advance:
+        for points in source.scroll(vectors=[record.vector]):
+            _copy_batch(points, target, record, report)
+            advance(len(points))
+    report.extra = max(0, target.store.count() - report.copied - report.unchanged)
+    if report.extra and prune:
+        report.removed, report.extra = _remove_extra(source, target.store), 0
 
 
 def _copy_batch(points: Points, target: Backend, record: Record, report: CopyReport) -> None:

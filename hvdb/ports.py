@@ -205,7 +205,7 @@ class Cloning(Protocol):
     """What a store may offer as well."""
 
     def clone_to(self, target: Store) -> bool:
-        """Make `target` the same in one step, documents and indexes included. False if that cannot be."""
+        """Make `target` a verified copy in one step, documents and indexes too. False if that cannot be."""
 
 
 @dataclass(frozen=True)

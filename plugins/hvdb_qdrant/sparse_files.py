@@ -1,7 +1,10 @@
 """Much of a shard is sparse files, whose length says little about the room that they take."""
 
+import filecmp
 import os
 from pathlib import Path
+
+from hvdb.errors import StoreError
 
 _HOLE = bytes(4096)
 
@@ -12,7 +15,7 @@ def size_on_disk(folder: Path) -> int:
 
 
 def copy_sparse(source: str, target: str) -> None:
-    """`shutil` would fill the holes in."""
+    """Copy a file and read it back. `shutil` would fill the holes in."""
     with open(source, "rb") as reader, open(target, "wb") as writer:
         while chunk := reader.read(len(_HOLE)):
             if chunk == _HOLE:
@@ -21,3 +24,5 @@ def copy_sparse(source: str, target: str) -> None:
                 writer.write(chunk)
         writer.truncate()
         os.fsync(writer.fileno())
+    if not filecmp.cmp(source, target, shallow=False):
+        raise StoreError(f"The copy of {source} reads back differently.")
