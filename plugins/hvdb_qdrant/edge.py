@@ -42,6 +42,7 @@ _SCANNED_MATCHES = 20_000
 # Edge writes through mapped files, so a full disk kills the process with SIGBUS.
 _FREE_TO_WRITE = 200 << 20
 _FREE_TO_OPEN = 4 << 20
+_WRITES_PER_FLUSH = 40  # Edge never flushes by itself, and keeps what is pending in memory
 # Edge takes Python's True for the integer 1, but NumPy's for a boolean.
 _DIALECT = common.Dialect(edge, edge.RangeFloat, edge.RangeDateTime, edge.HasVectorCondition, np.bool_)
 
@@ -55,6 +56,7 @@ class EdgeStore:
         self._shard_folder, self._documents = self._folder / "shard", self._folder / "documents"
         self._lease = Lease(Path(self.location, "locks"), collection, self._load)
         self._specs: dict[str, VectorSpec] | None = None
+        self._writes = 0
 
     def close(self) -> None:
         self._lease.release()
@@ -284,6 +286,9 @@ class EdgeStore:
                 self._require_space(_FREE_TO_WRITE)
                 for operation in operations:
                     shard.update(operation)
+                self._writes += 1
+                if self._writes % _WRITES_PER_FLUSH == 0:
+                    shard.flush()
 
     def _change_vectors(self, operation: UpdateOperation) -> None:
         with self._shard() as shard:
