@@ -34,6 +34,7 @@ from hvdb.ports import (
     VectorSpec,
 )
 from hvdb_qdrant import common, edge_config
+from hvdb_qdrant.edge_repair import undo_half_changed_vectors
 from hvdb_qdrant.lease import Lease
 from hvdb_qdrant.sparse_files import copy_sparse, size_on_disk
 
@@ -42,7 +43,7 @@ _SCANNED_MATCHES = 20_000
 # Edge writes through mapped files, so a full disk kills the process with SIGBUS.
 _FREE_TO_WRITE = 200 << 20
 _FREE_TO_OPEN = 4 << 20
-_WRITES_PER_FLUSH = 40  # Edge never flushes by itself, and keeps what is pending in memory
+_WRITES_PER_FLUSH = 40  # Edge keeps in memory what it has not flushed
 # Edge takes Python's True for the integer 1, but NumPy's for a boolean.
 _DIALECT = common.Dialect(edge, edge.RangeFloat, edge.RangeDateTime, edge.HasVectorCondition, np.bool_)
 
@@ -268,6 +269,11 @@ class EdgeStore:
             raise NotFoundError(f"The collection {self._folder.name!r} holds nothing yet. Run `hvdb ingest`.")
         self._require_space(_FREE_TO_OPEN)
         self._specs = None
+        try:
+            return EdgeShard.load(str(self._shard_folder))
+        except Exception:
+            if not undo_half_changed_vectors(self._shard_folder):
+                raise
         return EdgeShard.load(str(self._shard_folder))
 
     @contextmanager
