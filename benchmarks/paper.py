@@ -64,9 +64,11 @@ def sweeps(options):
             by_dim.plot(DIMENSIONS, [score(len(whole.prompts), dim) for dim in DIMENSIONS], "o-", label=label)
             by_count.plot(counts, [score(count, 128) for count in counts], "o-")
         plain = 100 * task.photos.evaluate(task.label, rerank=False)[0].scores.map_at_r
-        for axes, across in ((by_dim, "most dimensions"), (by_count, "prompts")):
+        for axes, across, ticks in ((by_dim, "most dimensions", DIMENSIONS), (by_count, "prompts", counts)):
             axes.axhline(plain, color="grey", linestyle=":", label="plain")
             axes.set(xscale="log", xlabel=across, ylabel="MAP@R")
+            axes.set_xticks(ticks, list(map(str, ticks)))
+            axes.minorticks_off()
         by_dim.set_title(name)
     figure.axes[0].legend()
     figure.savefig(options.work / "sweeps.png", dpi=90)
