@@ -124,7 +124,9 @@ def test_duplicates(cli, demo, demo_photos, tmp_path):
     assert [group.exact for group in demo.duplicates(threshold=1)] == [True]
     assert len(demo.duplicates(threshold=0.9, tolerance=255)[0].members) > 3
     assert demo.info().points == 51
-    assert Image.open("dupes.png").height > 400
+    sheet = np.asarray(Image.open("dupes.png"), int)
+    red, blue = (sheet[60:170, left : left + 110].mean(axis=(0, 1)) for left in (30, 670))  # a group each
+    assert (red.argmax(), blue.argmax()) == (0, 2)
 
 
 def test_duplicates_among_bare_vectors(db, tmp_path, factors):
