@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import sqlite3
+import timeit
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -186,16 +187,14 @@ def search(options):
 
 
 def sgemm(options):
-    import time
-
+    """The machine's ceiling. Which library reaches it depends on who made the processor."""
     import torch
 
-    square, best = torch.rand(2048, 2048), 0
-    for _ in range(10):
-        start = time.perf_counter()
-        square @ square
-        best = max(best, 2 * 2048**3 / (time.perf_counter() - start))
-    row("sgemm", f"{best / 1e9:.0f} GFLOP/s")
+    side = 2048
+    square = torch.rand(side, side)
+    for name, matrix in [("PyTorch", square), ("NumPy", square.numpy())]:
+        seconds = min(timeit.repeat(lambda matrix=matrix: matrix @ matrix, number=1, repeat=30))
+        row("sgemm", name, f"{2 * side**3 / seconds / 1e9:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":
