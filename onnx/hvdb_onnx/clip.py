@@ -10,7 +10,7 @@ import torch
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 from torch import Tensor, nn
-from torch.nn.functional import linear, normalize, scaled_dot_product_attention
+from torch.nn.functional import linear, normalize
 
 from hvdb.errors import ModelError, suggest
 from hvdb.images import Preprocess
@@ -24,13 +24,13 @@ def _finish_block(block: Any, tokens: Tensor, attended: Tensor) -> Tensor:
     return result
 
 
-def _attend_from_first(attention: Any, tokens: Tensor) -> Tensor:
-    width, weight, bias = tokens.shape[2], attention.in_proj_weight, attention.in_proj_bias
-    query = linear(tokens[:, :1], weight[:width], bias[:width])
-    keys, values = linear(tokens, weight[width:], bias[width:]).chunk(2, dim=2)
-    heads = [each.unflatten(2, (attention.num_heads, -1)).transpose(1, 2) for each in (query, keys, values)]
-    attended = scaled_dot_product_attention(heads[0], heads[1], heads[2])
-    result: Tensor = attention.out_proj(attended.transpose(1, 2).flatten(2))
+def _attend(attention: Any, askers: Tensor, tokens: Tensor) -> Tensor:
+    """ONNX's own attention reads the heads where they lie, which saves splitting and transposing them."""
+    weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
+    queries, keys, values = map(linear, (askers, tokens, tokens), weights, biases)
+    heads = attention.num_heads
+    attended = torch.onnx.ops.attention(queries, keys, values, q_num_heads=heads, kv_num_heads=heads)[0]
+    result: Tensor = attention.out_proj(attended)
     return result
 
 
@@ -60,8 +60,10 @@ class _ClassTokenImages(nn.Module):
         tokens = visual.ln_pre(tokens + visual.positional_embedding)
         *blocks, last = visual.transformer.resblocks
         for block in blocks:
-            tokens = _finish_block(block, tokens, block.attn(block.ln_1(tokens)))
-        token = _finish_block(last, tokens[:, :1], _attend_from_first(last.attn, last.ln_1(tokens)))
+            normed = block.ln_1(tokens)
+            tokens = _finish_block(block, tokens, _attend(block.attn, normed, normed))
+        normed = last.ln_1(tokens)
+        token = _finish_block(last, tokens[:, :1], _attend(last.attn, normed[:, :1], normed))
         return normalize(visual.ln_post(token[:, 0]) @ visual.proj, dim=-1)
 
     @staticmethod

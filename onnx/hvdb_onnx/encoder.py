@@ -63,7 +63,8 @@ class OnnxEncoder:
     def batch_size(self) -> int:
         from hvdb_onnx.session import cuda_problem
 
-        return 64 if self._runtime.device != "cpu" and not cuda_problem() else 16
+        # On a CPU, larger batches are slower: their activations no longer fit its cache.
+        return 64 if self._runtime.device != "cpu" and not cuda_problem() else 4
 
     def prepare(self, image: Image) -> Array:
         return self._manifest.preprocess(image)
