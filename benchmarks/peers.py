@@ -187,14 +187,26 @@ def search(options):
 
 
 def sgemm(options):
-    """The machine's ceiling. Which library reaches it depends on who made the processor."""
+    """The machine's ceiling. Which library comes nearest depends on who made the processor."""
+    import onnx
+    import onnxruntime
     import torch
 
-    side = 2048
-    square = torch.rand(side, side)
-    for name, matrix in [("PyTorch", square), ("NumPy", square.numpy())]:
-        seconds = min(timeit.repeat(lambda matrix=matrix: matrix @ matrix, number=1, repeat=30))
-        row("sgemm", name, f"{2 * side**3 / seconds / 1e9:.0f} GFLOP/s")
+    square = np.random.default_rng(0).random((2048, 2048), np.float32)
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 21]>
+        product (float[2048, 2048] left) => (float[2048, 2048] out) { out = MatMul(left, right) }
+    """)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(square, "right"))
+    session = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    tensor = torch.from_numpy(square)
+    for name, multiply in {
+        "ONNX Runtime": lambda: session.run(None, {"left": square}),
+        "NumPy": lambda: square @ square,
+        "PyTorch": lambda: tensor @ tensor,
+    }.items():
+        seconds = min(timeit.repeat(multiply, number=1, repeat=50))
+        row(name, f"{2 * len(square) ** 3 / seconds / 1e9:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":
