@@ -147,18 +147,19 @@ def ingest(options):
     trial = distinct_jpegs(options, "web", 16)
     hvdb_ingest(options, trial, "int8")  # the one-off export and check
     for kind in ("camera", "web"):
-        folder, trial = (distinct_jpegs(options, kind, count) for count in (options.images, 96))
-        parallel = min((0, os.cpu_count()), key=partial(fastembed_ingest, options, trial))
-        commands = {
+        folder = distinct_jpegs(options, kind, options.images)
+        peers = {
             "rclip": partial(rclip_ingest, options, folder),
-            "fastembed": partial(fastembed_ingest, options, folder, parallel),
+            "fastembed": partial(fastembed_ingest, options, folder, 0),
+            "fastembed, parallel": partial(fastembed_ingest, options, folder, os.cpu_count()),
+        }
+        commands = peers | {
             "hvdb fp32": partial(hvdb_ingest, options, folder, "fp32"),
             "hvdb int8": partial(hvdb_ingest, options, folder, "int8"),
         }
         seconds = medians(commands, options.repeats)
         for name, each in seconds.items():
-            row(kind, name, f"{each:.1f} s", f"{min(seconds['rclip'], seconds['fastembed']) / each:.2f}×")
-        print(f"fastembed ran with parallel={parallel or None}")
+            row(kind, name, f"{each:.1f} s", f"{min(map(seconds.get, peers)) / each:.2f}×")
 
 
 def search(options):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import numpy as np
+import onnx
 import open_clip
 import pytest
 import torch
@@ -23,7 +24,7 @@ from hvdb.training.alignment import fit_ridge
 from hvdb.training.towers import Towers
 from hvdb_onnx import models
 from hvdb_onnx.clip import clip_towers
-from hvdb_onnx.precision import require_agreement
+from hvdb_onnx.precision import require_agreement, write_reduced
 from hvdb_onnx.session import cuda_problem
 
 TEXTS = [
@@ -180,6 +181,13 @@ def test_lower_precision_is_checked_on_first_use(cli, clips, tmp_path, precision
         for each in ("fp32", precision)
     )
     assert 0 < np.abs(exact - reduced).max() < 0.05
+
+
+def test_int8_reaches_every_matrix_product(clips, tmp_path):
+    bundle = models.ensure_bundle(models.resolve(str(clips["gelu"])))
+    write_reduced(bundle / "image.onnx", "int8", tmp_path / "int8.onnx")
+    operators = {node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node}
+    assert operators & {"MatMul", "Gemm", "MatMulInteger"} == {"MatMulInteger"}
 
 
 def test_an_inexact_precision_is_refused():

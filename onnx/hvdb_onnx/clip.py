@@ -26,8 +26,11 @@ def _finish_block(block: Any, tokens: Tensor, attended: Tensor) -> Tensor:
 
 def _attend(attention: Any, askers: Tensor, tokens: Tensor) -> Tensor:
     """ONNX's own attention reads the heads where they lie, which saves splitting and transposing them."""
-    weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
-    queries, keys, values = map(linear, (askers, tokens, tokens), weights, biases)
+    width, weight, bias = tokens.shape[2], attention.in_proj_weight, attention.in_proj_bias
+    # Slices, since the export would leave a `chunk` to run time.
+    queries = linear(askers, weight[:width], bias[:width])
+    keys = linear(tokens, weight[width:-width], bias[width:-width])
+    values = linear(tokens, weight[-width:], bias[-width:])
     heads = attention.num_heads
     attended = torch.onnx.ops.attention(queries, keys, values, q_num_heads=heads, kv_num_heads=heads)[0]
     result: Tensor = attention.out_proj(attended)
