@@ -214,5 +214,5 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--peers", type=lambda text: Path(text).absolute(), required=True)
     arguments.add_argument("--images", type=int, default=500)
-    arguments.add_argument("--repeats", type=int, default=3)
+    arguments.add_argument("--repeats", type=int, default=5)
     run_parts(arguments, ingest, search, sgemm)
