@@ -63,7 +63,7 @@ class OnnxEncoder:
     def batch_size(self) -> int:
         from hvdb_onnx.session import cuda_problem
 
-        # On a CPU, larger batches are slower: their activations no longer fit its cache.
+        # On a CPU, larger batches take more memory and are no faster; for ViT-B they are slower.
         return 64 if self._runtime.device != "cpu" and not cuda_problem() else 4
 
     def prepare(self, image: Image) -> Array:
