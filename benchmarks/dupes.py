@@ -9,7 +9,7 @@ from common import parser, row, run_parts, store_vectors, synthetic_vectors
 from PIL import Image
 
 import hvdb
-from hvdb.images import content_hash
+from hvdb.media import content_hash
 
 
 def planted(options, name, originals, count):

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from quality import Task, tasks
 
 import hvdb
-from hvdb.evaluation.report import SEEDS
+from hvdb.analysis.evaluation import SEEDS
 
 DIMENSIONS = (2, 4, 8, 16, 32, 64, 128, 256)
 METHODS = {"InDiReCT": {"method": "indirect", "center": False}, "adaptive": {"method": "adaptive"}}

@@ -19,12 +19,12 @@ from common import (
 
 import hvdb
 from hvdb import registry
+from hvdb.analysis.evaluation import mean_and_deviation
 from hvdb.arrays import batched, unit
-from hvdb.evaluation.metrics import score_retrieval
-from hvdb.evaluation.report import mean_and_deviation
-from hvdb.images import decode
+from hvdb.geometry.rerank import HyperbolicReranker, neighbour_weights
+from hvdb.geometry.scores import score_retrieval
+from hvdb.media import decode
 from hvdb.ports import Runtime
-from hvdb.rerank import HyperbolicReranker, neighbour_weights
 
 BODY_TYPES = ("Sedan", "SUV", "Coupe", "Convertible", "Cab", "Hatchback", "Van", "Minivan", "Wagon")
 BODY_PROMPTS = {

@@ -144,7 +144,7 @@ def unindexed(options):
 
 def hyperbolic(options):
     """A model's ball under HNSW. Depths vary, from near the origin to the clipping radius."""
-    from hvdb.images import Preprocess
+    from hvdb.media import Preprocess
     from hvdb_onnx.bundle import Manifest
 
     random, model = np.random.default_rng(0), options.work / "ball-model"

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from hvdb.collection import Collection as Collection
     from hvdb.collection import open as open
     from hvdb.errors import HvdbError as HvdbError
-    from hvdb.ingest.catalog import Metadata as Metadata
     from hvdb.notions.notion import Notion as Notion
     from hvdb.notions.prompts import Prompts as Prompts
     from hvdb.ports import Connection as Connection
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from hvdb.search.hits import Hit as Hit
     from hvdb.search.queries import Id as Id
     from hvdb.search.queries import Text as Text
+    from hvdb.tables.catalogue import Metadata as Metadata
     from hvdb.training.alignment import align as align
     from hvdb.training.run import train as train
     from hvdb.training.settings import HeadSettings as HeadSettings
@@ -33,7 +33,7 @@ _HOMES = {
     "Collection": "collection",
     "open": "collection",
     "HvdbError": "errors",
-    "Metadata": "ingest.catalog",
+    "Metadata": "tables.catalogue",
     "Notion": "notions.notion",
     "Prompts": "notions.prompts",
     "Connection": "ports",

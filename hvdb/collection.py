@@ -11,38 +11,38 @@ from typing import TYPE_CHECKING, Self, Unpack
 import numpy as np
 
 from hvdb import registry
-from hvdb.backend import Backend, embeddings
 from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, default_database
-from hvdb.images import MAX_PIXELS
+from hvdb.media import MAX_PIXELS
 from hvdb.notions import indexing, making
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.shelf import check_name
+from hvdb.notions.space import NotionChoice, NotionRef, find_notion, make_space
 from hvdb.ports import Connection, Device, FieldKind, Layout, Precision
+from hvdb.repository.backend import Backend, embeddings
+from hvdb.repository.where import Where, known_fields, make_filter
 from hvdb.search import flow, hits
 from hvdb.search.flow import SearchOptions
 from hvdb.search.hits import Hit
 from hvdb.search.queries import Id, Query, Text, read_query_image, resolve
-from hvdb.search.space import NotionChoice, NotionRef, find_notion, make_space
-from hvdb.where import Where, known_fields, make_filter
 
 # What a search does not need is imported by the method that does, to keep the command quick to start.
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from hvdb.adoption import AttachReport
+    from hvdb.analysis.duplicates import DuplicateGroup
+    from hvdb.analysis.evaluation import EvalRow
+    from hvdb.analysis.saliency import Explanation
     from hvdb.arrays import Array
-    from hvdb.copying import CopyReport
-    from hvdb.duplicates import DuplicateGroup
-    from hvdb.evaluation.report import EvalRow
     from hvdb.geometry.delta import Hyperbolicity
-    from hvdb.ingest.catalog import Metadata
     from hvdb.ingest.prune import Confirm
     from hvdb.ingest.report import IngestReport
     from hvdb.notions.trained import TrainedNotion
-    from hvdb.pictures.saliency import Explanation
+    from hvdb.tables.catalogue import Metadata
     from hvdb.training.settings import HeadSettings
+    from hvdb.transfer.attach import AttachReport
+    from hvdb.transfer.copy import CopyReport
 
 _PLOTTED_POINTS = 10_000
 
@@ -116,8 +116,8 @@ class Collection:
         layout: Layout | None = None,
     ) -> IngestReport:
         """Embed what is new or changed under the paths. `confirm` allows a prune that looks accidental."""
-        from hvdb.ingest.catalog import Metadata
         from hvdb.ingest.photos import IngestOptions, PhotoIngest
+        from hvdb.tables.catalogue import Metadata
 
         table = metadata if metadata is None or isinstance(metadata, Metadata) else Metadata(metadata)
         patterns = [exclude] if isinstance(exclude, str) else exclude
@@ -153,7 +153,7 @@ class Collection:
 
     def thumbnail(self, key: str | int, size: int = 320) -> bytes:
         """A point's image as a JPEG."""
-        from hvdb.pictures.thumbnails import thumbnail
+        from hvdb.media.thumbnails import thumbnail
 
         if not (path := self.get(key).path):
             raise ImageError(f"The point {key!r} has no image file.")
@@ -286,7 +286,7 @@ class Collection:
         self, *, threshold: float | None = None, tolerance: float | None = None, where: Where = None
     ) -> list[DuplicateGroup]:
         """Groups with a cosine of `threshold` or more, whose pixels differ by `tolerance` or less."""
-        from hvdb.duplicates import TOLERANCE, find_duplicates
+        from hvdb.analysis.duplicates import TOLERANCE, find_duplicates
 
         record = self._backend.record()
         rows = make_filter(self._backend, record, where)
@@ -306,8 +306,8 @@ class Collection:
         baselines: bool = False,
     ) -> list[EvalRow]:
         """Score plain search and each notion against a field, or against "folder"."""
-        from hvdb.evaluation.labels import labelled_points
-        from hvdb.evaluation.report import evaluate, evaluate_baselines
+        from hvdb.analysis.evaluation import evaluate, evaluate_baselines
+        from hvdb.repository.labels import labelled_points
 
         backend, record = self._backend, self._backend.record()
         chosen = [find_notion(backend, record, each) for each in notions]
@@ -337,7 +337,7 @@ class Collection:
         prompts: making.PromptSource | None = None,
     ) -> Explanation:
         """Where in the image the notion looks, compared with plain search."""
-        from hvdb.pictures.saliency import SIDE, explain
+        from hvdb.analysis.saliency import SIDE, explain
 
         record = self._backend.record()
         space = make_space(self._backend, record, notion, prompts=prompts)
@@ -347,8 +347,8 @@ class Collection:
 
     def plot(self, *, notion: NotionChoice = None, label: str | None = None, where: Where = None) -> Image:
         """Up to 10,000 points in two dimensions; a hyperbolic space on the Poincaré disk."""
-        from hvdb.evaluation.labels import label_reader
-        from hvdb.pictures.charts import scatter
+        from hvdb.analysis.charts import scatter
+        from hvdb.repository.labels import label_reader
 
         backend, record = self._backend, self._backend.record()
         space, read = (
@@ -420,18 +420,18 @@ class Collection:
 
     def attach(self, *, path_field: str | None = None, image_root: StrPath | None = None) -> AttachReport:
         """Adopt a Qdrant collection that hvdb did not make, with the `model` and `vector` given to `open`."""
-        from hvdb.adoption import attach
+        from hvdb.transfer.attach import attach
 
         return attach(self._backend, path_field, image_root)
 
     def detach(self) -> None:
         """Remove all that hvdb added to an adopted collection, and nothing else."""
-        from hvdb.adoption import detach
+        from hvdb.transfer.attach import detach
 
         detach(self._backend)
 
     def copy_to(self, target: Collection, *, layout: Layout | None = None, prune: bool = False) -> CopyReport:
         """Copy points and notions, and read them back. `prune` removes points that only the target has."""
-        from hvdb.copying import copy
+        from hvdb.transfer.copy import copy
 
         return copy(self._backend, target._backend, layout or Layout(), prune=prune)

@@ -3,15 +3,14 @@
 import json
 import shutil
 import tarfile
-from pathlib import Path
 
 import pytest
-from helpers import everything, keys, picture, save_pictures
+from helpers import ROOT, everything, keys, picture, save_pictures
 
 import hvdb
 from hvdb.errors import FormatError
 
-VERSIONS = sorted(Path(__file__).with_name("fixtures").glob("format-*"))
+VERSIONS = sorted((ROOT / "tests/fixtures").glob("format-*"))
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)

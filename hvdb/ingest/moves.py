@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from hvdb.arrays import Array
 from hvdb.filters import OneOf
-from hvdb.payloads import HASH, OWN, own_fields
 from hvdb.ports import Payload, PointId, Points, Store
-from hvdb.scan import is_gone, why_unplugged
+from hvdb.schema.payload import HASH, OWN, own_fields
+from hvdb.sources.folders import is_gone, why_unplugged
 
 # A move writes the new point and then deletes the old one. In between, this field of the new point holds
 # the old id, so that the next run can finish a move that was cut short.

@@ -13,21 +13,21 @@ from PIL import Image
 
 from hvdb import progress
 from hvdb.arrays import batched
-from hvdb.backend import Backend
-from hvdb.columns import register_columns, stored_kinds
 from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, require_file
-from hvdb.images import MAX_PIXELS, decode
-from hvdb.ingest.catalog import Catalog, Metadata
 from hvdb.ingest.moves import KnownContents
 from hvdb.ingest.plan import Entry, Job, Plan, compare, new_plan
 from hvdb.ingest.prune import Confirm, Pruning, under
 from hvdb.ingest.reading import Reader, Result, in_parallel, usable_cores
 from hvdb.ingest.report import IngestReport
 from hvdb.ingest.writing import finish_writing, write_points
+from hvdb.media import MAX_PIXELS, decode
 from hvdb.ports import Layout, Precision
-from hvdb.record import Record
-from hvdb.scan import Failure, Scan
+from hvdb.repository.backend import Backend
+from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.schema.record import Record
+from hvdb.sources.folders import Failure, Scan
+from hvdb.tables.catalogue import Catalog, Metadata
 
 _WRITE_POINTS = 256
 _WRITE_SECONDS = 1.0

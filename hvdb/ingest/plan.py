@@ -11,9 +11,9 @@ from hvdb.arrays import batched
 from hvdb.filters import OneOf
 from hvdb.ingest.moves import REPLACES, finish_moves
 from hvdb.ingest.report import IngestReport
-from hvdb.payloads import OWN, PATH, merge_columns, own_fields, point_id, user_columns
 from hvdb.ports import Payload, PointId, Store
-from hvdb.scan import File
+from hvdb.schema.payload import OWN, PATH, merge_columns, own_fields, point_id, user_columns
+from hvdb.sources.folders import File
 from hvdb.text import storable
 
 

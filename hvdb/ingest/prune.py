@@ -8,9 +8,9 @@ from hvdb.arrays import batched
 from hvdb.errors import InputError, NotFoundError
 from hvdb.files import StrPath, absolute
 from hvdb.filters import AnyOf, Filter, OneOf
-from hvdb.payloads import FOLDERS, PATH, own_fields, point_id
 from hvdb.ports import PointId, Store
-from hvdb.scan import is_gone, why_unplugged
+from hvdb.schema.payload import FOLDERS, PATH, own_fields, point_id
+from hvdb.sources.folders import is_gone, why_unplugged
 from hvdb.text import storable
 
 Confirm = bool | Callable[[str], bool]

@@ -11,12 +11,12 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import ImageError
-from hvdb.images import content_hash, decode
 from hvdb.ingest.moves import FACTS, REPLACES, Content, KnownContents
 from hvdb.ingest.plan import Job
-from hvdb.payloads import make_payload, merge_columns, own_fields, point_id, user_columns
+from hvdb.media import content_hash, decode
 from hvdb.ports import Encoder, Payload
-from hvdb.scan import Failure
+from hvdb.schema.payload import make_payload, merge_columns, own_fields, point_id, user_columns
+from hvdb.sources.folders import Failure
 
 T = TypeVar("T")
 R = TypeVar("R")

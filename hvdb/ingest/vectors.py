@@ -8,17 +8,17 @@ import xxhash
 
 from hvdb import progress
 from hvdb.arrays import Array
-from hvdb.backend import Backend
-from hvdb.columns import register_columns, stored_kinds
 from hvdb.errors import InputError
 from hvdb.files import StrPath, require_file
-from hvdb.ingest.catalog import Catalog, Metadata, Row
 from hvdb.ingest.report import IngestReport
 from hvdb.ingest.writing import finish_writing, write_points
-from hvdb.payloads import make_payload, merge_columns, point_id, user_columns
 from hvdb.ports import Layout
-from hvdb.record import Record
-from hvdb.scan import Failure
+from hvdb.repository.backend import Backend
+from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.schema.payload import make_payload, merge_columns, point_id, user_columns
+from hvdb.schema.record import Record
+from hvdb.sources.folders import Failure
+from hvdb.tables.catalogue import Catalog, Metadata, Row
 from hvdb.tables.table import resolve_path
 
 MAX_DIM = 8192

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from hvdb.arrays import Array, unit
-from hvdb.backend import Backend, embeddings
 from hvdb.ingest.moves import finish_moves
 from hvdb.notions.indexing import fill_index
 from hvdb.ports import Payload, PointId, Points
-from hvdb.record import Record
+from hvdb.repository.backend import Backend, embeddings
+from hvdb.schema.record import Record
 
 
 def write_points(

@@ -8,11 +8,11 @@ import os
 from dataclasses import replace
 
 from hvdb import progress
-from hvdb.backend import Backend
 from hvdb.errors import ConflictError, HvdbError, StoreError
 from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import IndexState, Notion
-from hvdb.record import Record, vector_spec
+from hvdb.repository.backend import Backend
+from hvdb.schema.record import Record, vector_spec
 
 VECTOR_PREFIX = "hvdb_notion_"
 

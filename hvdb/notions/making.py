@@ -8,14 +8,14 @@ from typing import cast
 import numpy as np
 
 from hvdb.arrays import Array, unit
-from hvdb.backend import Backend
 from hvdb.errors import InputError, ModelError
 from hvdb.files import StrPath
 from hvdb.notions.fitting import MIN_IMAGES, SAMPLE_SIZE, Method, Recipe, fit_notion
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
 from hvdb.progress import log
-from hvdb.record import Record
+from hvdb.repository.backend import Backend
+from hvdb.schema.record import Record
 
 PromptSource = Prompts | StrPath | Iterable[str]
 

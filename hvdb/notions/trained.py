@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hvdb.backend import Backend
 from hvdb.errors import InputError
-from hvdb.evaluation.holdout import hold_out
-from hvdb.evaluation.labels import labelled_points
-from hvdb.evaluation.metrics import Scores, score_retrieval
 from hvdb.filters import Filter
 from hvdb.geometry.ball import share_on_radius
 from hvdb.geometry.delta import suggest_curvature
+from hvdb.geometry.scores import Scores, score_retrieval
 from hvdb.notions.making import for_collection, require_spherical
 from hvdb.notions.notion import Notion
 from hvdb.ports import Device
 from hvdb.progress import log
-from hvdb.record import Record
+from hvdb.repository.backend import Backend
+from hvdb.repository.labels import labelled_points
+from hvdb.schema.record import Record
+from hvdb.training.holdout import hold_out
 from hvdb.training.settings import HeadSettings
 
 _MAX_HELD_OUT = 10_000

@@ -8,20 +8,20 @@ from typing import Literal, TypedDict, Unpack, get_args
 import numpy as np
 
 from hvdb.arrays import Array, batched
-from hvdb.backend import Backend
 from hvdb.errors import InputError
 from hvdb.filters import Filter, OneOf
-from hvdb.images import MAX_PIXELS
+from hvdb.geometry.rerank import SHORTLIST, HyperbolicReranker, rerank
+from hvdb.media import MAX_PIXELS
 from hvdb.notions.making import PromptSource
-from hvdb.payloads import HASH, OWN
+from hvdb.notions.space import NotionChoice, NotionRef, Space, make_space
 from hvdb.ports import PointId
-from hvdb.record import Record
-from hvdb.rerank import SHORTLIST, HyperbolicReranker, rerank
+from hvdb.repository.backend import Backend
+from hvdb.repository.where import Where, make_filter
+from hvdb.schema.payload import HASH, OWN
+from hvdb.schema.record import Record
 from hvdb.search.hits import Hit, describe_ids
 from hvdb.search.queries import Query, Resolved, Term, is_same_file, resolve, weighted_term
 from hvdb.search.retrieval import Ranking, Retriever
-from hvdb.search.space import NotionChoice, NotionRef, Space, make_space
-from hvdb.where import Where, make_filter
 
 Rerank = Literal["hyperbolic", "none"]
 

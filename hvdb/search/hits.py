@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hvdb.arrays import batched
-from hvdb.backend import Backend, describe, ids_of, parse_id
 from hvdb.errors import InputError, NotFoundError
-from hvdb.payloads import OWN, own_fields, user_columns
 from hvdb.ports import Payload, PointId, Points
-from hvdb.record import Record
-from hvdb.where import Where, make_filter
+from hvdb.repository.backend import Backend, describe, ids_of, parse_id
+from hvdb.repository.where import Where, make_filter
+from hvdb.schema.payload import OWN, own_fields, user_columns
+from hvdb.schema.record import Record
 
 
 @dataclass(frozen=True)

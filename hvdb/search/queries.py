@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from hvdb.arrays import Array, batched, unit
-from hvdb.backend import Backend, describe, embeddings, ids_of
 from hvdb.errors import ImageError, InputError, NotFoundError
 from hvdb.files import StrPath, absolute, require_file
 from hvdb.filters import AnyOf, OneOf
-from hvdb.images import MAX_PIXELS, content_hash, decode
-from hvdb.payloads import HASH, PATH, own_fields
+from hvdb.media import MAX_PIXELS, content_hash, decode
+from hvdb.notions.space import Space, split_weight
 from hvdb.ports import PointId
-from hvdb.record import Record
-from hvdb.scan import SUFFIXES
-from hvdb.search.space import Space, split_weight
+from hvdb.repository.backend import Backend, describe, embeddings, ids_of
+from hvdb.schema.payload import HASH, PATH, own_fields
+from hvdb.schema.record import Record
+from hvdb.sources.folders import SUFFIXES
 from hvdb.text import storable
 
 if TYPE_CHECKING:

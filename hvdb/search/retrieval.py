@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hvdb.arrays import Array, batched, unit
-from hvdb.backend import Backend, embeddings
 from hvdb.errors import InputError
 from hvdb.filters import Filter, HasVector, Not
+from hvdb.notions.space import Space
 from hvdb.ports import PointId
 from hvdb.progress import log
-from hvdb.record import Record
-from hvdb.search.space import Space
+from hvdb.repository.backend import Backend, embeddings
+from hvdb.schema.record import Record
 
 MAX_CANDIDATES = 50_000
 _FIRST_CANDIDATES = 200

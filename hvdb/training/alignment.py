@@ -16,7 +16,7 @@ from hvdb import progress, registry
 from hvdb.arrays import batched
 from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, require_vacant, staged_folder
-from hvdb.images import decode
+from hvdb.media import decode
 from hvdb.ports import Device
 from hvdb.tables.table import PATH_COLUMNS, read_table
 from hvdb.training import hub

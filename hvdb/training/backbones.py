@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hvdb.errors import ModelError
-from hvdb.images import Preprocess
+from hvdb.media import Preprocess
 from hvdb.training import hub
 from hvdb.training.towers import file_digest, tensor_digest
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError, first_line
-from hvdb.evaluation.holdout import hold_out
 from hvdb.files import StrPath, absolute, require_file
-from hvdb.scan import Scan
+from hvdb.sources.folders import Scan
 from hvdb.tables.table import PATH_COLUMNS, read_table
+from hvdb.training.holdout import hold_out
 
 _LABEL_COLUMNS = ("label", "class", "category")
 _SPLITS = {

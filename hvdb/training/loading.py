@@ -13,7 +13,7 @@ from torch import Tensor
 from hvdb import progress
 from hvdb.arrays import Array, batched
 from hvdb.errors import ImageError, TrainingError
-from hvdb.images import Preprocess, decode
+from hvdb.media import Preprocess, decode
 
 
 def random_crop(image: Image.Image, size: int, min_scale: float, random: np.random.Generator) -> Array:

@@ -15,13 +15,13 @@ import torch
 from torch import Tensor, nn
 
 from hvdb import progress, registry
+from hvdb.analysis.charts import training_curve
 from hvdb.arrays import Array, unit
 from hvdb.errors import InputError, TrainingError
-from hvdb.evaluation.metrics import score_retrieval
 from hvdb.files import StrPath, write_atomically
 from hvdb.geometry.ball import share_on_radius
 from hvdb.geometry.delta import SAMPLE_SIZE, suggest_curvature
-from hvdb.pictures.charts import training_curve
+from hvdb.geometry.scores import score_retrieval
 from hvdb.ports import Device
 from hvdb.training.backbones import Backbone, load_backbone
 from hvdb.training.checkpoint import CHECKPOINT, read_notes, restore_checkpoint, save_checkpoint

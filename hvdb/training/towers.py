@@ -10,7 +10,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from hvdb.images import Preprocess
+from hvdb.media import Preprocess
 
 
 @dataclass(frozen=True)

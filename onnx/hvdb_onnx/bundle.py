@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hvdb.errors import FormatError, check_version, first_line
 from hvdb.files import write_atomically
-from hvdb.images import Preprocess
+from hvdb.media import Preprocess
 
 FORMAT = 1
 MANIFEST = "manifest.json"

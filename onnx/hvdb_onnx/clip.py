@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
 from hvdb.errors import ModelError, suggest
-from hvdb.images import Preprocess
+from hvdb.media import Preprocess
 from hvdb.training.towers import TextTower, Towers, file_digest
 
 

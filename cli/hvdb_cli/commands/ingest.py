@@ -62,7 +62,7 @@ def command(
     hvdb ingest ./products --metadata catalog.csv --id-column sku
     hvdb ingest --vectors embeddings.npy --metadata rows.csv --id-column id
     """
-    from hvdb.images import MAX_PIXELS
+    from hvdb.media import MAX_PIXELS
 
     share = _parse_shard(shard)
     if bool(paths) == bool(vectors):

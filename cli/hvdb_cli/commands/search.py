@@ -131,7 +131,7 @@ def _picture(photos: "hvdb.Collection", query: "Query") -> str | None:
 def _draw(
     file: Path, names: list[str], pictures: list[str | None], rows: "dict[str, list[list[hvdb.Hit]]]"
 ) -> None:
-    from hvdb.pictures.sheet import Tile, contact_sheet
+    from hvdb.analysis.sheet import Tile, contact_sheet
 
     sheet = [
         (

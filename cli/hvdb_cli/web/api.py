@@ -14,9 +14,9 @@ from PIL import Image
 
 import hvdb
 from hvdb.errors import InputError, NotFoundError
-from hvdb.images import content_hash, decode
+from hvdb.media import content_hash, decode
+from hvdb.media.thumbnails import to_jpeg
 from hvdb.notions.prompts import presets
-from hvdb.pictures.thumbnails import to_jpeg
 from hvdb_cli.web import schema
 from hvdb_cli.web.guard import UPLOAD_PATH
 

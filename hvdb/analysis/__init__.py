@@ -1,0 +1,1 @@
+"""Looking at a collection as a whole: scores, duplicates, charts and sheets."""

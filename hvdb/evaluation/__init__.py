@@ -1,1 +1,0 @@
-"""Scoring retrieval against labels."""

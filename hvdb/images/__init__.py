@@ -1,6 +1,0 @@
-"""From a file to upright sRGB pixels. Ingest, queries, thumbnails and training all come through here."""
-
-from hvdb.images.decode import MAX_PIXELS, Decoded, content_hash, decode
-from hvdb.images.preprocess import Preprocess
-
-__all__ = ["MAX_PIXELS", "Decoded", "Preprocess", "content_hash", "decode"]

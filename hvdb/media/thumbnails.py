@@ -1,0 +1,41 @@
+"""Small JPEGs of any image that hvdb reads, cached on disk."""
+
+import os
+from contextlib import suppress
+from io import BytesIO
+
+import xxhash
+from PIL import Image
+
+from hvdb.errors import ImageError, first_line
+from hvdb.files import cache_root, make_own_folder, write_atomically
+from hvdb.media import decode
+
+_LARGEST_CACHED = 512
+
+
+def to_jpeg(image: Image.Image, size: int) -> bytes:
+    """No larger than size × size, and with none of the original's metadata."""
+    small, buffer = image.copy(), BytesIO()
+    small.info.clear()
+    small.thumbnail((size, size), Image.Resampling.LANCZOS)
+    small.save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()
+
+
+def thumbnail(path: str, size: int) -> bytes:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError) as error:
+        raise ImageError(first_line(error)) from error
+    name = xxhash.xxh3_128_hexdigest(ascii((path, status.st_size, status.st_mtime_ns, size)).encode())
+    folder = cache_root() / "thumbnails"
+    file = folder / name[:2] / f"{name}.jpg"
+    with suppress(OSError):
+        return file.read_bytes()
+    data = to_jpeg(decode(path, size).image, size)
+    if size <= _LARGEST_CACHED:
+        with suppress(OSError):  # a cache that cannot be written only costs time
+            (make_own_folder(folder) / name[:2]).mkdir(exist_ok=True)
+            write_atomically(file, data)
+    return data

@@ -1,0 +1,1 @@
+"""Assets, documents and the record, on a Store."""

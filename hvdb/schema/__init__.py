@@ -1,0 +1,1 @@
+"""What hvdb stores: typed, versioned and with no behaviour."""

@@ -1,0 +1,1 @@
+"""Where files come from: listing them, without opening any."""

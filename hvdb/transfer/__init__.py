@@ -1,0 +1,1 @@
+"""Collections across a boundary: copying, attaching and checking them."""

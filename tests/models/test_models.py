@@ -1,0 +1,258 @@
+"""Bundles against the libraries that they come from."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import open_clip
+import pytest
+import torch
+from helpers import HVDB, picture, random_clip, random_dinov2, save_pictures
+from PIL import Image
+
+import hvdb
+from hvdb import registry
+from hvdb.arrays import unit
+from hvdb.errors import ModelError
+from hvdb.media import Preprocess, decode
+from hvdb.ports import Runtime
+from hvdb.training import hub
+from hvdb.training.alignment import fit_ridge
+from hvdb.training.towers import Towers
+from hvdb_onnx import models
+from hvdb_onnx.clip import clip_towers
+from hvdb_onnx.precision import require_agreement, write_reduced
+from hvdb_onnx.session import cuda_problem
+
+TEXTS = [
+    "a red car",
+    "",
+    "It's 42°C — naïve CAFÉ!",
+    "cafÃ© &amp;amp; “quotes”",
+    "猫 🐈",
+    "tab\tand\nline",
+    "word " * 200,
+]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def scratch_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HVDB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    root = tmp_path_factory.mktemp("clips")
+    return {"gelu": random_clip(root / "gelu"), "quickgelu": random_clip(root / "quick", quick_gelu=True)}
+
+
+def embed_files(encoder, paths):
+    return encoder.embed_images(
+        np.stack([encoder.prepare(decode(path, encoder.side).image) for path in paths])
+    )
+
+
+def assert_matches_open_clip(model_name, reference_name, paths, **options):
+    model, _, preprocess = open_clip.create_model_and_transforms(reference_name, **options)
+    with torch.no_grad():
+        images = (
+            model.eval().encode_image(torch.stack([preprocess(Image.open(path)) for path in paths])).numpy()
+        )
+        texts = model.encode_text(open_clip.get_tokenizer(reference_name)(TEXTS)).numpy()
+    encoder = registry.open_encoder(model_name, Runtime("cpu"))
+    assert (embed_files(encoder, paths) * unit(images)).sum(axis=1).min() >= 0.999
+    assert (encoder.embed_texts(TEXTS) * unit(texts)).sum(axis=1).min() >= 0.9999
+    assert encoder.embed_texts(TEXTS[:1])[0] @ unit(texts)[0] >= 0.9999
+    assert unit(images)[0] @ unit(images)[-1] < 0.99  # or the bounds above would prove nothing
+
+
+@pytest.mark.parametrize("activation", ["gelu", "quickgelu"])
+def test_clip_path_matches_open_clip(clips, activation, demo_photos, tmp_path):
+    for seed, size in enumerate([(1203, 801), (50, 131), (64, 64)]):
+        picture(seed, size).save(tmp_path / f"{seed}.jpg")
+    paths = [demo_photos / "cat-red.jpg", *tmp_path.glob("*.jpg"), demo_photos / "coins-blue.jpg"]
+    assert_matches_open_clip(str(clips[activation]), f"local-dir:{clips[activation]}", paths)
+
+
+@pytest.mark.parametrize("name", ["clip", "clip-openai"])
+def test_real_clip_weights(name, demo_photos, tmp_path):
+    architecture, _, tag = models.resolve(name).removeprefix("open_clip:").partition("/")
+    try:
+        open_clip.download_pretrained(open_clip.get_pretrained_cfg(architecture, tag))
+    except Exception:
+        pytest.skip(f"the weights of {name} cannot be downloaded")
+    assert_matches_open_clip(name, architecture, sorted(demo_photos.iterdir())[::7], pretrained=tag)
+    with hvdb.open(tmp_path, model=name) as photos:
+        photos.ingest(demo_photos)
+        assert "cat-" in photos.search(text="a photo of a cat")[0].path
+
+
+def test_presets_name_real_checkpoints():
+    for name in ("clip", "clip-openai", "clip-large"):
+        architecture, _, tag = models.resolve(name).removeprefix("open_clip:").partition("/")
+        quick_gelu = open_clip.get_pretrained_cfg(architecture, tag).get("quick_gelu", False)
+        assert (
+            quick_gelu
+            == open_clip.get_model_config(architecture).get("quick_gelu", False)
+            == (name == "clip-openai")
+        )
+
+
+@pytest.mark.parametrize("mode", ["shortest", "longest", "squash"])
+def test_preprocessing_matches_open_clip(mode):
+    reference = open_clip.image_transform(32, False, (0, 0, 0), (1, 1, 1), resize_mode=mode)
+    for seed, size in enumerate([(33, 32), (101, 47), (20, 77), (640, 481)]):
+        ours = Preprocess(32, 32, (0,) * 3, (1,) * 3, mode)(picture(seed, size))
+        assert np.abs(ours - 255 * reference(picture(seed, size)).permute(1, 2, 0).numpy()).max() <= 2.01
+
+
+def test_fingerprint_follows_the_weights_and_not_the_place(clips, tmp_path):
+    sources = [
+        clips["gelu"],
+        shutil.copytree(clips["gelu"], tmp_path / "moved"),
+        clips["quickgelu"],
+        random_clip(tmp_path / "other", seed=1),
+    ]
+    original, moved, *others = (clip_towers(str(source)).fingerprint for source in sources)
+    assert original == moved
+    assert len({original, *others}) == 3
+
+
+def test_another_model_of_the_same_width_is_refused(clips, cli, tmp_path):
+    save_pictures(tmp_path / "a", 3)
+    cli("ingest", "a", "--model", clips["gelu"])
+    assert "another model" in cli("ingest", "a", "--model", clips["quickgelu"], status=1).err
+    cli("notion", "create", "--preset", "colors", "--out", "colors.notion")
+    cli("ingest", "a", "--model", clips["quickgelu"], "-c", "second")
+    assert "was made for" in cli("notion", "import", "colors.notion", "-c", "second", status=1).err
+    cli("model", "export", clips["gelu"], "--out", "bundle")
+    assert cli("ingest", "a", "--model", "bundle", "--json").json["unchanged"] == 3
+    assert str(clips["gelu"]) in cli("model", "list").out
+
+
+def test_an_export_that_differs_is_never_used(tmp_path):
+    towers = Towers(
+        "x", "", "", Preprocess(4, 4, (0.5,) * 3, (1,) * 3), torch.nn.Flatten(), lambda x: 1.01 * x.flatten(1)
+    )
+    with pytest.raises(ModelError, match="differs from PyTorch"):
+        registry.exporter()(towers, tmp_path)
+    assert not (tmp_path / "manifest.json").exists()
+
+
+def test_missing_weights_are_an_error_and_not_a_random_model(clips, tmp_path):
+    shutil.copy(clips["gelu"] / "open_clip_config.json", tmp_path)
+    with pytest.raises(ModelError, match="has no weights"):
+        models.export_model(str(tmp_path))
+
+
+def test_a_failed_download_names_the_alternatives(db, tmp_path):
+    save_pictures(tmp_path / "a", 1)
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    done = subprocess.run([*HVDB, "ingest", "a"], env=offline, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "--model lite" in done.stderr
+    assert "--model FOLDER" in done.stderr
+    assert len(done.stderr.splitlines()) == 3
+    assert not db.exists()
+
+
+@pytest.mark.skipif(not cuda_problem(), reason="there is a GPU")
+def test_cuda_fails_clearly_without_a_gpu(cli, clips, tmp_path):
+    save_pictures(tmp_path / "a", 1)
+    assert (
+        "--device cuda was asked for"
+        in cli("ingest", "a", "--model", clips["gelu"], "--device", "cuda", status=1).err
+    )
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_lower_precision_is_checked_on_first_use(cli, clips, tmp_path, precision):
+    paths = save_pictures(tmp_path / "a", 5)
+    arguments = ["ingest", "a", "--model", clips["gelu"], "--precision", precision]
+    assert f"{precision} passed on 5 of your images" in cli(*arguments).err
+    assert "passed" not in cli(*arguments, "-c", "second").err
+    exact, reduced = (
+        embed_files(registry.open_encoder(str(clips["gelu"]), Runtime("cpu", each)), paths)
+        for each in ("fp32", precision)
+    )
+    assert 0 < np.abs(exact - reduced).max() < 0.05
+
+
+def test_int8_reaches_every_matrix_product(clips, tmp_path):
+    bundle = models.ensure_bundle(models.resolve(str(clips["gelu"])))
+    write_reduced(bundle / "image.onnx", "int8", tmp_path / "int8.onnx")
+    operators = {node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node}
+    assert operators & {"MatMul", "Gemm", "MatMulInteger"} == {"MatMulInteger"}
+
+
+def test_an_inexact_precision_is_refused():
+    exact = np.eye(4)
+    for reduced in (exact + 0.3, np.full((4, 4), np.nan)):
+        with pytest.raises(ModelError, match="too inexact"):
+            require_agreement("int8", exact, reduced)
+
+
+def test_timm_backbone_has_no_text_side(cli, demo_photos):
+    import timm
+
+    cli("ingest", *demo_photos.glob("c*-red.jpg"), "--model", "timm:resnet18.a1_in1k")
+    assert "no text side" in cli("notion", "create", "--preset", "colors", status=1).err
+    assert "no text side" in cli("search", "--text", "cat", status=1).err
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0).eval()
+    transform = timm.data.create_transform(
+        **{**timm.data.resolve_model_data_config(network), "crop_pct": 1.0}
+    )
+    expected = network(transform(Image.open(demo_photos / "cat-red.jpg"))[None]).detach().numpy()[0]
+    with hvdb.open(os.environ["HVDB_DB"]) as photos:
+        best = photos.search(expected)[0]
+    assert best.path.endswith("cat-red.jpg")
+    assert best.score > 0.999
+
+
+def test_ridge_matches_scikit_learn():
+    from sklearn.linear_model import Ridge
+
+    generator = torch.Generator().manual_seed(0)
+    features, targets = (
+        3 * torch.randn(50, 6, generator=generator) + 1,
+        torch.randn(50, 4, generator=generator),
+    )
+    expected = (
+        Ridge(alpha=15)
+        .fit(((features - features.mean(0)) / features.std(0)).numpy(), targets.numpy())
+        .coef_.T
+    )
+    np.testing.assert_allclose(
+        fit_ridge(features, targets)["matrix"], expected / np.abs(expected).max(), atol=1e-3
+    )
+
+
+def test_align_makes_a_bundle_that_finds_images_by_text(cli, demo_photos, tmp_path):
+    rows = [f"{path},a {path.stem.split('-')[1]} thing" for path in demo_photos.iterdir()]
+    (tmp_path / "pairs.csv").write_text("\n".join(["Path,Caption", *rows, "missing.jpg,nothing"]))
+    image_model = random_dinov2(tmp_path / "dino")
+    done = cli(
+        "model",
+        "align",
+        "--image",
+        image_model,
+        "--text",
+        hub.MINILM,
+        "--pairs",
+        "pairs.csv",
+        "--out",
+        "joined",
+        "--size",
+        28,
+    )
+    assert "Skipped missing.jpg" in done.err
+    assert json.loads((tmp_path / "joined/manifest.json").read_text())["dim"] == 384
+    cli("ingest", demo_photos, "--model", "joined")
+    assert all(
+        "-green" in path for path in cli("search", "--text", "a green thing", "-k", 4, "--paths").out.split()
+    )
