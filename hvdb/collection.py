@@ -19,7 +19,7 @@ from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.shelf import check_name
 from hvdb.notions.space import NotionChoice, NotionRef, find_notion, make_space
-from hvdb.ports import Connection, Device, FieldKind, Layout, Precision
+from hvdb.ports import Connection, Device, FieldKind, Layout, PrecisionChoice
 from hvdb.repository.backend import Backend, embeddings
 from hvdb.repository.where import Where, known_fields, make_filter
 from hvdb.search import flow, hits
@@ -111,7 +111,7 @@ class Collection:
         prune: bool = False,
         confirm: Confirm = False,
         shard: tuple[int, int] = (1, 1),
-        precision: Precision = "fp32",
+        precision: PrecisionChoice | None = None,
         max_pixels: int = MAX_PIXELS,
         layout: Layout | None = None,
     ) -> IngestReport:

@@ -1,10 +1,45 @@
-"""Expected failures. A message gives the cause and the next step, and is safe to show as it is."""
+"""Expected failures. Each gives its cause and what to do next, and is safe to show as it is."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A next step that each front end spells in its own way.
+
+    Attributes:
+        advice: A sentence with {} where the spelling goes, such as "To replace it, add {}."
+        command_line: The step as a flag or a command, such as "--replace".
+        python: The step as an argument or a call, such as "replace=True".
+    """
+
+    advice: str
+    command_line: str
+    python: str
 
 
 class HvdbError(Exception):
-    """Base of every error that hvdb raises on purpose."""
+    """Base of every error that hvdb raises on purpose. Made as `HvdbError(cause, *remedies)`."""
+
+    @property
+    def cause(self) -> str:
+        """What went wrong."""
+        return " ".join(str(each) for each in self.args if not isinstance(each, Remedy))
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        """The steps that would mend it."""
+        return [each for each in self.args if isinstance(each, Remedy)]
+
+    def for_command_line(self) -> str:
+        """The message with its remedies as flags and commands. `str` gives them as Python."""
+        steps = [remedy.advice.replace("{}", remedy.command_line) for remedy in self.remedies]
+        return " ".join([self.cause, *steps])
+
+    def __str__(self) -> str:
+        steps = [remedy.advice.replace("{}", remedy.python) for remedy in self.remedies]
+        return " ".join([self.cause, *steps])
 
 
 class InputError(HvdbError):
@@ -33,6 +68,10 @@ class StoreError(HvdbError):
 
 class FormatError(HvdbError):
     """Stored data is damaged, or was written by a newer hvdb."""
+
+
+class DamageError(StoreError):
+    """Files of the database are missing or changed, so its answers cannot be trusted."""
 
 
 class TrainingError(HvdbError):

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
     from hvdb.arrays import Array
     from hvdb.filters import FieldPath, Filter
-    from hvdb.training.towers import Towers
 
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["fp32", "fp16", "int8"]
+PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]  # what a user asks for; no encoder sees "auto"
 Geometry = Literal["spherical", "hyperbolic"]
 Quantization = Literal["scalar", "binary"]
 FieldKind = Literal["text", "integer", "float", "bool", "date"]
@@ -71,9 +71,17 @@ class Encoder(Protocol):
     def embed_texts(self, texts: Sequence[str]) -> Array: ...
 
 
+@runtime_checkable
+class ChoosingPrecision(Protocol):
+    """What an encoder may offer as well. Without it, the precision "auto" means fp32."""
+
+    def best_precision(self, images: Iterable[Image]) -> Precision:
+        """The quickest precision on this machine that does well on these images. May leave them unread."""
+
+
 class Exporter(Protocol):
-    def __call__(self, towers: Towers, folder: Path) -> None:
-        """Write a model that an encoder can load into `folder`, checked against PyTorch."""
+    def __call__(self, towers: Any, folder: Path) -> None:
+        """Write `hvdb.training.towers.Towers` into `folder` for an encoder, checked against PyTorch."""
 
 
 @dataclass(frozen=True)
@@ -206,6 +214,28 @@ class Cloning(Protocol):
 
     def clone_to(self, target: Store) -> bool:
         """Make `target` a verified copy in one step, documents and indexes too. False if that cannot be."""
+
+
+@runtime_checkable
+class Checking(Protocol):
+    """What a store may offer as well: looking after its own files."""
+
+    def find_damage(self) -> list[str]:
+        """Read all that is stored, change none of it, and give a sentence for each fault."""
+
+    def salvage(self) -> str | None:
+        """Set the damaged files aside, so that the rest opens and is sound. Return where they are kept.
+
+        The points and documents in those files are gone from the store afterwards. So may field indexes be.
+        """
+
+
+@runtime_checkable
+class ListingValues(Protocol):
+    """What a store may offer as well: reading a field's values from its index, with no scan of the points."""
+
+    def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
+        """Up to `limit` of the texts that the field holds, or None if it has no index to tell."""
 
 
 @dataclass(frozen=True)

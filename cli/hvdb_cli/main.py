@@ -89,9 +89,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
-    except (HvdbError, OSError) as error:
-        from hvdb_cli.output import say
+    except HvdbError as error:
+        _fail(error.for_command_line())
+    except OSError as error:
+        _fail(f"{error.filename}: {first_line(error)}" if error.filename else str(error))
 
-        file = getattr(error, "filename", None)
-        say(f"Error: {file}: {first_line(error)}" if file else f"Error: {error}", lines=True)
-        sys.exit(1)
+
+def _fail(message: str) -> None:
+    from hvdb_cli.output import say
+
+    say(f"Error: {message}", lines=True)
+    sys.exit(1)

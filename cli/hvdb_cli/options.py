@@ -23,7 +23,7 @@ Model = Annotated[
         "--model",
         envvar="HVDB_MODEL",
         metavar="MODEL",
-        help="See `hvdb model list`. Default: the collection's; clip for a new one.",
+        help="See `hvdb model list`. Default: the collection's; siglip2 for a new one.",
     ),
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the model runs.")]

@@ -22,11 +22,12 @@ from hvdb.ingest.reading import Reader, Result, in_parallel, usable_cores
 from hvdb.ingest.report import IngestReport
 from hvdb.ingest.writing import finish_writing, write_points
 from hvdb.media import MAX_PIXELS, decode
-from hvdb.ports import Layout, Precision
+from hvdb.ports import Layout, PrecisionChoice
 from hvdb.repository.backend import Backend
 from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record
-from hvdb.sources.folders import Failure, Scan
+from hvdb.sources.folders import Scan
 from hvdb.tables.catalogue import Catalog, Metadata
 
 _WRITE_POINTS = 256
@@ -41,7 +42,7 @@ class IngestOptions:
     prune: bool = False
     confirm: Confirm = False
     shard: tuple[int, int] = (1, 1)
-    precision: Precision = "fp32"
+    precision: PrecisionChoice | None = None
     max_pixels: int = MAX_PIXELS
     layout: Layout = field(default_factory=Layout)
 
@@ -125,9 +126,13 @@ class PhotoIngest:
                 self._report.fail(failure)
 
     def _embed(self, plan: Plan) -> None:
-        encoder = self._backend.encoder(self._record, self._options.precision)
-        new_record = Record(encoder.info.dim, encoder.info)
-        encoder.try_out(islice(self._trial_images(plan, encoder.side), _TRIAL_IMAGES))
+        precision = self._options.precision or (self._record.precision if self._record else "auto")
+        encoder = self._backend.models.bulk_encoder(
+            self._record, precision, lambda side: islice(self._trial_images(plan, side), _TRIAL_IMAGES)
+        )
+        new_record = Record(
+            encoder.info.dim, encoder.info, precision="fp32" if precision == "fp32" else "auto"
+        )
         reader = Reader(
             encoder,
             KnownContents(self._store, self._record.vector) if self._record else None,

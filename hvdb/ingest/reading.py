@@ -16,7 +16,7 @@ from hvdb.ingest.plan import Job
 from hvdb.media import content_hash, decode
 from hvdb.ports import Encoder, Payload
 from hvdb.schema.payload import make_payload, merge_columns, own_fields, point_id, user_columns
-from hvdb.sources.folders import Failure
+from hvdb.schema.problems import Failure
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hvdb.progress import log
-from hvdb.sources.folders import Failure
+from hvdb.schema.problems import Failure
 
 
 @dataclass

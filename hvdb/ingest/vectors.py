@@ -15,9 +15,10 @@ from hvdb.ingest.writing import finish_writing, write_points
 from hvdb.ports import Layout
 from hvdb.repository.backend import Backend
 from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.repository.model import clip_remedies
 from hvdb.schema.payload import make_payload, merge_columns, point_id, user_columns
+from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record
-from hvdb.sources.folders import Failure
 from hvdb.tables.catalogue import Catalog, Metadata, Row
 from hvdb.tables.table import resolve_path
 
@@ -82,7 +83,10 @@ def _load(source: StrPath | Array) -> Array:
 
 def _validate(vectors: Array, record: Record, rows: Sequence[Row]) -> None:
     if vectors.shape[1] != record.dim:
-        raise InputError(f"The vectors have {vectors.shape[1]} dimensions, and {record.dim} are needed here.")
+        raise InputError(
+            f"The vectors have {vectors.shape[1]} dimensions, and {record.dim} are needed here.",
+            *clip_remedies(record.model, vectors.shape[1]),
+        )
     for start in range(0, len(vectors), 8192):
         with np.errstate(over="ignore", invalid="ignore"):
             lengths = np.linalg.norm(np.asarray(vectors[start : start + 8192], np.float32), axis=1)

@@ -15,6 +15,7 @@ from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
 from hvdb.progress import log
 from hvdb.repository.backend import Backend
+from hvdb.repository.model import clip_remedies
 from hvdb.schema.record import Record
 
 PromptSource = Prompts | StrPath | Iterable[str]
@@ -81,7 +82,8 @@ def require_fit(backend: Backend, record: Record, notion: Notion) -> Notion:
         raise ModelError(
             f"The notion {notion.name!r} was made for {notion.model or 'other embeddings'} "
             f"({len(notion.matrix)} dimensions), and this collection holds "
-            f"{model.name if model else 'others'} ({record.dim}). Create it again from its prompts."
+            f"{model.name if model else 'others'} ({record.dim}). Create it again from its prompts.",
+            *clip_remedies(model, len(notion.matrix)),
         )
     return notion
 

@@ -1,22 +1,20 @@
 """What every flow works with: a store, its record and notions, and the model that goes with them."""
 
 import os
-import threading
 import uuid
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hvdb import registry
 from hvdb.arrays import Array, batched, unit
-from hvdb.errors import InputError, ModelError, NotFoundError, suggest
+from hvdb.errors import InputError, NotFoundError, suggest
 from hvdb.filters import Filter
 from hvdb.notions.shelf import Shelf
-from hvdb.ports import Device, Encoder, Layout, ModelInfo, Payload, PointId, Points, Precision, Runtime, Store
+from hvdb.ports import Device, Encoder, Layout, Payload, PointId, Points, Store
+from hvdb.repository.model import CollectionModel
 from hvdb.schema.payload import OWN_FIELDS, lookup, own_fields, point_id
 from hvdb.schema.record import RECORD, Adoption, Record
 
-DEFAULT_MODEL = "clip"
 _MAX_IDS_TO_SAMPLE_FROM = 1_000_000
 
 
@@ -27,8 +25,7 @@ class Backend:
         self.store, self.name, self.model, self.device, self.vector = store, name, model, device, vector
         self.shelf = Shelf(store)
         self._record: tuple[str, Record] | None = None
-        self._encoders: dict[str, Encoder] = {}
-        self._lock = threading.Lock()
+        self.models = CollectionModel(name, model, device)
 
     def stored_record(self) -> Record | None:
         stamp, cached = self.store.documents().get(RECORD), self._record
@@ -83,50 +80,14 @@ class Backend:
             stored = self.record()
             if stored.uid != record.uid:
                 if record.model:
-                    self.require_model(stored, record.model)
+                    self.models.require_same(stored, record.model)
                 return self.create(stored, layout)
             for path, kind in OWN_FIELDS.values():
                 self.store.index_field(path, kind)
         return stored
 
-    def encoder(self, record: Record | None, precision: Precision | None = None) -> Encoder:
-        """The collection's model. Giving a precision asks for a separate encoder, tuned for bulk work."""
-        recorded = record.model if record else None
-        if record and not recorded and not (record.adoption and self.model):
-            raise ModelError(
-                f"The collection {self.name!r} has no model, so it cannot embed images or text. "
-                "Search it by --id or by vector, or name its model with --model when you make or attach it."
-            )
-        name = self.model or (recorded.name if recorded else DEFAULT_MODEL)
-        with self._lock:
-            if precision:
-                encoder = registry.open_encoder(name, Runtime(self.device, precision, bulk=True))
-            elif name in self._encoders:
-                encoder = self._encoders[name]
-            else:
-                encoder = self._encoders[name] = registry.open_encoder(name, Runtime(self.device))
-        if record:
-            sources = {encoder.source, recorded.source} if recorded else set()
-            if recorded and len(sources) > 1 and not any(map(os.path.isabs, sources)):
-                raise self._other_model(recorded.name, name)  # plain from the names: spare the download
-            self.require_model(record, encoder.info)
-        return encoder
-
-    def require_model(self, record: Record, model: ModelInfo) -> None:
-        """Two models of one width would mix silently into nonsense."""
-        if record.model.fingerprint != model.fingerprint if record.model else not record.adoption:
-            raise self._other_model(record.model.name if record.model else "no model", model.name)
-        if record.dim != model.dim:
-            raise ModelError(
-                f"{model.name} gives {model.dim} dimensions, and {self.name!r} holds {record.dim}."
-            )
-
-    def _other_model(self, recorded: str, given: str) -> ModelError:
-        other = "which has changed since" if recorded == given else f"and {given} is another model"
-        return ModelError(
-            f"The collection {self.name!r} was made with {recorded}, {other}. "
-            "Use the model that it was made with, or a new collection (-c NAME)."
-        )
+    def encoder(self, record: Record | None) -> Encoder:
+        return self.models.encoder(record)
 
     def stream(
         self, record: Record, where: Filter = (), *, payload: bool = False

@@ -2,7 +2,9 @@
 
 import json
 import uuid
-from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+import msgspec
 
 from hvdb.errors import FormatError, check_version
 from hvdb.ports import ModelInfo, VectorSpec
@@ -11,21 +13,21 @@ FORMAT = 1
 RECORD = "record"
 
 
-@dataclass(frozen=True)
-class Adoption:
+class Adoption(msgspec.Struct, frozen=True):
     """Marks a collection whose points belong to another application."""
 
     path_field: str | None = None
     image_root: str | None = None
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(msgspec.Struct, frozen=True):
     dim: int
     model: ModelInfo | None
     vector: str = "image"
     adoption: Adoption | None = None
-    uid: str = field(default_factory=lambda: uuid.uuid4().hex)  # shared by a collection and its copies
+    uid: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)  # shared with the collection's copies
+    precision: Literal["auto", "fp32"] = "fp32"  # of an ingest that names none
+    format: int = FORMAT
 
     @property
     def curvature(self) -> float | None:
@@ -36,17 +38,15 @@ class Record:
         return vector_spec(self.dim, self.curvature)
 
     def to_bytes(self) -> bytes:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode()
+        return json.dumps(msgspec.to_builtins(self), indent=2).encode()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Record":
         try:
             fields = json.loads(data)
             check_version("This collection", fields.get("format"), FORMAT)
-            model = fields["model"] and ModelInfo(**fields["model"])
-            adoption = fields["adoption"] and Adoption(**fields["adoption"])
-            return cls(fields["dim"], model, fields["vector"], adoption, fields["uid"])
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            return msgspec.convert(fields, cls)
+        except (ValueError, AttributeError) as error:
             raise FormatError("This collection's record is damaged. Restore it from a copy.") from error
 
 

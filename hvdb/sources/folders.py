@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from fnmatch import translate
 from typing import NamedTuple
 
 from hvdb.errors import first_line
 from hvdb.files import OWN_DATA_MARKER, StrPath, absolute
+from hvdb.schema.problems import Failure, Skipped
 
 _JPEG_LIKE = frozenset({"jpg", "jpeg", "jpe", "jfif", "heic", "heif", "hif"})
 _RAW = frozenset(
@@ -27,12 +27,8 @@ class File(NamedTuple):
     root: str
     size: int
     mtime_ns: int
-
-
-@dataclass(frozen=True)
-class Failure:
-    path: str
-    reason: str
+    sidecars: tuple[str, ...] = ()  # the paths of files beside it that describe it
+    sidecar_stamp: str | None = None  # changes when they do; None if there are none
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -67,9 +63,12 @@ def why_unplugged(root: str) -> str | None:
 class Scan:
     """Iterating yields each photo under the paths once, in a stable order, and fills `failures`."""
 
-    def __init__(self, paths: Iterable[StrPath], exclude: Sequence[str] = ()) -> None:
+    def __init__(
+        self, paths: Iterable[StrPath], exclude: Sequence[str] = (), *, videos: bool = False
+    ) -> None:
         self.roots = sorted({absolute(path) for path in paths}, key=lambda root: (len(root), root))
         self.failures: list[Failure] = []
+        self.skipped: list[Skipped] = []
         patterns = [translate(os.path.normpath(pattern)) for pattern in exclude]
         self._excluded = re.compile("|".join(patterns), re.IGNORECASE) if patterns else None
 

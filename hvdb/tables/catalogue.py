@@ -12,7 +12,8 @@ from hvdb.files import StrPath, absolute
 from hvdb.ports import FieldKind, Payload
 from hvdb.repository.columns import common_kind
 from hvdb.schema.payload import OWN
-from hvdb.sources.folders import SUFFIXES, Failure, File
+from hvdb.schema.problems import Failure
+from hvdb.sources.folders import SUFFIXES, File
 from hvdb.tables.table import PATH_COLUMNS, Table, read_table, resolve_path
 from hvdb.tables.values import DateOrder, DecimalMark, Spelling, typed_columns
 

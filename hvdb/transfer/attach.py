@@ -1,9 +1,10 @@
 """Adopting a Qdrant collection that hvdb did not make, and letting go of it. No point is ever changed."""
 
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from hvdb.arrays import unit
 from hvdb.errors import ConflictError, ImageError, InputError, ModelError

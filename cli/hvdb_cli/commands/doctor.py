@@ -29,7 +29,7 @@ def command(
             if collection in names:
                 photos.info()
     except hvdb.HvdbError as error:
-        problems.append(str(error))
+        problems.append(error.for_command_line())
     facts = {
         "provider": found.provider,
         "cuda": found.cuda,

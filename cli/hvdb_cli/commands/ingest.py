@@ -18,8 +18,9 @@ def command(
     ] = None,
     model: options.Model = None,
     precision: Annotated[
-        Literal["fp32", "fp16", "int8"], Option(help="int8 is quicker on a CPU, fp16 on a GPU.")
-    ] = "fp32",
+        Literal["auto", "fp32", "fp16", "int8"] | None,
+        Option(help="auto is int8 on a CPU and fp16 on a GPU. Default: the collection's; auto if it is new."),
+    ] = None,
     device: options.Device = "auto",
     exclude: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Skip matching names or paths. Repeatable.")

@@ -28,7 +28,7 @@ def make_app(photos: hvdb.Collection, access: Access) -> FastAPI:
     @app.exception_handler(hvdb.HvdbError)
     def expected(request: Request, error: hvdb.HvdbError) -> Answer:
         return Answer(
-            {"detail": str(error)},
+            {"detail": error.for_command_line()},
             next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400),
         )
 

@@ -1,0 +1,113 @@
+"""The model that goes with a collection. Two models of one width would mix silently into nonsense."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from hvdb import registry
+from hvdb.errors import ModelError, Remedy
+from hvdb.ports import ChoosingPrecision, Device, Encoder, ModelInfo, PrecisionChoice, Runtime
+from hvdb.schema.record import Record
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+DEFAULT_MODEL = "siglip2"
+_CLIP_WIDTH = 512
+
+
+class CollectionModel:
+    """Opens encoders on demand, and refuses one that is not the collection's.
+
+    A record of None stands for a collection that is yet to be made.
+    """
+
+    def __init__(self, collection: str, chosen: str | None, device: Device) -> None:
+        self.chosen = chosen  # the model that the user named, if any
+        self.device = device
+        self._collection = collection
+        self._for_queries: dict[str, Encoder] = {}
+        self._lock = threading.Lock()
+
+    def info(self, record: Record) -> ModelInfo | None:
+        """What made the collection's vectors, where that is known."""
+        if record.model or not self.chosen:
+            return record.model
+        return self.encoder(record).info
+
+    def encoder(self, record: Record | None) -> Encoder:
+        """An encoder for a few queries, which is kept for the next ones."""
+        name = self._name(record)
+        with self._lock:
+            if name not in self._for_queries:
+                self._for_queries[name] = registry.open_encoder(name, Runtime(self.device))
+        return self._checked(self._for_queries[name], name, record)
+
+    def bulk_encoder(
+        self,
+        record: Record | None,
+        precision: PrecisionChoice,
+        trial_images: Callable[[int], Iterable["Image"]],
+    ) -> Encoder:
+        """An encoder for many images. `trial_images(side)` gives some, to check a lossy precision on."""
+        name = self._name(record)
+        if precision == "auto":
+            exact = self.encoder(record)
+            precision = "fp32"
+            if isinstance(exact, ChoosingPrecision):
+                precision = exact.best_precision(trial_images(exact.side))
+        encoder = registry.open_encoder(name, Runtime(self.device, precision, bulk=True))
+        self._checked(encoder, name, record)
+        encoder.try_out(trial_images(encoder.side))
+        return encoder
+
+    def require_same(self, record: Record, model: ModelInfo) -> None:
+        if record.model and record.model.fingerprint != model.fingerprint:
+            raise self._other_model(record.model.name, model.name)
+        if not record.model and not record.adoption:
+            raise self._other_model("no model", model.name)
+        if record.dim != model.dim:
+            raise ModelError(
+                f"{model.name} gives {model.dim} dimensions, and {self._collection!r} holds {record.dim}.",
+                *clip_remedies(model, record.dim),
+            )
+
+    def _name(self, record: Record | None) -> str:
+        if not record:
+            return self.chosen or DEFAULT_MODEL
+        if record.model:
+            return self.chosen or record.model.name
+        if record.adoption and self.chosen:
+            return self.chosen
+        raise ModelError(
+            f"The collection {self._collection!r} has no model, so it cannot embed images or text. "
+            "Search it by id or by vector.",
+            Remedy("Or name its model with {} when you make or attach it.", "--model", "model="),
+        )
+
+    def _checked(self, encoder: Encoder, name: str, record: Record | None) -> Encoder:
+        if record and record.model:
+            sources = {encoder.source, record.model.source}
+            if len(sources) > 1 and not any(map(os.path.isabs, sources)):
+                raise self._other_model(record.model.name, name)  # plain from the names: spare the download
+        if record:
+            self.require_same(record, encoder.info)
+        return encoder
+
+    def _other_model(self, recorded: str, given: str) -> ModelError:
+        other = "which has changed since" if recorded == given else f"and {given} is another model"
+        return ModelError(
+            f"The collection {self._collection!r} was made with {recorded}, {other}.",
+            Remedy(
+                "Use the model that it was made with, or a new collection ({}).", "-c NAME", "collection="
+            ),
+        )
+
+
+def clip_remedies(model: ModelInfo | None, width: int) -> list[Remedy]:
+    """Advice for vectors or a notion as wide as CLIP's, where they meet the default model."""
+    if not (model and model.name == DEFAULT_MODEL and width == _CLIP_WIDTH):
+        return []
+    advice = f"If they come from CLIP, use a collection made with {{}}: the default is {DEFAULT_MODEL}."
+    return [Remedy(advice, "HVDB_MODEL=clip", 'model="clip"')]
