@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
+from hvdb.schema.columns import common_kind
 
 COLUMNS = "columns"
 _MAX_INDEXED = 64  # each index costs time whenever the collection is opened
@@ -13,12 +14,6 @@ _MAX_INDEXED = 64  # each index costs time whenever the collection is opened
 def stored_kinds(store: Store) -> dict[str, FieldKind]:
     kinds: dict[str, FieldKind] = json.loads(store.read_document(COLUMNS) or b"{}")
     return kinds
-
-
-def common_kind(stored: FieldKind | None, new: FieldKind) -> FieldKind:
-    if stored in (None, new):
-        return new
-    return "float" if {stored, new} == {"integer", "float"} else "text"
 
 
 def register_columns(store: Store, new: Mapping[str, FieldKind]) -> None:

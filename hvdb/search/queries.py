@@ -18,9 +18,9 @@ from hvdb.media import MAX_PIXELS, content_hash, decode
 from hvdb.notions.space import Space, split_weight
 from hvdb.ports import PointId
 from hvdb.repository.backend import Backend, describe, embeddings, ids_of
+from hvdb.schema.extensions import SUFFIXES
 from hvdb.schema.payload import HASH, PATH, own_fields
 from hvdb.schema.record import Record
-from hvdb.sources.folders import SUFFIXES
 from hvdb.text import storable
 
 if TYPE_CHECKING:

@@ -8,14 +8,9 @@ from typing import NamedTuple
 
 from hvdb.errors import first_line
 from hvdb.files import OWN_DATA_MARKER, StrPath, absolute
+from hvdb.schema.extensions import JPEG_LIKE, RAW, SUFFIXES
 from hvdb.schema.problems import Failure, Skipped
 
-_JPEG_LIKE = frozenset({"jpg", "jpeg", "jpe", "jfif", "heic", "heif", "hif"})
-_RAW = frozenset(
-    {"3fr", "arw", "cr2", "cr3", "crw", "dcr", "dng", "erf", "iiq", "kdc", "mef", "mos", "mrw", "nef"}
-    | {"nrw", "orf", "pef", "raf", "raw", "rw2", "rwl", "sr2", "srf", "srw", "x3f"}
-)
-SUFFIXES = _JPEG_LIKE | _RAW | {"mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff", "avif"}
 _SYSTEM_FOLDERS = frozenset(
     {"@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "$recycle.bin", "recycler"}
     | {"trash", "__macosx", "system volume information", "lost+found"}
@@ -117,9 +112,9 @@ class Scan:
                     subfolders.append(entry)
             elif stem and suffix in SUFFIXES:
                 photos.append((entry.path, stem, suffix))
-        developed = {stem for _, stem, suffix in photos if suffix in _JPEG_LIKE}
+        developed = {stem for _, stem, suffix in photos if suffix in JPEG_LIKE}
         return subfolders, [
-            path for path, stem, suffix in photos if suffix not in _RAW or stem not in developed
+            path for path, stem, suffix in photos if suffix not in RAW or stem not in developed
         ]
 
     def _is_excluded(self, path: str, root: str) -> bool:

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from hvdb.errors import InputError
 from hvdb.files import StrPath, absolute
 from hvdb.ports import FieldKind, Payload
-from hvdb.repository.columns import common_kind
+from hvdb.schema.columns import common_kind
+from hvdb.schema.extensions import SUFFIXES
 from hvdb.schema.payload import OWN
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import SUFFIXES, File
+from hvdb.sources.folders import File
 from hvdb.tables.table import PATH_COLUMNS, Table, read_table, resolve_path
 from hvdb.tables.values import DateOrder, DecimalMark, Spelling, typed_columns
 
