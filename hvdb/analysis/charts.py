@@ -11,9 +11,8 @@ from matplotlib.patches import Circle
 from PIL import Image
 
 from hvdb.arrays import Array
-from hvdb.geometry import ball
+from hvdb.geometry.manifolds import Manifold
 from hvdb.text import printable
-from hvdb.training.settings import TrainReport
 
 _NAMED_LABELS = 20
 
@@ -24,46 +23,13 @@ def to_image(figure: Figure) -> Image.Image:
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
 
 
-def training_curve(report: TrainReport) -> Image.Image:
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    loss, recall = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
-    loss.plot(range(1, len(report.losses) + 1), report.losses)
-    loss.set(xlabel="step", title="Loss")
-    steps = [each.step for each in report.evaluations]
-    recall.plot(steps, [100 * each.head[1] for each in report.evaluations], "o-", label="head")
-    recall.plot(steps, [100 * each.encoder[1] for each in report.evaluations], "o-", label="encoder")
-    recall.axhline(
-        100 * report.evaluations[0].encoder[1], color="grey", linestyle=":", label="frozen backbone"
-    )
-    recall.set(xlabel="step", title="Held-out Recall@1, %")
-    recall.legend()
-    return to_image(figure)
-
-
-def flatten(points: Array, curvature: float | None) -> Array:
-    """The two principal components. A ball is flattened in its tangent space, into the unit disk."""
-    if not curvature:
-        points = points - points.mean(axis=0)
-    tangent = ball.log0(points, curvature) if curvature else points
-    axes = np.linalg.eigh(np.cov(tangent, rowvar=False, bias=True).reshape(tangent.shape[1], -1))[1][:, ::-1][
-        :, :2
-    ]
-    flat: Array = np.pad(tangent @ axes, ((0, 0), (0, 2 - axes.shape[1])))
-    if not curvature:
-        return flat
-    # Two of many dimensions keep little of a point's length; stretch them back to the true range of depths.
-    stretch = np.linalg.norm(tangent, axis=1).max() / max(np.linalg.norm(flat, axis=1).max(), 1e-12)
-    disk: Array = ball.exp0(flat * stretch, curvature) * curvature**0.5
-    return disk
-
-
-def scatter(points: Array, labels: Sequence[str] | None, curvature: float | None, title: str) -> Image.Image:
-    x, y = flatten(points, curvature).T
+def scatter(points: Array, labels: Sequence[str] | None, geometry: Manifold, title: str) -> Image.Image:
+    x, y = geometry.flatten(points).T
     figure = Figure(figsize=(9, 7), dpi=120, layout="constrained")
     axes = figure.add_subplot(aspect="equal")
     axes.set_axis_off()
     axes.set_title(printable(title), parse_math=False)
-    if curvature:
+    if geometry.name == "hyperbolic":
         axes.add_patch(Circle((0, 0), 1, facecolor="#f4f4f6", edgecolor="#555"))
     size = float(np.clip(20_000 / len(x), 4, 40))
     named = [label for label, _ in Counter(labels or ()).most_common(_NAMED_LABELS)]

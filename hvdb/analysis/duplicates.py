@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from hvdb import progress
-from hvdb.arrays import Array, batched, unit
+from hvdb.arrays import Array, unit
+from more_itertools import chunked
 from hvdb.errors import InputError
 from hvdb.filters import Filter
 from hvdb.media.sketch import SKETCH_VALUES, sketch_values
 from hvdb.ports import Payload, PointId
-from hvdb.repository.backend import Backend
+from hvdb.repository.base import Repository
 from hvdb.schema.payload import OWN
-from hvdb.schema.record import Record
-from hvdb.search.hits import Hit, describe_ids
+from hvdb.schema.hit import Hit
 
 THRESHOLD = 0.7
 THRESHOLD_WITHOUT_PIXELS = 0.97
@@ -31,26 +31,27 @@ class DuplicateGroup:
 
 
 def find_duplicates(
-    backend: Backend, record: Record, where: Filter, threshold: float | None, tolerance: float
+    repository: Repository, where: Filter, threshold: float | None, tolerance: float | None
 ) -> list[DuplicateGroup]:
+    tolerance = TOLERANCE if tolerance is None else tolerance
     if not (0 < (THRESHOLD if threshold is None else threshold) <= 1 and tolerance >= 0):
         raise InputError("The threshold is a cosine above 0 and up to 1, and the tolerance is 0 or more.")
-    if (count := backend.store.count(where)) > MAX_POINTS:
+    if (count := repository.store.count(where)) > MAX_POINTS:
         raise InputError(
             f"There are {count:,} points, and the limit is {MAX_POINTS:,}. Narrow them with --where."
         )
     if not count:
         return []
-    backend.store.optimize(even_if_small=True)
-    ids, hashes, vectors, sketches = _read(backend, record, where)
+    repository.store.optimize(even_if_small=True)
+    ids, hashes, vectors, sketches = _read(repository, where)
     row_of = {id: row for row, id in enumerate(ids)}
     first_with_hash: dict[str, int] = {}
     links = [(row, first_with_hash.setdefault(each, row)) for row, each in enumerate(hashes) if each]
     with progress.task("Comparing", len(ids)) as advance:
-        for rows in batched(range(len(ids)), 256):
+        for rows in chunked(range(len(ids)), 256):
             queries = vectors[rows].astype(np.float32)
-            found = backend.store.search(
-                record.vector, queries, _NEIGHBOURS + 1, where, with_vector=False, breadth=_BREADTH
+            found = repository.store.search(
+                repository.record.vector, queries, _NEIGHBOURS + 1, where, with_vector=False, breadth=_BREADTH
             )
             pairs = [
                 (row, row_of[id])
@@ -67,7 +68,7 @@ def find_duplicates(
             links += zip(a[is_duplicate].tolist(), b[is_duplicate].tolist(), strict=True)
             advance(len(rows))
     components = _components(len(ids), links)
-    hits = describe_ids(backend, record, [ids[row] for rows in components for row in rows])
+    hits = repository.hits([ids[row] for rows in components for row in rows])
     groups = []
     for rows in components:
         rows = sorted((row for row in rows if ids[row] in hits), key=lambda row: _size_order(hits[ids[row]]))
@@ -81,13 +82,13 @@ def find_duplicates(
 
 
 def _read(
-    backend: Backend, record: Record, where: Filter
+    repository: Repository, where: Filter
 ) -> tuple[list[PointId], list[str | None], Array, Array]:
     """A point with no sketch of its pixels gets one of NaN."""
     ids, hashes, vectors, sketches = [], [], [], []
     unknown = np.full(SKETCH_VALUES, np.nan)
-    for batch, payloads, embeddings in backend.stream(record, where, payload=True):
-        owns: list[Payload] = [{} if record.adoption else payload[OWN] for payload in payloads]
+    for batch, payloads, embeddings in repository.stream(where, payload=True):
+        owns: list[Payload] = [payload.get(OWN, {}) for payload in payloads]
         ids += batch
         hashes += [own.get("hash") for own in owns]
         vectors.append(embeddings.astype(np.float16))

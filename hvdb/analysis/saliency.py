@@ -6,7 +6,9 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
 from hvdb import progress
-from hvdb.arrays import Array, batched
+from hvdb.arrays import Array
+from hvdb.errors import InputError
+from more_itertools import chunked
 from hvdb.notions.space import Space
 from hvdb.ports import Encoder
 
@@ -17,8 +19,16 @@ _MORE, _LESS = (255, 40, 0), (0, 110, 255)
 
 @dataclass(frozen=True)
 class Explanation:
+    """Where in an image a notion looks.
+
+    Attributes:
+        image: The image, scaled to the size of `saliency`.
+        saliency: For each pixel, from −1 (plain search cares more) to 1 (the notion cares more).
+        prompt: The notion's prompt that is nearest to the image.
+    """
+
     image: Image.Image
-    saliency: Array  # for each pixel, from −1 (plain search cares more) to 1 (the notion cares more)
+    saliency: Array
     prompt: str | None
 
     def overlay(self) -> Image.Image:
@@ -37,24 +47,24 @@ class Explanation:
 
 
 def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
+    if not space.notions:
+        raise InputError("Name the notion to explain.")
     width, height = image.size
     if max(width, height) > 3 * min(width, height):  # the model sees only the middle of a strip anyway
         image = ImageOps.fit(image, (SIDE, SIDE // 3) if width > height else (SIDE // 3, SIDE))
     image = ImageOps.contain(image, (SIDE, SIDE))
     small = ImageOps.scale(image, min(1, 1.2 * encoder.side / min(image.size)))
     whole, windows = encoder.prepare(small), _windows(small.size)
-    covered = [
-        (
-            number,
-            encoder.prepare(Image.composite(cover, small, Image.fromarray((255 * window).astype(np.uint8)))),
-        )
-        for cover in _covers(small)
-        for number, window in enumerate(windows)
-    ]
-    covered = [(number, pixels) for number, pixels in covered if not np.array_equal(pixels, whole)]
+    masks = [Image.fromarray((255 * window).astype(np.uint8)) for window in windows]
+    covered = []
+    for cover in _covers(small):
+        for number, mask in enumerate(masks):
+            pixels = encoder.prepare(Image.composite(cover, small, mask))
+            if not np.array_equal(pixels, whole):
+                covered.append((number, pixels))
     batches = []
     with progress.task("Covering the image part by part", len(covered) + 1) as advance:
-        for batch in batched([whole, *(pixels for _, pixels in covered)], 16):
+        for batch in chunked([whole, *(pixels for _, pixels in covered)], 16):
             batches.append(encoder.embed_images(np.stack(batch)))
             advance(len(batch))
     embeddings = np.concatenate(batches)
@@ -66,7 +76,7 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
         by_window: Array = moved / max(moved.sum(), 1e-12)
         return by_window
 
-    difference = sum(weight * shares(moves @ notion.matrix) for notion, weight in space.parts) - shares(moves)
+    difference = sum(weight * shares(moves @ notion.matrix) for notion, weight in space.notions) - shares(moves)
     overlap = windows.sum(axis=0)
     saliency = np.tensordot(difference, windows, 1) / np.maximum(overlap, overlap.mean())
     saliency = np.asarray(

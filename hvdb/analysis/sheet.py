@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from hvdb.errors import ImageError, InputError
 from hvdb.media import decode
-from hvdb.search.hits import Hit
+from hvdb.schema.hit import Hit
 from hvdb.text import printable
 
 MAX_TILES = 2000
@@ -21,18 +21,41 @@ _COLUMNS = 11
 
 @dataclass(frozen=True)
 class Tile:
-    picture: str | bytes | Image.Image | None  # with none, the caption is drawn in its place
+    """One picture of a contact sheet.
+
+    Attributes:
+        picture: A path, a file's bytes or an image. With None, the caption is drawn in its place.
+        caption: Up to two lines of text.
+        is_query: Whether to draw a frame round it.
+        time: Which frame of a video, in seconds.
+    """
+
+    picture: str | bytes | Image.Image | None
     caption: str
     is_query: bool = False
+    time: float | None = None
 
     @classmethod
     def of(cls, hit: Hit) -> "Tile":
+        """A hit's picture, with its score, name and prompt."""
         name = os.path.basename(hit.path) if hit.path and hit.id == hit.path else hit.id
-        return cls(hit.path, f"{hit.score:.2f}  {printable(str(name))}\n{printable(hit.prompt or '')}")
+        caption = f"{hit.score:.2f}  {printable(str(name))}\n{printable(hit.prompt or '')}"
+        return cls(hit.path, caption, time=hit.time)
 
 
 def contact_sheet(rows: Sequence[tuple[str, Sequence[Tile]]], *, packed: bool = False) -> Image.Image:
-    """Each row has a title. A long one runs on over several lines; short ones share a line if `packed`."""
+    """Draw rows of captioned pictures. A picture that cannot be read shows the reason.
+
+    Args:
+        rows: Each row's title and tiles. A long row runs on over several lines.
+        packed: Whether short rows share a line.
+
+    Returns:
+        The sheet.
+
+    Raises:
+        InputError: There are more than 2,000 pictures.
+    """
     lengths = [max(2, len(tiles)) for _, tiles in rows]
     if (count := sum(lengths)) > MAX_TILES:
         raise InputError(f"A sheet holds up to {MAX_TILES:,} pictures, and this would have {count:,}.")
@@ -61,8 +84,8 @@ def _draw_tile(sheet: Image.Image, tile: Tile, left: int, top: int) -> None:
     try:
         if tile.picture is None:
             raise ImageError(tile.caption)
-        picture = ImageOps.pad(decode(tile.picture, _TILE).image, (_TILE, _TILE), color="#f0f0f2")
-        sheet.paste(picture, (left, top))
+        picture = decode(tile.picture, _TILE, time=tile.time).image
+        sheet.paste(ImageOps.pad(picture, (_TILE, _TILE), color="#f0f0f2"), (left, top))
     except (ImageError, ValueError) as error:  # a strip can be too thin to show
         draw.text(
             (left + 10, top + 10), textwrap.fill(printable(str(error)), 18, max_lines=8), "#444", _font(13)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError
-from hvdb.geometry import ball
+from hvdb.geometry.manifolds import SPHERE, Manifold
 
 SAMPLE_SIZE = 2000
 _RELATIVE_DELTA_OF_THE_BALL = 0.144
@@ -14,9 +14,17 @@ _RELATIVE_DELTA_OF_THE_BALL = 0.144
 
 @dataclass(frozen=True)
 class Hyperbolicity:
-    relative_delta: float  # 0 for a tree, up to 1
-    deviation: float  # between samples
-    curvature: float | None  # None for a tree, which no finite curvature matches
+    """How tree-like a set of points is.
+
+    Attributes:
+        relative_delta: Gromov's δ over half the diameter: 0 for a tree, and up to 1.
+        deviation: Its standard deviation between samples.
+        curvature: The curvature that suits the points. None for a tree, which no finite one matches.
+    """
+
+    relative_delta: float
+    deviation: float
+    curvature: float | None
 
 
 def gromov_delta(distances: Array) -> float:
@@ -28,15 +36,15 @@ def gromov_delta(distances: Array) -> float:
     )
 
 
-def hyperbolicity(points: Array, c: float | None = None, *, samples: int = 3, seed: int = 0) -> Hyperbolicity:
-    """Averaged over samples of the points: Euclidean ones, or points of a ball if `c` is given."""
+def hyperbolicity(points: Array, geometry: Manifold = SPHERE, *, samples: int = 3, seed: int = 0) -> Hyperbolicity:
+    """Averaged over samples of the points."""
     if len(points) < 4:
         raise InputError(f"Gromov's δ needs at least 4 points, and there are {len(points)}.")
     random = np.random.default_rng(seed)
     relative = []
     for _ in range(samples):
         sample = points[random.permutation(len(points))[:SAMPLE_SIZE]].astype(np.float64)
-        distances = ball.pairwise_distance(sample, sample, c) if c else _euclidean(sample)
+        distances = geometry.distances(sample)
         relative.append(2 * gromov_delta(distances) / max(float(distances.max()), 1e-6))
     mean = float(np.mean(relative))
     curvature = (_RELATIVE_DELTA_OF_THE_BALL / mean) ** 2 if mean > 1e-4 else None
@@ -46,9 +54,3 @@ def hyperbolicity(points: Array, c: float | None = None, *, samples: int = 3, se
 def suggest_curvature(points: Array, seed: int) -> float:
     """The suggestion, held to where float32 can still tell clipped points from the boundary."""
     return min(hyperbolicity(points, seed=seed).curvature or np.inf, 2.0)
-
-
-def _euclidean(points: Array) -> Array:
-    squares = (points * points).sum(axis=1)
-    distances: Array = np.sqrt(np.maximum(squares[:, None] + squares - 2 * points @ points.T, 0))
-    return distances

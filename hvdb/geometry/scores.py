@@ -7,7 +7,7 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError
-from hvdb.geometry import ball
+from hvdb.geometry.manifolds import SPHERE, Manifold
 from hvdb.geometry.rerank import Reranker, rerank
 
 RECALL_AT = (1, 2, 4, 8, 10)
@@ -39,7 +39,7 @@ def score_retrieval(
     vectors: Array,
     labels: Array,
     *,
-    curvature: float | None = None,
+    geometry: Manifold = SPHERE,
     reranker: Reranker | None = None,
     queries: Array | None = None,
     gallery: Array | None = None,
@@ -62,7 +62,7 @@ def score_retrieval(
         raise InputError("No two points share a label, so there is nothing to score.")
     candidates, candidate_classes = vectors[gallery], classes[gallery]
     results = np.empty((len(queries), 3))
-    rows = _similarities(vectors, queries, candidates, curvature)
+    rows = _similarities(vectors, queries, candidates, geometry)
     for result, query, similarity in zip(results, queries, rows, strict=True):
         if place[query] >= 0:
             similarity[place[query]] = -np.inf
@@ -71,9 +71,9 @@ def score_retrieval(
         top = np.argpartition(-similarity, depth - 1)[:depth]
         top = top[np.argsort(-similarity[top])]
         if reranker:
-            top = top[
-                rerank(vectors[query], candidates[top[: reranker.shortlist]], similarity[top], reranker)[0]
-            ]
+            shortlist = candidates[top[: reranker.shortlist]]
+            order, _ = rerank(vectors[query], shortlist, similarity[top], reranker)
+            top = top[order]
         ranks = np.flatnonzero(candidate_classes[top] == classes[query]) + 1
         if len(ranks):
             first = ranks[0]
@@ -93,12 +93,7 @@ def score_retrieval(
     )
 
 
-def _similarities(
-    vectors: Array, queries: Array, candidates: Array, curvature: float | None
-) -> Iterator[Array]:
+def _similarities(vectors: Array, queries: Array, candidates: Array, geometry: Manifold) -> Iterator[Array]:
     size = max(1, _BLOCK_CELLS // len(candidates))
     for start in range(0, len(queries), size):
-        block = vectors[queries[start : start + size]]
-        yield from (
-            -ball.pairwise_distance(block, candidates, curvature) if curvature else block @ candidates.T
-        )
+        yield from geometry.scores(vectors[queries[start : start + size]], candidates)

@@ -1,1 +1,5 @@
-"""Bringing files and vectors into a collection, and keeping it in step with them."""
+"""From files to stored assets, in four steps that hand on plain data.
+
+`plan` says which files to read. `embed` reads them. `identify` says which asset each picture is, and
+`commit` alone writes. `photos` runs the steps in turn.
+"""

@@ -1,175 +1,228 @@
-"""Ingesting files: scan, compare, embed what is new, prune."""
+"""One ingest of files, from the scan to the prune."""
 
 import math
+import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 
-import numpy as np
-import xxhash
+from more_itertools import chunked
 from PIL import Image
 
 from hvdb import progress
-from hvdb.arrays import batched
-from hvdb.errors import ImageError, InputError
-from hvdb.files import StrPath, require_file
-from hvdb.ingest.moves import KnownContents
-from hvdb.ingest.plan import Entry, Job, Plan, compare, new_plan
-from hvdb.ingest.prune import Confirm, Pruning, under
-from hvdb.ingest.reading import Reader, Result, in_parallel, usable_cores
-from hvdb.ingest.report import IngestReport
-from hvdb.ingest.writing import finish_writing, write_points
-from hvdb.media import MAX_PIXELS, decode
-from hvdb.ports import Layout, PrecisionChoice
-from hvdb.repository.backend import Backend
+from hvdb.errors import ImageError
+from hvdb.files import require_file
+from hvdb.ingest.commit import finish_stopped_commits
+from hvdb.ingest.embed import Reader, Reading
+from hvdb.ingest.known import EmbeddedPicture, stored_pictures
+from hvdb.ingest.links import Spelling
+from hvdb.ingest.options import IngestOptions, as_metadata
+from hvdb.ingest.plan import Job, Plan, Planner, Stored, look_up, new_plan
+from hvdb.ingest.prune import Pruning
+from hvdb.ingest.report import IngestReport, Planned, Tally
+from hvdb.ingest.settle import DoneJob, Settler
+from hvdb.ingest.survey import Survey, Wanted
+from hvdb.media import belong_together, decode
+from hvdb.notions.writing import finish_writing
+from hvdb.parallel import in_parallel, usable_cores
+from hvdb.repository.assets import under
 from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.repository.model import CollectionModel
+from hvdb.repository.opening import Opener
+from hvdb.repository.own import OwnRepository
+from hvdb.repository.sources import known_sources, remember_sources
+from hvdb.schema.asset import Asset, Part
 from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record
+from hvdb.schema.sources import Source
 from hvdb.sources.folders import Scan
-from hvdb.tables.catalogue import Catalog, Metadata
+from hvdb.tables.catalogue import Catalogue
 
-_WRITE_POINTS = 256
+_WRITE_JOBS = 256
 _WRITE_SECONDS = 1.0
 _TRIAL_IMAGES = 24
 
 
-@dataclass(frozen=True)
-class IngestOptions:
-    metadata: Metadata | None = None
-    exclude: Sequence[str] = ()
-    prune: bool = False
-    confirm: Confirm = False
-    shard: tuple[int, int] = (1, 1)
-    precision: PrecisionChoice | None = None
-    max_pixels: int = MAX_PIXELS
-    layout: Layout = field(default_factory=Layout)
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.shard[0] <= self.shard[1]:
-            raise InputError("A shard is I/N with 1 ≤ I ≤ N, such as 2/8.")
-
-    def in_share(self, path: str) -> bool:
-        number, count = self.shard
-        return (
-            count == 1
-            or xxhash.xxh3_64_intdigest(path.encode(errors="surrogateescape")) % count == number - 1
-        )
-
-
 class PhotoIngest:
-    def __init__(self, backend: Backend, paths: Iterable[StrPath], options: IngestOptions) -> None:
-        self._backend, self._store, self._options = backend, backend.store, options
-        self._scan = Scan(paths, options.exclude)
-        self._report = IngestReport()
-        self._record = backend.own_record("add, change or prune any")
-        self._catalog = options.metadata and Catalog(
-            options.metadata, stored_kinds(self._store), needs_paths=True
-        )
+    def __init__(
+        self, opener: Opener, model: CollectionModel, sources: Sequence[Source], options: IngestOptions
+    ) -> None:
+        self._opener, self._model, self._sources, self._options = opener, model, sources, options
+        self._store = opener.store
+        self._repository = opener.to_change("add, change or prune any")  # None until there is something to store
+        self._record = self._repository.record if self._repository else None
+        self._catalogue = None
+        if options.metadata is not None:
+            self._catalogue = Catalogue(as_metadata(options.metadata), stored_kinds(self._store), needs_paths=True)
+        self._videos = options.videos
+        if self._videos is None:
+            self._videos = self._record.videos if self._record else True
+        self._spelling = Spelling(source.path for source in known_sources(self._store))
+        self.survey = Survey(sources, self._catalogue, self._spelling, options, videos=self._videos)
+        self._tally = Tally()
+        self._reader: Reader | None = None
 
     def run(self) -> IngestReport:
-        backend, options = self._backend, self._options
-        if self._record:
-            if backend.model or not self._record.model:
-                backend.encoder(self._record)  # refuse another model even if there is nothing to embed
-            self._open_collection(self._record)
-        can_prune = options.prune and self._record is not None
-        for root in self._scan.roots:
-            if not (can_prune and self._store.count(under(root))):
-                require_file(root)
-        pruning = (
-            Pruning(self._store, self._scan.roots, options.in_share, options.confirm) if can_prune else None
-        )
+        options, repository = self._options, self._repository
+        self._check_arguments()
+        pruning = Pruning(repository, self.survey.roots, options) if options.prune and repository else None
+        if options.dry_run:
+            return self._preview(pruning)
+        if repository:
+            finish_stopped_commits(repository)
         with new_plan() as plan:
-            self._make_plan(plan)
-            if plan:
-                self._embed(plan)
-        if pruning:
-            self._report.removed = pruning.run()
-        if self._record:
-            finish_writing(backend, self._record)
-        return self._report
+            self._make_plan(plan, self.survey)
+            self._report_survey()
+            if repository:
+                self._open(repository.record)
+            settler = self._carry_out(plan)
+        if settler and (released := self.survey.unlisted(settler.released)):
+            with new_plan() as plan:  # the files that a catalogue took from their assets need new ones
+                self._make_plan(plan, released, count_unchanged=False)
+                self._carry_out(plan)
+        # Until every picture's whereabouts are known, one that seems gone may only be on its way.
+        is_settled = not self.survey.files_being_written and not (settler and settler.is_unsettled)
+        if pruning and is_settled:
+            self._tally.report.removed += pruning.run(self.survey)
+        if self._repository:
+            finish_writing(self._repository)
+        return self._tally.sum_up()
 
-    def _open_collection(self, record: Record) -> Record:
-        self._record = self._backend.create(record, self._options.layout)
-        if self._catalog:
-            register_columns(self._store, self._catalog.kinds)
-        return self._record
+    def _check_arguments(self) -> None:
+        if self._record and (self._model.chosen or not self._record.model):
+            self._model.encoder(self._record)  # refuse another model even if there is nothing to embed
+        for source in self._sources:
+            can_be_pruned = self._options.prune and self._record and self._store.count(under(source.path))
+            if not can_be_pruned:
+                require_file(source.path)
 
-    def _entries(self) -> Iterator[Entry]:
-        if not self._catalog:
-            yield from (Entry(file.path, file, {}) for file in self._scan)
-            return
-        files = list(self._scan)
-        rows = self._catalog.match(files, self._scan.failures)
-        if unlisted := [file.path for file in files if file.path not in rows]:
-            progress.log.warning(
-                "%d images have no row in %s, such as %s.", len(unlisted), self._catalog.file, unlisted[0]
-            )
-        for file in files:
-            entries = [Entry(row.id or file.path, file, row.columns) for row in rows.get(file.path, ())]
-            yield from entries or [Entry(file.path, file, {})]
-
-    def _make_plan(self, plan: Plan) -> None:
-        own_share = (entry for entry in self._entries() if self._options.in_share(entry.file.path))
+    def _compared(self, wanted: Iterable[Wanted]) -> Iterator[tuple[Wanted, list[Asset], Job | None]]:
+        planner = Planner(self.survey.roots, self.survey.is_listed, self._options.reread)
         with progress.task("Looking for changes") as advance:
-            for entries in batched(own_share, 1024):
-                if self._record:
-                    compare(self._store, entries, plan, self._report)
-                else:
-                    for entry in entries:
-                        plan.add(Job(*entry, None))
-                advance(len(entries))
-        for failure in self._scan.failures:
-            if failure.path not in self._scan.roots or not self._options.prune:
-                self._report.fail(failure)
+            for batch in chunked(wanted, 1024):
+                stored = look_up(self._store, batch) if self._repository else Stored({}, {})
+                yield from ((each, *planner.compare(each, stored)) for each in batch)
+                advance(len(batch))
 
-    def _embed(self, plan: Plan) -> None:
-        precision = self._options.precision or (self._record.precision if self._record else "auto")
-        encoder = self._backend.models.bulk_encoder(
-            self._record, precision, lambda side: islice(self._trial_images(plan, side), _TRIAL_IMAGES)
-        )
-        new_record = Record(
-            encoder.info.dim, encoder.info, precision="fp32" if precision == "fp32" else "auto"
-        )
-        reader = Reader(
-            encoder,
-            KnownContents(self._store, self._record.vector) if self._record else None,
-            self._options.max_pixels,
-        )
-        threads = usable_cores()
-        batches = batched(plan, min(encoder.batch_size, math.ceil(len(plan) / threads)))
-        waiting: list[Result] = []
+    def _make_plan(self, plan: Plan, wanted: Iterable[Wanted], *, count_unchanged: bool = True) -> None:
+        for _, assets, job in self._compared(wanted):
+            if job:
+                plan.add(job)
+            elif count_unchanged:
+                for asset in assets:
+                    self._tally.count(asset, "unchanged")
 
-        def write() -> None:
-            record = self._record or self._open_collection(new_record)
-            reader.known = reader.known or KnownContents(self._store, record.vector)
-            ids, payloads, vectors = zip(
-                *((each.id, each.payload, each.vector) for each in waiting), strict=True
-            )
-            write_points(self._backend, record, ids, payloads, np.stack(vectors))
+    def _preview(self, pruning: Pruning | None) -> IngestReport:
+        report = self._tally.report
+        for wanted, assets, job in self._compared(self.survey):
+            report.added += not assets
+            for asset in assets:
+                self._tally.count(asset, "updated" if job else "unchanged")
+            if job:
+                files = job.files or wanted.files
+                report.planned += [Planned(file.path, "changed" if assets else "new") for file in files]
+        self._report_survey()
+        lost = pruning.lost_paths() if pruning else []
+        report.planned += [Planned(path, "gone") for path in lost]
+        report.removed = len(lost)
+        return self._tally.sum_up()
+
+    def _report_survey(self) -> None:
+        self._tally.skip(self.survey.skipped)
+        pruned_roots = {source.path for source in self._sources if self._options.prune}
+        for failure in self.survey.failures:
+            if failure.path not in pruned_roots:
+                self._tally.fail(failure)
+
+    def _open(self, record: Record) -> OwnRepository:
+        """Make the collection or finish making it, and note down what this ingest tells it."""
+        repository = self._opener.create(record, self._options.layout)
+        if record.model:
+            self._model.require_same(repository.record, record.model)  # another process may have made it
+        if repository.record.videos != self._videos:
+            repository.update_record(videos=self._videos)
+        if self._catalogue is not None:
+            register_columns(self._store, self._catalogue.kinds)
+        folders = [source for source in self._sources if os.path.isdir(source.path)]
+        remember_sources(self._store, [Source(self._spelling.of_root(s.path), s.exclude) for s in folders])
+        self._repository = repository
+        return repository
+
+    def _carry_out(self, plan: Plan) -> Settler | None:
+        """Returns None if there was nothing to store."""
+        settler: Settler | None = None
+        waiting: list[DoneJob] = []
+
+        def write() -> Settler:
+            repository = self._repository or self._open(self._new_record())
+            writer = settler or Settler(repository, plan, self.survey.is_listed, self._tally)
+            writer.add(waiting)
             waiting.clear()
+            return writer
 
         written_at = time.monotonic()
-        with progress.task("Embedding", len(plan)) as advance:
-            for results in in_parallel(reader.read, batches, threads):
-                for result in results:
-                    if isinstance(result, Failure):
-                        self._report.fail(result)
-                    else:
-                        self._report.count(result.outcome)
-                        waiting.append(result)
-                advance(len(results))
-                if len(waiting) >= _WRITE_POINTS or (
-                    waiting and time.monotonic() - written_at > _WRITE_SECONDS
-                ):
-                    write()
-                    written_at = time.monotonic()
-            if waiting:
-                write()
+        for done_jobs in self._read(plan):
+            waiting += done_jobs
+            # A much-copied picture brings all its copies into each batch, so the batches grow with them.
+            bystanders = settler.bystanders if settler else 0
+            is_late = time.monotonic() - written_at > _WRITE_SECONDS and bystanders < _WRITE_JOBS
+            if len(waiting) >= max(_WRITE_JOBS, bystanders) or (waiting and is_late):
+                settler, written_at = write(), time.monotonic()
+        if waiting:
+            settler = write()
+        if settler:
+            settler.finish(self._read_again)
+        return settler
+
+    def _read(self, plan: Plan) -> Iterator[list[DoneJob]]:
+        if not plan.file_count:  # new columns need no model
+            yield from chunked((DoneJob(job, {}) for job in plan), _WRITE_JOBS)
+            return
+        reader = self._reader = self._reader or self._new_reader(plan)
+
+        def read(jobs: list[Job]) -> tuple[list[Job], dict[str, Reading | Failure]]:
+            return jobs, reader.read(file for job in jobs for file in job.files)
+
+        threads = usable_cores()
+        batches = chunked(plan, min(reader.encoder.batch_size, math.ceil(len(plan) / threads)))
+        with progress.task("Embedding", plan.file_count) as advance:
+            for jobs, results in in_parallel(read, batches, threads):
+                readings = self._successful(results)
+                done = [DoneJob(j, {f.path: readings[f.path] for f in j.files if f.path in readings}) for j in jobs]
+                yield [each for each in done if each.readings or (each.job.listing and self._repository)]
+                advance(sum(len(job.files) for job in jobs))
+
+    def _read_again(self, parts: list[Part]) -> dict[str, Reading]:
+        """Stored files, which need not lie under this ingest's paths."""
+        assert self._reader
+        roots = {str(part.path): str(part.root) for part in parts if os.path.isfile(str(part.path))}
+        scan = Scan(roots, videos=True, belong_together=belong_together)
+        return self._successful(self._reader.read(file._replace(root=roots[file.path]) for file in scan))
+
+    def _successful(self, results: dict[str, Reading | Failure]) -> dict[str, Reading]:
+        for result in results.values():
+            if isinstance(result, Failure):
+                self._tally.fail(result)
+        return {path: result for path, result in results.items() if isinstance(result, Reading)}
+
+    def _new_reader(self, plan: Plan) -> Reader:
+        precision = self._options.precision or (self._record.precision if self._record else "auto")
+        encoder = self._model.bulk_encoder(self._record, precision, lambda side: self._trial_images(plan, side))
+        return Reader(encoder, self._find_known, self._options.max_pixels, self._options.reread)
+
+    def _new_record(self) -> Record:
+        assert self._reader
+        info = self._reader.encoder.info
+        precision = "fp32" if self._options.precision == "fp32" else "auto"
+        return Record(info.dim, info, precision=precision, videos=bool(self._videos))
+
+    def _find_known(self, hash: str) -> list[EmbeddedPicture] | None:
+        return stored_pictures(self._repository, hash) if self._repository else None
 
     def _trial_images(self, plan: Plan, side: int) -> Iterator[Image.Image]:
-        for job in islice(plan, 0, None, max(1, len(plan) // _TRIAL_IMAGES)):
+        files = (file for job in plan for file in job.files)
+        step = max(1, plan.file_count // _TRIAL_IMAGES)
+        for file in islice(files, 0, step * _TRIAL_IMAGES, step):
             with suppress(ImageError):  # reported when its turn comes
-                yield decode(job.file.path, side, self._options.max_pixels).image
+                yield decode(file.path, side, self._options.max_pixels).image

@@ -1,56 +1,75 @@
-"""Comparing the files on disk with the collection, without opening any of them."""
+"""Comparing what is wanted with what is stored, without opening any file."""
 
 import json
 import tempfile
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, NamedTuple
 
-from hvdb.arrays import batched
-from hvdb.filters import OneOf
-from hvdb.ingest.moves import REPLACES, finish_moves
-from hvdb.ingest.report import IngestReport
-from hvdb.ports import Payload, PointId, Store
-from hvdb.schema.payload import OWN, PATH, merge_columns, own_fields, point_id, user_columns
-from hvdb.sources.folders import File
-from hvdb.text import storable
+import numpy as np
 
-
-class Entry(NamedTuple):
-    """A point that should exist."""
-
-    key: str
-    file: File
-    row: Payload
+from hvdb.arrays import Array
+from hvdb.ingest.places import is_named, is_unwritten, paths_of
+from hvdb.ingest.survey import Wanted
+from hvdb.ports import Store
+from hvdb.repository.assets import assets_at_paths, assets_with_keys
+from hvdb.schema.asset import Asset
+from hvdb.schema.columns import merge_columns, same_values
+from hvdb.sources.folders import File, is_under
+from hvdb.tables.catalogue import Listing
 
 
 class Job(NamedTuple):
-    """An entry whose file has to be read."""
+    """Files to read, and the listing that they belong to. One whose columns alone changed has no files."""
 
-    key: str
-    file: File
-    row: Payload
-    previous: Payload | None  # the payload that it had
+    files: tuple[File, ...]
+    listing: Listing | None
+
+
+class Stored(NamedTuple):
+    """The stored assets that a batch of wanted files may be."""
+
+    by_key: Mapping[str, Asset]
+    by_path: Mapping[str, list[Asset]]
 
 
 class Plan:
-    """The jobs wait in a temporary file, so that memory does not grow with their number."""
+    """The jobs wait in a temporary file, so that memory barely grows with their number."""
 
     def __init__(self, spool: IO[str]) -> None:
-        self._spool, self._count = spool, 0
+        self._spool = spool
+        self._job_count = 0
+        self._sizes = array("q")
 
     def __len__(self) -> int:
-        return self._count
-
-    def add(self, job: Job) -> None:
-        self._spool.write(json.dumps(job) + "\n")
-        self._count += 1
+        return self._job_count
 
     def __iter__(self) -> Iterator[Job]:
         self._spool.seek(0)
-        for key, file, row, previous in map(json.loads, self._spool):
-            yield Job(key, File(*file), row, previous)
+        for files, listing in map(json.loads, self._spool):
+            yield Job(tuple(File(*file) for file in files), listing and Listing(*listing))
+
+    @property
+    def file_count(self) -> int:
+        return len(self._sizes)
+
+    def add(self, job: Job) -> None:
+        self._spool.write(json.dumps(job) + "\n")
+        self._job_count += 1
+        self._sizes.extend(file.size for file in job.files)
+
+    def files_of_size(self, size: int) -> int:
+        """How many of the files could have a content of this size. For when the plan is complete."""
+        first, end = np.searchsorted(self._sorted_sizes, [size, size + 1])
+        return int(end - first)
+
+    @cached_property
+    def _sorted_sizes(self) -> Array:
+        return np.sort(self._sizes)
 
 
 @contextmanager
@@ -59,52 +78,79 @@ def new_plan() -> Iterator[Plan]:
         yield Plan(spool)
 
 
-def compare(store: Store, entries: list[Entry], plan: Plan, report: IngestReport) -> None:
-    """Plan the entries whose files are new or changed. Changed rows are written at once."""
-    changed: dict[PointId, Payload] = {}
-    with store.exclusive():
-        for job in _with_previous(store, entries):
-            own = job.previous[OWN] if job.previous else {}
-            now = (storable(job.key), storable(job.file.path), job.file.size, job.file.mtime_ns)
-            if not job.previous or now != (own["key"], own.get("path"), own.get("size"), own.get("mtime_ns")):
-                plan.add(job)
-            elif (columns := merge_columns(user_columns(job.previous), job.row)) != user_columns(
-                job.previous
-            ):
-                changed[point_id(job.key)] = columns | {OWN: own}
-                report.updated += 1
-            else:
-                report.unchanged += 1
-        store.set_payloads(list(changed), list(changed.values()))
+def look_up(store: Store, batch: Sequence[Wanted]) -> Stored:
+    """By key first, which is much quicker, and by path for the rest."""
+    by_key = assets_with_keys(store, map(_key, batch))
+    others = [each.files[0].path for each in batch if not _id(each) and _key(each) not in by_key]
+    by_path = defaultdict(list)
+    for asset in assets_at_paths(store, others).values():
+        for path in paths_of(asset.parts):
+            by_path[path].append(asset)
+    return Stored(by_key, by_path)
 
 
-def _with_previous(store: Store, entries: list[Entry]) -> Iterator[Job]:
-    ids = [point_id(entry.key) for entry in entries]
-    points = store.retrieve(ids)
-    if any(REPLACES in payload[OWN] for payload in points.payloads):
-        finish_moves(store, points)
-        points = store.retrieve(ids)
-    stored = dict(zip(points.ids, points.payloads, strict=True))
-    by_path = _stored_at(
-        store, (entry.file.path for id, entry in zip(ids, entries, strict=True) if id not in stored)
+@dataclass(frozen=True)
+class Planner:
+    roots: Sequence[str]
+    is_listed: Callable[[str], bool]
+    reread: bool = False
+
+    def compare(self, wanted: Wanted, stored: Stored) -> tuple[list[Asset], Job | None]:
+        """The assets that it is stored as, and the job that would bring them up to date, if any."""
+        assets, listing = self._assets(wanted, stored), wanted.listing
+        if not assets:
+            return assets, Job(*wanted)
+        stale = tuple(
+            file
+            for file in wanted.files
+            if self.reread or not all(_is_current(asset, file) for asset in assets)
+        )
+        if listing is None:
+            return assets, Job(stale, None) if stale else None
+        is_current = all(same_values(merge_columns(a.columns, listing.columns), a.columns) for a in assets)
+        if own := stored.by_key.get(_key(wanted)):
+            listing = self._with_files_out_of_sight(listing, own)
+            has_displaced = any(part.displaced for part in own.parts)
+            is_current = is_current and paths_of(own.parts) == list(listing.paths) and not has_displaced
+        return assets, None if is_current and not stale else Job(stale, listing)
+
+    def _assets(self, wanted: Wanted, stored: Stored) -> list[Asset]:
+        if own := stored.by_key.get(_key(wanted)):
+            return [own]
+        holders = [] if _id(wanted) else stored.by_path.get(wanted.files[0].path, [])
+        if wanted.listing:  # a row with no id describes the asset that an earlier catalogue named
+            return [asset for asset in holders if is_named(asset) and not self.is_listed(asset.key)]
+        return holders
+
+    def _with_files_out_of_sight(self, listing: Listing, asset: Asset) -> Listing:
+        """Ingesting one folder must not cost a product its photos in another."""
+        if listing.is_complete:
+            return listing
+        kept = [
+            path
+            for path in paths_of(asset.parts)
+            if path in listing.paths or not any(is_under(path, root) for root in self.roots)
+        ]
+        if set(kept) <= set(listing.paths):
+            return listing
+        return listing._replace(paths=tuple(dict.fromkeys([*kept, *listing.paths])))
+
+
+def _id(wanted: Wanted) -> str | None:
+    return wanted.listing.id if wanted.listing else None
+
+
+def _key(wanted: Wanted) -> str:
+    return _id(wanted) or wanted.files[0].path
+
+
+def _is_current(asset: Asset, file: File) -> bool:
+    parts = [part for part in asset.parts if part.path == file.path and not part.displaced]
+    return (
+        bool(parts)
+        and not asset.missing_parts
+        and all(
+            is_unwritten(part, file) and part.sidecar_stamp == file.sidecar_stamp and not part.replaces
+            for part in parts
+        )
     )
-    for id, entry in zip(ids, entries, strict=True):
-        path = entry.file.path
-        if id in stored:
-            yield Job(*entry, stored[id])
-        elif entry.key != path:  # it is getting an id, and may have been stored under its path
-            yield Job(*entry, by_path[path].pop(path, None))
-        elif by_path[path]:  # it has ids from a catalogue that this run was not given
-            yield from (Job(key, entry.file, entry.row, payload) for key, payload in by_path[path].items())
-        else:
-            yield Job(*entry, None)
-
-
-def _stored_at(store: Store, paths: Iterable[str]) -> dict[str, dict[str, Payload]]:
-    found: dict[str, dict[str, Payload]] = defaultdict(dict)
-    for batch in batched(map(storable, paths), 256):
-        for points in store.scroll([OneOf(PATH, batch)]):
-            for payload in points.payloads:
-                own = own_fields(payload)
-                found[own["path"]][own["key"]] = payload
-    return found

@@ -1,87 +1,108 @@
-"""Removing entries. An unplugged drive must never empty the index."""
+"""Removing what is no longer on disk. An unplugged drive must never empty the index."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cache
 
-from hvdb.arrays import batched
-from hvdb.errors import InputError, NotFoundError
-from hvdb.files import StrPath, absolute
-from hvdb.filters import AnyOf, Filter, OneOf
-from hvdb.ports import PointId, Store
-from hvdb.schema.payload import FOLDERS, PATH, own_fields, point_id
+from hvdb.errors import InputError, Remedy
+from hvdb.ingest.options import IngestOptions
+from hvdb.ingest.places import is_named, paths_of
+from hvdb.ingest.removal import Removal
+from hvdb.ingest.survey import Survey
+from hvdb.progress import log
+from hvdb.repository.assets import assets_with_keys, stored_parts, under
+from hvdb.repository.own import OwnRepository
+from hvdb.schema.payload import StoredPart
 from hvdb.sources.folders import is_gone, why_unplugged
-from hvdb.text import storable
-
-Confirm = bool | Callable[[str], bool]
-
-
-def under(path: str) -> Filter:
-    return [AnyOf([OneOf(PATH, [storable(path)]), OneOf(FOLDERS, [storable(path)])])]
 
 
 class Pruning:
     """Begun before an ingest, to see the roots as they were, and run after it, when moves are known."""
 
-    def __init__(
-        self, store: Store, roots: Sequence[str], in_share: Callable[[str], bool], confirm: Confirm
-    ) -> None:
-        self._store, self._in_share, self._confirm = store, in_share, confirm
+    def __init__(self, repository: OwnRepository, roots: Sequence[str], options: IngestOptions) -> None:
+        self._repository = repository
+        self._options = options
         self._why_unplugged = cache(why_unplugged)
-        self._doubts: set[str] = set()
-        self._entries = {root: self._paths_under(root) for root in roots}
-        for root, entries in self._entries.items():
-            if entries:
-                self._require_plugged(root)
+        self._confirmed: set[str] = set()
+        counts = {root: self._count_assets(root) for root in roots}
+        self._assets_before = {root: count for root, count in counts.items() if count and self._may_prune(root)}
 
-    def run(self) -> int:
-        doomed: set[PointId] = set()
-        for root, entries in self._entries.items():
-            gone = [id for id, path in entries.items() if is_gone(path)]
-            still_stored = 0
-            for batch in batched(gone, 512):
-                points = self._store.retrieve(batch)
-                for id, own in zip(points.ids, map(own_fields, points.payloads), strict=True):
-                    if own["path"] == entries[id]:  # a point with an id keeps it when its file moves
-                        self._require_plugged(own.get("root", root))
-                        doomed.add(id)
-                        still_stored += 1
-            if 2 * still_stored > len(entries) and not self._why_unplugged(root):
-                self._require(f"{still_stored:,} of the {len(entries):,} entries under {root} would go")
-        for batch in batched(doomed, 512):
-            self._store.delete(batch)
-        return len(doomed)
+    def lost_paths(self) -> list[str]:
+        parts = (stored for root in self._assets_before for stored in self._parts(root))
+        return sorted({str(stored.part.path) for stored in parts if self._is_lost(stored)})
 
-    def _paths_under(self, root: str) -> dict[PointId, str]:
-        paths = (
-            (id, own_fields(payload)["path"])
-            for points in self._store.scroll(under(root), batch=2048)
-            for id, payload in zip(points.ids, points.payloads, strict=True)
-        )
-        return {id: path for id, path in paths if self._in_share(path)}
+    def run(self, survey: Survey) -> int:
+        """Returns the number of assets that went. The store is not held while a question waits."""
+        store = self._repository.store
+        removal, keys_by_root = Removal(store), defaultdict(set)
+        for root in self._assets_before:
+            unlisted_keys = set()
+            for stored in self._parts(root):
+                if self._is_lost(stored):
+                    removal.add_part(stored)
+                    keys_by_root[root].add(stored.key)
+                elif stored.part.path in survey.paths_with_ids and not survey.is_listed(stored.key):
+                    unlisted_keys.add(stored.key)
+            for key in self._superseded(unlisted_keys, survey):
+                removal.add_asset(key)
+                keys_by_root[root].add(key)
+        going = removal.keys_that_go(removal.changes())
+        if not removal.keys:
+            return 0
+        if not all(self._may_lose(root, len(keys & going)) for root, keys in keys_by_root.items()):
+            return 0
+        with store.exclusive():
+            removal.carry_out(self._repository, removal.changes())
+        return len(going)
 
-    def _require_plugged(self, root: str) -> None:
-        if reason := self._why_unplugged(root):
-            self._require(f"{root} is {reason}, as on an unplugged drive")
+    def _superseded(self, keys: set[str], survey: Survey) -> Iterator[str]:
+        """The ids that the catalogue no longer has, where it gives all of their pictures to other ids."""
+        for asset in assets_with_keys(self._repository.store, keys).values():
+            paths = [path for path in paths_of(asset.parts) if not is_gone(path)]
+            if is_named(asset) and survey.paths_with_ids.issuperset(paths):
+                yield asset.key
 
-    def _require(self, doubt: str) -> None:
-        if doubt not in self._doubts and not (
-            self._confirm(doubt) if callable(self._confirm) else self._confirm
-        ):
-            raise InputError(f"Nothing was pruned: {doubt}. If the files are really gone, add --yes.")
-        self._doubts.add(doubt)
+    def _count_assets(self, root: str) -> int:
+        if self._options.shard[1] == 1 and not self._repository.first_parts():
+            return self._repository.store.count(under(root))
+        return len({stored.key for stored in self._parts(root)})
+
+    def _parts(self, root: str) -> Iterator[StoredPart]:
+        parts = stored_parts(self._repository.store, under(root))
+        return (stored for stored in parts if self._options.in_share(str(stored.part.path)))
+
+    def _is_lost(self, stored: StoredPart) -> bool:
+        part = stored.part
+        return part.displaced or (is_gone(str(part.path)) and (not part.root or self._may_prune(part.root)))
+
+    def _may_prune(self, root: str) -> bool:
+        reason = self._why_unplugged(root)
+        if reason and self._options.spare_unplugged:
+            return False
+        if reason and not self._is_confirmed(doubt := f"{root} is {reason}, as on an unplugged drive"):
+            raise _refusal(doubt)
+        return True
+
+    def _may_lose(self, root: str, count: int) -> bool:
+        total = self._assets_before[root]
+        doubt = f"{count:,} of the {total:,} entries under {root} would go"
+        if 2 * count <= total or self._why_unplugged(root) or self._is_confirmed(doubt):
+            return True
+        if not self._options.quiet_seconds:
+            raise _refusal(doubt)
+        log.warning("%s", _refusal(doubt).for_command_line())  # a watch goes on
+        return False
+
+    def _is_confirmed(self, doubt: str) -> bool:
+        confirm = self._options.confirm
+        if doubt in self._confirmed or self._options.dry_run:
+            return True
+        if confirm(doubt) if callable(confirm) else confirm:
+            self._confirmed.add(doubt)
+        return doubt in self._confirmed
 
 
-def remove(store: Store, targets: Iterable[StrPath]) -> int:
-    """Each target is a key, a file or a folder. Nothing is removed unless every one is found."""
-    doomed: set[PointId] = set()
-    for target in map(os.fsdecode, targets):
-        ids = store.retrieve([point_id(target)], payload=False).ids
-        if target and not ids:  # an empty argument would stand for the current folder
-            ids = [id for points in store.scroll(under(absolute(target)), payload=False) for id in points.ids]
-        if not ids:
-            raise NotFoundError(f"No entry has the key or path {target!r}. Nothing was removed.")
-        doomed.update(ids)
-    for batch in batched(doomed, 512):
-        store.delete(batch)
-    return len(doomed)
+def _refusal(doubt: str) -> InputError:
+    return InputError(
+        f"Nothing was pruned: {doubt}.", Remedy("If the files are really gone, add {}.", "--yes", "confirm=True")
+    )

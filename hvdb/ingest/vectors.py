@@ -5,65 +5,64 @@ from collections.abc import Sequence
 
 import numpy as np
 import xxhash
+from more_itertools import chunked
+from msgspec.structs import replace
 
 from hvdb import progress
 from hvdb.arrays import Array
-from hvdb.errors import InputError
+from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
-from hvdb.ingest.report import IngestReport
-from hvdb.ingest.writing import finish_writing, write_points
+from hvdb.geometry.manifolds import manifold_of
+from hvdb.ingest.commit import commit, content_of, finish_stopped_commits
+from hvdb.ingest.drafts import Change
+from hvdb.ingest.report import IngestReport, Tally
+from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout
-from hvdb.repository.backend import Backend
+from hvdb.repository.assets import assets_with_keys
 from hvdb.repository.columns import register_columns, stored_kinds
-from hvdb.repository.model import clip_remedies
-from hvdb.schema.payload import make_payload, merge_columns, point_id, user_columns
-from hvdb.schema.problems import Failure
+from hvdb.repository.model import CollectionModel, clip_remedies
+from hvdb.repository.opening import Opener
+from hvdb.repository.own import OwnRepository
+from hvdb.schema.asset import Asset, Part
+from hvdb.schema.columns import merge_columns
 from hvdb.schema.record import Record
-from hvdb.tables.catalogue import Catalog, Metadata, Row
-from hvdb.tables.table import resolve_path
+from hvdb.tables.catalogue import Catalogue, Listing, Metadata
 
 MAX_DIM = 8192
 _BATCH = 512
 
 
 def ingest_vectors(
-    backend: Backend, source: StrPath | Array, metadata: Metadata, layout: Layout
+    opener: Opener, model: CollectionModel, source: StrPath | Array, metadata: Metadata, layout: Layout
 ) -> IngestReport:
-    """Row i of the vectors belongs to row i of the CSV. All is checked before anything is written."""
+    """Row i of the vectors belongs to row i of the catalogue. All is checked before anything is written."""
     if not metadata.id_column:
-        raise InputError("Vectors need ids. Name the CSV's column of them with --id-column.")
-    vectors, record = _load(source), backend.own_record("add or change any")
-    catalog = Catalog(metadata, stored_kinds(backend.store), needs_paths=False)
-    problems: list[Failure] = []
-    rows = list(catalog.distinct_rows(problems))
-    if problems:
-        more = f" (and {len(problems) - 1} more rows)" if len(problems) > 1 else ""
         raise InputError(
-            f"{problems[0].reason}{more}. Each vector needs an id of its own; nothing was written."
+            "Vectors need ids.", Remedy("Name the column of them with {}.", "--id-column", "id_column=")
         )
-    if len(rows) != len(vectors):
-        raise InputError(f"There are {len(vectors):,} vectors, and {catalog.file} has {len(rows):,} rows.")
-    model = backend.encoder(record).info if backend.model else None
-    record = record or Record(model.dim if model else vectors.shape[1], model)
-    _validate(vectors, record, rows)
-    record = backend.create(record, layout)
-    register_columns(backend.store, catalog.kinds)
-    report = IngestReport()
-    with progress.task("Storing vectors", len(rows)) as advance:
-        for start in range(0, len(rows), _BATCH):
-            block = slice(start, start + _BATCH)
-            with backend.store.exclusive():
-                _write(
-                    backend,
-                    record,
-                    np.asarray(vectors[block], np.float32),
-                    rows[block],
-                    catalog.folder,
-                    report,
-                )
-            advance(len(rows[block]))
-    finish_writing(backend, record)
-    return report
+    vectors, existing = _load(source), opener.to_change("add or change any")
+    catalogue = Catalogue(metadata, stored_kinds(opener.store), needs_paths=False)
+    ids = [listing.id for listing in catalogue.for_vectors()]
+    if len(ids) != len(vectors):
+        raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
+    record = existing.record if existing else None
+    info = model.encoder(record).info if model.chosen else None
+    record = record or Record(info.dim if info else vectors.shape[1], info, precision="auto", videos=True)
+    _validate(vectors, record, ids)
+
+    repository = opener.create(record, layout)
+    if info:
+        model.require_same(repository.record, info)  # another process may have made it
+    finish_stopped_commits(repository)
+    register_columns(opener.store, catalogue.kinds)
+    tally = Tally()
+    with progress.task("Storing vectors", len(ids)) as advance:
+        for number, listings in enumerate(chunked(catalogue.for_vectors(), _BATCH)):
+            block = np.asarray(vectors[number * _BATCH : (number + 1) * _BATCH], np.float32)
+            _write(repository, listings, block, tally)
+            advance(len(listings))
+    finish_writing(repository)
+    return tally.report
 
 
 def _load(source: StrPath | Array) -> Array:
@@ -81,44 +80,48 @@ def _load(source: StrPath | Array) -> Array:
     return vectors
 
 
-def _validate(vectors: Array, record: Record, rows: Sequence[Row]) -> None:
+def _validate(vectors: Array, record: Record, ids: Sequence[str | None]) -> None:
     if vectors.shape[1] != record.dim:
         raise InputError(
             f"The vectors have {vectors.shape[1]} dimensions, and {record.dim} are needed here.",
             *clip_remedies(record.model, vectors.shape[1]),
         )
+    geometry = manifold_of(record.model.curvature if record.model else None)
     for start in range(0, len(vectors), 8192):
         with np.errstate(over="ignore", invalid="ignore"):
             lengths = np.linalg.norm(np.asarray(vectors[start : start + 8192], np.float32), axis=1)
         faults = {
             "holds NaN or infinity": ~np.isfinite(lengths),
             "is all zeros": lengths < 1e-12,
-            "lies outside the model's ball": np.nan_to_num(lengths) * (record.curvature or 0) ** 0.5 >= 1,
+            "lies outside the model's ball": ~geometry.contains(lengths),
         }
         for fault, is_faulty in faults.items():
             if is_faulty.any():
                 index = start + int(is_faulty.argmax())
-                raise InputError(f"Vector {index} (id {rows[index].id!r}) {fault}. Nothing was written.")
+                raise InputError(f"Vector {index} (id {ids[index]!r}) {fault}. Nothing was written.")
 
 
-def _write(
-    backend: Backend, record: Record, vectors: Array, rows: Sequence[Row], folder: str, report: IngestReport
-) -> None:
-    ids = [point_id(str(row.id)) for row in rows]
-    points = backend.store.retrieve(ids)
-    stored = dict(zip(points.ids, points.payloads, strict=True))
-    changed, payloads = [], []
-    for place, (id, row) in enumerate(zip(ids, rows, strict=True)):
-        previous = stored.get(id)
-        payload = make_payload(
-            merge_columns(user_columns(previous or {}), row.columns),
-            str(row.id),
-            resolve_path(folder, row.path) if row.path else None,
-            hash=xxhash.xxh3_128_hexdigest(vectors[place].tobytes()),
-        )
-        report.count("added" if previous is None else "unchanged" if payload == previous else "updated")
-        if payload != previous:
-            changed.append(place)
-            payloads.append(payload)
-    if changed:
-        write_points(backend, record, [ids[place] for place in changed], payloads, vectors[changed])
+def _write(repository: OwnRepository, listings: Sequence[Listing], vectors: Array, tally: Tally) -> None:
+    with repository.store.exclusive():
+        stored = assets_with_keys(repository.store, (str(listing.id) for listing in listings))
+        changes, vector_by_content = [], {}
+        for listing, vector in zip(listings, vectors, strict=True):
+            before = stored.get(str(listing.id))
+            parts = _parts(before, listing, xxhash.xxh3_128_hexdigest(vector.tobytes()))
+            columns = merge_columns(before.columns if before else {}, listing.columns)
+            changes.append(Change(before, Asset(str(listing.id), columns, parts)))
+            vector_by_content[content_of(parts[0])] = vector
+        commit(repository, changes, vector_by_content)
+    for change in changes:
+        tally.count_change(change, was_read=True)
+
+
+def _parts(before: Asset | None, listing: Listing, vector_hash: str) -> tuple[Part, ...]:
+    """The vector replaces that of the first part. Its file stays, unless the row names another."""
+    path = listing.paths[0] if listing.paths else None
+    if not before or path not in (None, before.parts[0].path):
+        return (Part(path=path, hash=vector_hash),)
+    first, *others = before.parts
+    was_read_from_a_file = first.root is not None
+    first = replace(first, vector_hash=vector_hash) if was_read_from_a_file else replace(first, hash=vector_hash)
+    return (first, *others)

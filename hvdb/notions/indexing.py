@@ -1,114 +1,176 @@
 """Storing a notion, and keeping its projected vectors as a named vector.
 
-The notion is written before its vector is added, and marked ready only when every point has one. So a
-concurrent ingest includes the vector, and a back-fill that was cut short is never searched.
+A notion's vector keeps its name through every refit, so the old values have to go before the new come:
+
+1. The new notion is stored with no vector. From here on, searches and writers leave the old one alone.
+2. The old vector is dropped.
+3. The notion is stored with its vector's name, and the vector is added. Writers now include it.
+4. The other points are given theirs, and the notion is marked ready. Only then is the vector searched.
+
+So a kill leaves the old notion or the new, and either can be searched.
 """
 
-import os
+import re
+from contextlib import suppress
 from dataclasses import replace
 
+import xxhash
+
 from hvdb import progress
-from hvdb.errors import ConflictError, HvdbError, StoreError
+from hvdb.errors import ConflictError, FormatError, HvdbError, Remedy, StoreError
 from hvdb.filters import HasVector, Not
-from hvdb.notions.notion import IndexState, Notion
-from hvdb.repository.backend import Backend
-from hvdb.schema.record import Record, vector_spec
+from hvdb.notions.notion import Notion
+from hvdb.notions.stored import StoredNotions, check_name
+from hvdb.repository.base import Repository
+from hvdb.schema.notion import IndexState
 
 VECTOR_PREFIX = "hvdb_notion_"
 
 
-def name_in_use(name: str) -> ConflictError:
-    return ConflictError(f"There is already a notion {name!r}. Choose another name, or add --replace.")
+def vector_name(notion_name: str) -> str:
+    """Only a plain name is used as it is: Qdrant's rules for these are strict, and Edge does not check."""
+    is_plain = re.fullmatch(r"[a-z0-9_-]{1,64}", notion_name)
+    return VECTOR_PREFIX + (notion_name if is_plain else xxhash.xxh3_64_hexdigest(notion_name.encode()))
 
 
-def require_free_name(backend: Backend, name: str) -> None:
+def require_free_name(repository: Repository, name: str, *, overwrite: bool) -> None:
     """An early word, before the work of fitting. `install` has the last one."""
-    existing = backend.shelf.find(name)
+    check_name(name)
+    existing = None if overwrite else StoredNotions(repository).find(name)
     if existing and existing.index != "creating":
-        raise name_in_use(name)
+        raise _name_in_use(name)
 
 
-def install(backend: Backend, record: Record, notion: Notion, *, index: bool, overwrite: bool) -> Notion:
-    """Store a new notion, and index it if asked."""
-    if index and (reason := backend.store.why_no_new_vectors()):
-        if notion.curvature:
+def install(repository: Repository, notion: Notion, *, index: bool, overwrite: bool) -> Notion:
+    """Store a new notion. It is indexed if asked, but another application's points wait for `reindex`."""
+    index = index and repository.is_sole_writer
+    if index and (reason := repository.store.why_no_new_vectors()):
+        if not notion.manifold.has_directions:
             raise StoreError(f"A hyperbolic notion has to be indexed, but {reason}.")
         progress.log.warning(
             "%r is stored without an index, and will be slower to search: %s.", notion.name, reason
         )
         index = False
-    notion = _with_new_vector(notion, "creating") if index else notion.unindexed()
-    with backend.store.exclusive():
-        before = None if overwrite else backend.shelf.find(notion.name)
-        is_second_try = (
-            before is not None and before.index == "creating" and _recipe(before) == _recipe(notion)
-        )
-        if not backend.shelf.put(notion, replace=overwrite or is_second_try):
-            raise name_in_use(notion.name)
-    drop_unused_vectors(backend)
-    return build_index(backend, record, notion) if index else notion
+    with repository.store.exclusive():
+        overwrite = overwrite or _is_second_try(repository, notion)
+        if not index:
+            _put_without_vector(repository, notion.unindexed(), overwrite)
+            return notion.unindexed()
+        notion = start_index(repository, notion.unindexed(), "creating", overwrite=overwrite)
+    return finish_index(repository, notion)
 
 
-def reindex(backend: Backend, record: Record, notion: Notion) -> Notion:
-    if reason := backend.store.why_no_new_vectors():
+def reindex(repository: Repository, notion: Notion) -> Notion:
+    if reason := repository.store.why_no_new_vectors():
         raise StoreError(f"{notion.name!r} cannot be indexed: {reason}. It is searched without an index.")
-    if not record.vector:
+    if not repository.record.vector:
         progress.log.warning(
             "The collection's own vector is unnamed. "
             'Beside a named one, Qdrant returns it under the name "", '
             "and its application may have to write it so too. `hvdb notion delete` undoes this."
         )
-    notion = _with_new_vector(notion, "building")
-    backend.shelf.put(notion)
-    drop_unused_vectors(backend)
-    return build_index(backend, record, notion)
+    return finish_index(repository, start_index(repository, notion, "building"))
 
 
-def build_index(backend: Backend, record: Record, notion: Notion) -> Notion:
-    assert notion.vector
-    store = backend.store
-    store.add_vector(notion.vector, vector_spec(notion.dim, notion.curvature))
+def delete_notion(repository: Repository, name: str) -> None:
+    with repository.store.exclusive():
+        StoredNotions(repository).remove(name)
+        drop_unused_vectors(repository)
+
+
+def start_index(
+    repository: Repository, notion: Notion, state: IndexState, *, overwrite: bool = True
+) -> Notion:
+    """Steps 1 to 3."""
+    with repository.store.exclusive():
+        vector = notion.vector or _present_vector(repository, notion.name) or vector_name(notion.name)
+        _put_without_vector(repository, replace(notion, vector=None, index=state), overwrite)
+        notion = replace(notion, vector=vector, index=state)
+        StoredNotions(repository).put(notion)
+        repository.store.add_vector(vector, notion.manifold.vector_spec(notion.dim))
+    return notion
+
+
+def finish_index(repository: Repository, notion: Notion) -> Notion:
+    """Step 4."""
     try:
-        fill_index(backend, record, notion)
-        fill_index(backend, record, notion)  # for what a server's other writers had under way
+        fill_index(repository, notion)
+        fill_index(repository, notion)  # for what a server's other writers had under way
     except HvdbError:
-        _require_unchanged(backend, notion)
+        _require_current(repository, notion)
         raise
-    store.optimize()
-    with store.exclusive():
-        _require_unchanged(backend, notion)
-        backend.shelf.put(ready := replace(notion, index="ready"))
+    repository.store.optimize()
+    ready = replace(notion, index="ready")
+    with repository.store.exclusive():
+        _require_current(repository, notion)
+        StoredNotions(repository).put(ready)
     return ready
 
 
-def fill_index(backend: Backend, record: Record, notion: Notion) -> None:
+def fill_index(repository: Repository, notion: Notion) -> None:
+    """Give the vector to the points that lack it. Stops if the notion is replaced meanwhile."""
     assert notion.vector
-    lacking = [Not(HasVector(notion.vector))]
-    if total := backend.store.count(lacking):
-        with progress.task(f"Indexing {notion.name}", total) as advance:
-            for ids, _, embeddings in backend.stream(record, lacking):
-                backend.store.fill_vectors(notion.vector, ids, notion.project(embeddings))
-                advance(len(ids))
+    store, lacking = repository.store, [Not(HasVector(notion.vector))]
+    total = store.count(lacking)
+    if not total:
+        return
+    with progress.task(f"Indexing {notion.name}", total) as advance:
+        for ids, _, embeddings in repository.stream(lacking):
+            points = notion.project(embeddings)
+            with store.exclusive():
+                if not _is_current(repository, notion):
+                    return
+                store.fill_vectors(notion.vector, ids, points)
+            advance(len(ids))
 
 
-def drop_unused_vectors(backend: Backend) -> None:
-    # Listed before the notions are read: a vector that is new by then belongs to a notion that is there.
-    ours = {name for name in backend.store.vectors() if name.startswith(VECTOR_PREFIX)}
-    for name in ours - {notion.vector for notion in backend.shelf.all()}:
-        backend.store.drop_vector(name)
+def drop_unused_vectors(repository: Repository) -> None:
+    store = repository.store
+    with store.exclusive():
+        # Listed before the notions are read: a vector that is new by then belongs to a notion that is there.
+        ours = {name for name in store.vectors() if name.startswith(VECTOR_PREFIX)}
+        in_use = {notion.vector for notion in StoredNotions(repository).all()}
+        for name in ours - in_use:
+            store.drop_vector(name)
 
 
-def _with_new_vector(notion: Notion, state: IndexState) -> Notion:
-    """Never the user's name: Qdrant's rules for these are strict, and Edge does not check them."""
-    return replace(notion, vector=VECTOR_PREFIX + os.urandom(6).hex(), index=state)
+def _put_without_vector(repository: Repository, notion: Notion, overwrite: bool) -> None:
+    if not StoredNotions(repository).put(notion, replace=overwrite):
+        raise _name_in_use(notion.name)
+    drop_unused_vectors(repository)
 
 
-def _recipe(notion: Notion) -> tuple[object, ...]:
-    return notion.method, notion.prompts, notion.max_dim, notion.centred, notion.seed, notion.curvature
+def _present_vector(repository: Repository, name: str) -> str | None:
+    """The release 0.1.0 gave vectors random names, which applications may have come to use."""
+    with suppress(FormatError):  # a damaged notion can be replaced
+        if present := StoredNotions(repository).find(name):
+            return present.vector
+    return None
 
 
-def _require_unchanged(backend: Backend, notion: Notion) -> None:
-    current = backend.shelf.find(notion.name)
-    if not current or current.vector != notion.vector:
-        drop_unused_vectors(backend)
+def _is_second_try(repository: Repository, notion: Notion) -> bool:
+    """Whether the same notion's creation was cut short."""
+
+    def recipe(each: Notion) -> tuple[object, ...]:
+        return each.method, each.prompts, each.max_dim, each.centred, each.seed, each.curvature
+
+    present = StoredNotions(repository).find(notion.name)
+    return present is not None and present.index == "creating" and recipe(present) == recipe(notion)
+
+
+def _is_current(repository: Repository, notion: Notion) -> bool:
+    present = StoredNotions(repository).find(notion.name)
+    return present is not None and present.vector == notion.vector and present.projects_like(notion)
+
+
+def _require_current(repository: Repository, notion: Notion) -> None:
+    if not _is_current(repository, notion):
+        drop_unused_vectors(repository)
         raise ConflictError(f"Someone else replaced or deleted {notion.name!r} while it was being indexed.")
+
+
+def _name_in_use(name: str) -> ConflictError:
+    return ConflictError(
+        f"There is already a notion {name!r}.",
+        Remedy("Choose another name, or add {}.", "--replace", "replace=True"),
+    )

@@ -1,21 +1,23 @@
 """`notion train`: a notion from labels, as a metric head on the embeddings already stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hvdb.arrays import Array
 from hvdb.errors import InputError
 from hvdb.filters import Filter
 from hvdb.geometry.ball import share_on_radius
 from hvdb.geometry.delta import suggest_curvature
 from hvdb.geometry.scores import Scores, score_retrieval
-from hvdb.notions.making import for_collection, require_spherical
+from hvdb.notions.compatibility import marked_with_model, require_spherical
+from hvdb.notions.indexing import install, require_free_name
 from hvdb.notions.notion import Notion
 from hvdb.ports import Device
 from hvdb.progress import log
-from hvdb.repository.backend import Backend
-from hvdb.repository.labels import labelled_points
-from hvdb.schema.record import Record
+from hvdb.repository.base import Repository
+from hvdb.repository.labels import labelled_assets
+from hvdb.repository.model import CollectionModel
 from hvdb.training.holdout import hold_out
 from hvdb.training.settings import HeadSettings
 
@@ -24,65 +26,118 @@ _MAX_HELD_OUT = 10_000
 
 @dataclass(frozen=True)
 class TrainedNotion:
+    """A notion that was trained on labels, and how it did on assets that it had not seen.
+
+    Attributes:
+        notion: The notion, as it is stored.
+        plain: The scores of plain search on the held-out assets.
+        trained: The notion's scores on them.
+        on_radius: For a hyperbolic notion, the share of them that lie on the clipping radius.
+        held_out: Which assets those were, in words.
+    """
+
     notion: Notion
-    plain: Scores  # on the held-out points, as the next two are
+    plain: Scores
     trained: Scores
     on_radius: float | None
-    held_out: str  # which points those were
+    held_out: str
 
     @property
     def is_worse(self) -> bool:
+        """Whether plain search has the higher MAP@R."""
         return self.trained.map_at_r < self.plain.map_at_r
 
 
 def train_notion(
-    backend: Backend,
-    record: Record,
+    repository: Repository,
+    model: CollectionModel,
     name: str,
     label: str,
     where: Filter,
     settings: HeadSettings,
-    device: Device,
+    *,
+    overwrite: bool,
 ) -> TrainedNotion:
-    from hvdb.training.head import fit_head
-
-    require_spherical(record)
-    ids, labels, embeddings = labelled_points(backend, record, label)
-    chosen = {id for points in backend.store.scroll(where, payload=False, batch=4096) for id in points.ids}
-    in_scope = np.array([id in chosen for id in ids])
-    if len(set(labels[in_scope])) < 2:
+    """Train the notion on the assets that pass `where`, score it, and store it."""
+    require_free_name(repository, name, overwrite=overwrite)
+    require_spherical(repository)
+    ids, labels, embeddings = labelled_assets(repository, label)
+    passing = repository.store.scroll(where, payload=False, batch=4096)
+    chosen_ids = {id for points in passing for id in points.ids}
+    is_chosen = np.array([id in chosen_ids for id in ids])
+    if len(set(labels[is_chosen])) < 2:
         raise InputError(f"Training needs at least 2 values of {label!r}, and the chosen rows have fewer.")
-    curvature = None
-    if settings.geometry == "hyperbolic":
-        is_auto = settings.curvature == "auto"
-        curvature = (
-            suggest_curvature(embeddings[in_scope], settings.seed) if is_auto else float(settings.curvature)
-        )
+    curvature = _curvature(settings, embeddings[is_chosen])
 
-    # Rows that --where leaves out are the natural test, if they can be scored.
-    held, description = ~in_scope, "the rows that --where leaves out"
-    if len(set(labels[held])) in (1, held.sum()):
-        held, description = (
-            np.zeros_like(in_scope),
-            "a quarter of the rows, which the stored notion has since seen",
-        )
-        held[in_scope] = hold_out(labels[in_scope], settings.seed)
-    if len(set(labels[held])) == held.sum():
-        raise InputError("There are too few labelled points to hold some out. Give each label at least 4.")
-    seen = in_scope & ~held
-    notion = fit_head(name, embeddings[seen], labels[seen], curvature, settings, device)
-    rows = np.flatnonzero(held)[:_MAX_HELD_OUT]
-    points = notion.project(embeddings[rows])
-    plain, trained = (
-        score_retrieval(embeddings[rows], labels[rows]),
-        score_retrieval(points, labels[rows], curvature=curvature),
-    )
-    on_radius = share_on_radius(points, curvature, notion.clip_radius) if curvature else None
-    if (held & in_scope).any():
-        notion = fit_head(name, embeddings[in_scope], labels[in_scope], curvature, settings, device)
-    result = TrainedNotion(for_collection(backend, record, notion), plain, trained, on_radius, description)
+    def fit(rows: Array) -> Notion:
+        return _fit(name, embeddings[rows], labels[rows], curvature, settings, model.device)
+
+    is_held_out, description = _held_out(labels, is_chosen, settings.seed)
+    notion = fit(is_chosen & ~is_held_out)
+    scored = np.flatnonzero(is_held_out)[:_MAX_HELD_OUT]
+    result = _score(notion, embeddings[scored], labels[scored], description)
     if result.is_worse:
         log.warning(
             "On held-out points %r is worse than plain search. More labels or fewer --steps may help.", name
         )
-    return result
+    if (is_held_out & is_chosen).any():
+        notion = fit(is_chosen)
+    notion = marked_with_model(repository, model, notion)
+    return replace(result, notion=install(repository, notion, index=True, overwrite=overwrite))
+
+
+def _curvature(settings: HeadSettings, embeddings: Array) -> float | None:
+    if settings.geometry != "hyperbolic":
+        return None
+    if settings.curvature == "auto":
+        return suggest_curvature(embeddings, settings.seed)
+    return float(settings.curvature)
+
+
+def _held_out(labels: Array, is_chosen: Array, seed: int) -> tuple[Array, str]:
+    """The rows that --where leaves out are the natural test, if they can be scored."""
+    left_out = labels[~is_chosen]
+    if 1 < len(set(left_out)) < len(left_out):
+        return ~is_chosen, "the rows that --where leaves out"
+    is_held_out = np.zeros_like(is_chosen)
+    is_held_out[is_chosen] = hold_out(labels[is_chosen], seed)
+    if len(set(labels[is_held_out])) == is_held_out.sum():
+        raise InputError("There are too few labelled points to hold some out. Give each label at least 4.")
+    return is_held_out, "a quarter of the rows, which the stored notion has since seen"
+
+
+def _fit(
+    name: str,
+    embeddings: Array,
+    labels: Array,
+    curvature: float | None,
+    settings: HeadSettings,
+    device: Device,
+) -> Notion:
+    from hvdb.training.head import fit_head  # imports torch
+
+    centre, matrix = fit_head(embeddings, labels, curvature, settings, device)
+    return Notion(
+        name=name,
+        method="trained",
+        matrix=matrix,
+        centre=centre,
+        prompts=(),
+        prompt_embeddings=np.empty((0, len(centre)), np.float32),
+        text_centre=centre,
+        spread=float(np.linalg.norm((embeddings - centre) @ matrix, axis=1).mean()),
+        curvature=curvature,
+        max_dim=settings.dim,
+        seed=settings.seed,
+    )
+
+
+def _score(notion: Notion, embeddings: Array, labels: Array, description: str) -> TrainedNotion:
+    points = notion.project(embeddings)
+    return TrainedNotion(
+        notion=notion,
+        plain=score_retrieval(embeddings, labels),
+        trained=score_retrieval(points, labels, geometry=notion.manifold),
+        on_radius=share_on_radius(points, notion.curvature, notion.clip_radius) if notion.curvature else None,
+        held_out=description,
+    )

@@ -3,6 +3,10 @@
 import json
 from collections.abc import Mapping
 
+import msgspec
+
+from hvdb.errors import FormatError
+from hvdb.schema.document import REPAIR
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
 from hvdb.schema.columns import common_kind
@@ -12,8 +16,11 @@ _MAX_INDEXED = 64  # each index costs time whenever the collection is opened
 
 
 def stored_kinds(store: Store) -> dict[str, FieldKind]:
-    kinds: dict[str, FieldKind] = json.loads(store.read_document(COLUMNS) or b"{}")
-    return kinds
+    data = store.read_document(COLUMNS)
+    try:
+        return {} if data is None else msgspec.json.decode(data, type=dict[str, FieldKind])
+    except msgspec.DecodeError as error:
+        raise FormatError("This collection's list of columns is damaged.", REPAIR) from error
 
 
 def register_columns(store: Store, new: Mapping[str, FieldKind]) -> None:
@@ -35,8 +42,14 @@ def register_columns(store: Store, new: Mapping[str, FieldKind]) -> None:
 def _make_text(store: Store, name: str) -> None:
     for points in store.scroll():
         rewritten = {
-            id: payload | {name: json.dumps(payload[name])}
+            id: payload | {name: _as_text(payload[name])}
             for id, payload in zip(points.ids, points.payloads, strict=True)
-            if isinstance(payload.get(name), int | float)
+            if name in payload and _as_text(payload[name]) != payload[name]
         }
         store.set_payloads(list(rewritten), list(rewritten.values()))
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return json.dumps(value) if isinstance(value, int | float) else value

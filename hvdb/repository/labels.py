@@ -9,44 +9,45 @@ from hvdb.arrays import Array
 from hvdb.errors import InputError
 from hvdb.filters import Filter
 from hvdb.ports import Payload, PointId
-from hvdb.repository.backend import Backend, describe
-from hvdb.repository.where import find_field, known_fields
+from hvdb.repository.base import Repository
+from hvdb.repository.where import NARROW, find_field
 from hvdb.schema.payload import FOLDERS, lookup
-from hvdb.schema.record import Record
 
-MAX_POINTS = 1_000_000
+MAX_ASSETS = 1_000_000
 
 
-def label_reader(backend: Backend, record: Record, label: str) -> Callable[[PointId, Payload], str]:
+def label_reader(repository: Repository, label: str) -> Callable[[PointId, Payload], str]:
     """`label` is a field, or "folder" for the name of the folder that a file is in. No label reads as ""."""
-    field, _ = find_field(label, {"folder": (FOLDERS, "text"), **known_fields(backend, record)})
+    field, _ = find_field(label, {"folder": (FOLDERS, "text"), **repository.fields()})
 
     def read(id: PointId, payload: Payload) -> str:
         if field == FOLDERS:
-            return os.path.basename(os.path.dirname(describe(record, id, payload)[1] or ""))
+            path = repository.to_hit(id, payload).path or ""
+            return os.path.basename(os.path.dirname(path))
         value = lookup(payload, field)
+        if isinstance(value, list):
+            return ", ".join(map(str, value))
         return "" if value is None else str(value)
 
     return read
 
 
-def labelled_points(
-    backend: Backend, record: Record, label: str, where: Filter = ()
+def labelled_assets(
+    repository: Repository, label: str, where: Filter = ()
 ) -> tuple[list[PointId], Array, Array]:
-    """The ids, labels and embeddings of the points that have the label."""
-    read = label_reader(backend, record, label)
-    if (count := backend.store.count(where)) > MAX_POINTS:
-        raise InputError(
-            f"This reads all {count:,} points, and the limit is {MAX_POINTS:,}. Narrow it with --where."
-        )
+    """The ids, labels and embeddings of the assets that have the label, each by its first part."""
+    read = label_reader(repository, label)
+    if (count := repository.count_assets(where)) > MAX_ASSETS:
+        raise InputError(f"This reads all {count:,} assets, and the limit is {MAX_ASSETS:,}.", NARROW)
     ids: list[PointId] = []
     labels: list[str] = []
-    vectors = []
-    for batch, payloads, embeddings in backend.stream(record, where, payload=True):
-        found = {row: name for row, name in enumerate(map(read, batch, payloads)) if name}
-        ids += [batch[row] for row in found]
-        labels += found.values()
-        vectors.append(embeddings[list(found)])
+    embeddings = []
+    for batch in repository.stream([*where, *repository.first_parts()], payload=True):
+        names = list(map(read, batch.ids, batch.payloads))
+        rows = [row for row, name in enumerate(names) if name]
+        ids += [batch.ids[row] for row in rows]
+        labels += [names[row] for row in rows]
+        embeddings.append(batch.embeddings[rows])
     if not ids:
         raise InputError(f"None of the chosen points has a value for {label!r}.")
-    return ids, np.array(labels, dtype=object), np.concatenate(vectors)
+    return ids, np.array(labels, dtype=object), np.concatenate(embeddings)

@@ -6,36 +6,23 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 
-from hvdb.errors import InputError, NotFoundError, suggest
+from hvdb.errors import InputError, NotFoundError, Remedy, suggest
 from hvdb.files import absolute
 from hvdb.filters import AnyOf, Between, Condition, FieldPath, Filter, Native, Not, OneOf
 from hvdb.ports import FieldKind, Payload
-from hvdb.repository.backend import Backend
+from hvdb.repository.base import Fields, Repository
 from hvdb.repository.columns import stored_kinds
 from hvdb.schema.payload import FOLDERS, OWN_FIELDS, PATH
 from hvdb.schema.record import Record
 from hvdb.text import storable
 
-Fields = Mapping[str, tuple[FieldPath, FieldKind]]
 Where = str | Iterable[object] | object | None
 
 _EXPRESSION = re.compile(r"([^=!<>]+)(==|!=|<=|>=|=|<|>)(.*)", re.DOTALL)
 _BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _BOOLS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_KIND_OF_TYPE: dict[type, FieldKind] = {str: "text", bool: "bool", int: "integer", float: "float"}
 
-
-def known_fields(backend: Backend, record: Record) -> Fields:
-    """By name in lower case. A user's column wins a clash."""
-    if not record.adoption:
-        return OWN_FIELDS | {name: ((name,), kind) for name, kind in stored_kinds(backend.store).items()}
-    fields: dict[str, tuple[FieldPath, FieldKind]] = {}
-    for points, _ in zip(backend.store.scroll(batch=500), range(2), strict=False):
-        for path, kind in (leaf for payload in points.payloads for leaf in _leaves(payload, ())):
-            name = ".".join(path).lower()
-            if name not in fields or kind == "float":
-                fields[name] = path, kind
-    return fields
+NARROW = Remedy("Narrow it with {}.", "--where", "where=")
 
 
 def find_field(name: str, fields: Fields) -> tuple[FieldPath, FieldKind]:
@@ -46,10 +33,10 @@ def find_field(name: str, fields: Fields) -> tuple[FieldPath, FieldKind]:
     )
 
 
-def make_filter(backend: Backend, record: Record, where: Where) -> Filter:
+def make_filter(repository: Repository, where: Where) -> Filter:
     """From an expression, a store's own filter, or a list of them."""
     parts = [] if where is None else list(where) if isinstance(where, list | tuple) else [where]
-    fields = known_fields(backend, record) if any(isinstance(part, str) for part in parts) else {}
+    fields = repository.fields() if any(isinstance(part, str) for part in parts) else {}
     return [parse(part, fields) if isinstance(part, str) else Native(part) for part in parts]
 
 
@@ -117,14 +104,3 @@ def _period(text: str) -> tuple[str, str]:
         start = start.astimezone(UTC).replace(tzinfo=None) if start.tzinfo else start
         end = start + timedelta(seconds=1)
     return start.isoformat(), end.isoformat()
-
-
-def _leaves(payload: Payload, above: FieldPath) -> Iterator[tuple[FieldPath, FieldKind]]:
-    for name, value in payload.items():
-        value = value[0] if isinstance(value, list) and value else value
-        if isinstance(value, dict):
-            yield from _leaves(value, (*above, name))
-        elif isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?", value):
-            yield (*above, name), "date"
-        elif type(value) in _KIND_OF_TYPE:
-            yield (*above, name), _KIND_OF_TYPE[type(value)]

@@ -1,6 +1,10 @@
-"""The kinds of the user's columns."""
+"""The user's columns: their kinds, and how new values meet stored ones."""
 
-from hvdb.ports import FieldKind
+import math
+
+from hvdb.ports import FieldKind, Payload
+
+_LAST_DIGIT = 2e-15
 
 
 def common_kind(stored: FieldKind | None, new: FieldKind) -> FieldKind:
@@ -8,3 +12,21 @@ def common_kind(stored: FieldKind | None, new: FieldKind) -> FieldKind:
     if stored in (None, new):
         return new
     return "float" if {stored, new} == {"integer", "float"} else "text"
+
+
+def merge_columns(stored: Payload, row: Payload) -> Payload:
+    """A row's values win, its blanks (None) erase, and columns that it does not have stay."""
+    return {name: value for name, value in (stored | row).items() if value is not None}
+
+
+def same_values(first: object, second: object) -> bool:
+    """Equality for what has been through Qdrant, which may read a float back wrong in its last digit."""
+    if first == second:
+        return True
+    if isinstance(first, float) and isinstance(second, float):
+        return math.isclose(first, second, rel_tol=_LAST_DIGIT)
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same_values(first[name], second[name]) for name in first)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(same_values, first, second))
+    return False

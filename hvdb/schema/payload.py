@@ -1,20 +1,25 @@
-"""A point's id and payload: the user's columns at the top, and hvdb's fields under one reserved key."""
+"""How a part is stored: its point's id, and a payload with the user's columns beside hvdb's own fields."""
 
 import os
 import uuid
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
+
+from hvdb.errors import FormatError
 from hvdb.filters import FieldPath
-from hvdb.ports import FieldKind, Payload
+from hvdb.ports import FieldKind, Payload, PointId
+from hvdb.schema.asset import Asset, Part
 from hvdb.text import restored, storable
 
 OWN = "_hvdb"
 PATH = (OWN, "path")
 HASH = (OWN, "hash")
 FOLDERS = (OWN, "folders")
+PART_NUMBER = (OWN, "part")  # absent from a first part
 
-# What `--where` can name, besides the user's columns.
+# What a filter can name, besides the user's columns. Each has an index.
 OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
     "path": (PATH, "text"),
     "folder": (FOLDERS, "text"),
@@ -26,33 +31,76 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
 }
 
 _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001")  # stored ids depend on this
+_PART_DIGITS = 8
+_FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
+_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "sidecar_stamp", "vector_hash", "replaces")
 
 
-def point_id(key: str) -> str:
-    """The same key always gives the same id, so every write can be repeated."""
-    return str(uuid.uuid5(_KEYS, storable(key).encode(errors="replace").decode()))
+class StoredPart(NamedTuple):
+    """All that one payload says."""
+
+    key: str
+    columns: Payload
+    part: Part
+    number: int  # from 0
+    count: int  # of the asset's parts
 
 
-def make_payload(columns: Payload, key: str, path: str | None, **facts: Any) -> Payload:
-    own = {"key": key, "path": path, **facts}
-    stored = {name: storable(v) if isinstance(v, str) else v for name, v in own.items() if v is not None}
-    if path:
-        stored["folders"] = list(_folders(storable(os.path.dirname(path))))
-    return {**columns, OWN: stored}
+def point_id(key: str, part_number: int = 0) -> str:
+    """The same key always gives the same id, so every write can be repeated.
+
+    The ids of an asset's parts differ only in their last digits, so a search can group them unread.
+    """
+    first = str(uuid.uuid5(_KEYS, storable(key).encode(errors="replace").decode()))
+    if not part_number:
+        return first
+    ending = int(first[-_PART_DIGITS:], 16) ^ part_number
+    return f"{first[:-_PART_DIGITS]}{ending:0{_PART_DIGITS}x}"
 
 
-def own_fields(payload: Payload) -> Payload:
-    fields = payload.get(OWN, {})
-    return {name: restored(v) if isinstance(v, str) else v for name, v in fields.items() if name != "folders"}
+def id_stem(id: PointId) -> str:
+    """What the ids of one asset's parts have in common."""
+    return str(id)[:-_PART_DIGITS]
+
+
+def point_ids(asset: Asset) -> list[str]:
+    return [point_id(asset.key, number) for number in range(len(asset.parts) + asset.missing_parts)]
+
+
+def to_payloads(asset: Asset) -> list[Payload]:
+    """Every part carries its asset's key and columns, so that filters run inside the store."""
+    payloads = []
+    for number, part in enumerate(asset.parts):
+        fields = {"key": asset.key, **msgspec.to_builtins(part)}
+        own = {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}
+        own |= {name: storable(own[name]) for name in _FILE_NAMES if name in own}
+        if part.path:
+            own["folders"] = list(_folders(storable(os.path.dirname(part.path))))
+        if number:
+            own["part"] = number
+        if len(asset.parts) > 1:
+            own["parts"] = len(asset.parts)
+        payloads.append({**asset.columns, OWN: own})
+    return payloads
+
+
+def from_payload(payload: Payload) -> StoredPart:
+    try:
+        own = _restored(payload[OWN])
+        part = msgspec.convert(own, Part)
+        return StoredPart(own["key"], user_columns(payload), part, own.get("part", 0), own.get("parts", 1))
+    except (KeyError, TypeError, AttributeError, msgspec.ValidationError) as error:
+        raise FormatError("A point lacks hvdb's fields: it is damaged, or hvdb did not write it.") from error
+
+
+def shown_payload(payload: Payload) -> Payload:
+    """The payload as a hit shows it."""
+    own = _restored(payload.get(OWN, {}))
+    return user_columns(payload) | {OWN: {name: own[name] for name in own if name not in _BOOKKEEPING}}
 
 
 def user_columns(payload: Payload) -> Payload:
     return {name: value for name, value in payload.items() if name != OWN}
-
-
-def merge_columns(stored: Payload, row: Payload) -> Payload:
-    """A row's values win, its blanks (None) erase, and columns that it does not have stay."""
-    return {name: value for name, value in (stored | row).items() if value is not None}
 
 
 def lookup(payload: Payload, path: FieldPath) -> Any:
@@ -60,6 +108,10 @@ def lookup(payload: Payload, path: FieldPath) -> Any:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value
+
+
+def _restored(own: Payload) -> Payload:
+    return own | {name: restored(own[name]) for name in _FILE_NAMES if "\0" in own.get(name, "")}
 
 
 @lru_cache(maxsize=64)

@@ -1,1 +1,1 @@
-"""From queries to hits."""
+"""From a request to hits: resolve, retrieve, collapse, re-rank and page."""

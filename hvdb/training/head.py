@@ -6,7 +6,6 @@ import torch
 from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import TrainingError
-from hvdb.notions.notion import Notion
 from hvdb.ports import Device
 from hvdb.training.devices import torch_device
 from hvdb.training.metric import ClassSampler, Head, pairwise_cross_entropy
@@ -17,13 +16,9 @@ _MIN_BATCH = 196
 
 
 def fit_head(
-    name: str,
-    embeddings: Array,
-    labels: Array,
-    curvature: float | None,
-    settings: HeadSettings,
-    device: Device,
-) -> Notion:
+    embeddings: Array, labels: Array, curvature: float | None, settings: HeadSettings, device: Device
+) -> tuple[Array, Array]:
+    """The centre and the matrix of the map v → (v − centre) @ matrix."""
     where = torch_device(device)
     centre = embeddings.mean(axis=0)
     inputs = torch.from_numpy(_INPUT_SCALE * (embeddings - centre)).to(where)
@@ -44,16 +39,4 @@ def fit_head(
             optimizer.step()
             advance(1)
     matrix = _INPUT_SCALE * head.linear.weight.detach().cpu().numpy().T
-    return Notion(
-        name=name,
-        method="trained",
-        matrix=matrix,
-        centre=centre,
-        prompts=(),
-        prompt_embeddings=np.empty((0, len(centre)), np.float32),
-        text_centre=centre,
-        spread=float(np.linalg.norm((embeddings - centre) @ matrix, axis=1).mean()),
-        curvature=curvature,
-        max_dim=settings.dim,
-        seed=settings.seed,
-    )
+    return centre, matrix

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor, nn
 
 from hvdb import progress, registry
-from hvdb.analysis.charts import training_curve
+from hvdb.training.curve import save_curve
+from hvdb.geometry.manifolds import manifold_of
 from hvdb.arrays import Array, unit
 from hvdb.errors import InputError, TrainingError
 from hvdb.files import StrPath, write_atomically
@@ -216,7 +217,8 @@ class _Run:
             queries=np.flatnonzero(held_out.splits != "gallery"),
             gallery=np.flatnonzero(held_out.splits != "query"),
         )
-        head, encoder = score(points, curvature=curvature).recall, score(unit(features.cpu().numpy())).recall
+        head = score(points, geometry=manifold_of(curvature)).recall
+        encoder = score(unit(features.cpu().numpy())).recall
         on_radius = share_on_radius(points, curvature, self._head.radius) if curvature else None
         self.report.evaluations.append(Evaluation(step, head, encoder, on_radius))
         if self._ranks.rank == 0:
@@ -240,4 +242,4 @@ class _Run:
             self._folder.mkdir(parents=True, exist_ok=True)
             save_checkpoint(self._folder, self._learner, notes)
             write_atomically(self._folder / "report.json", json.dumps(notes, indent=2).encode())
-            training_curve(self.report).save(self._folder / "curve.png")
+            save_curve(self.report, self._folder / "curve.png")

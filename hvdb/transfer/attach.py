@@ -1,20 +1,23 @@
 """Adopting a Qdrant collection that hvdb did not make, and letting go of it. No point is ever changed."""
 
-import uuid
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
 from hvdb.arrays import unit
-from hvdb.errors import ConflictError, ImageError, InputError, ModelError
+from hvdb.errors import ConflictError, ImageError, InputError, ModelError, Remedy
 from hvdb.files import StrPath, absolute
 from hvdb.media import decode
 from hvdb.notions.indexing import drop_unused_vectors
+from hvdb.notions.stored import StoredNotions
 from hvdb.ports import Encoder, Points
 from hvdb.progress import log
-from hvdb.repository.backend import Backend, describe
-from hvdb.schema.record import RECORD, Adoption, Record
+from hvdb.repository.base import Repository
+from hvdb.repository.model import CollectionModel
+from hvdb.repository.opening import Opener
+from hvdb.repository.record import write_record
+from hvdb.schema.record import Adoption, Record
 
 _SAMPLED_POINTS = 64
 _CHECKED_IMAGES = 8
@@ -23,89 +26,115 @@ _MIN_COSINE = 0.9  # another library's resizing costs a few hundredths; another 
 
 @dataclass(frozen=True)
 class AttachReport:
+    """What was attached, and how well the model reproduces it.
+
+    Attributes:
+        points: How many the collection has.
+        vector: The name of the vector that hvdb searches.
+        dim: Its width.
+        images_checked: How many images were embedded again to check the model.
+        cosine: The median cosine between their stored vectors and the model's, if any were.
+    """
+
     points: int
     vector: str
     dim: int
     images_checked: int
-    cosine: float | None  # the median, between the stored vectors and the model's
+    cosine: float | None
 
 
-def attach(backend: Backend, path_field: str | None, image_root: StrPath | None) -> AttachReport:
+def attach(
+    opener: Opener, model: CollectionModel, path_field: str | None, image_root: StrPath | None
+) -> AttachReport:
     """Attaching again may change where the images are, and nothing else."""
-    before = backend.stored_record()
-    if before and not before.adoption:
-        raise ConflictError(f"hvdb made the collection {backend.name!r} itself, so it needs no attaching.")
-    if before and backend.vector not in (None, before.vector):
-        raise ConflictError(
-            f"{backend.name!r} is attached by its vector {before.vector!r}. Run `hvdb detach` first."
-        )
-    earlier = before.adoption if before and before.adoption else Adoption()
-    adoption = Adoption(
-        path_field or earlier.path_field, absolute(image_root) if image_root else earlier.image_root
-    )
-    record = replace(before or replace(backend.guest_record(), uid=uuid.uuid4().hex), adoption=adoption)
-    encoder = backend.encoder(record) if backend.model or record.model else None
+    record = _record(opener, path_field, image_root)
+    encoder = model.encoder(record) if model.chosen or record.model else None
     record = replace(record, model=encoder.info if encoder else None)
-    sample = next(backend.store.scroll(vectors=[record.vector], batch=_SAMPLED_POINTS), Points([]))
-    _check_distance(backend, record, sample)
-    if (
-        path_field
-        and sample
-        and not any(describe(record, *each)[1] for each in zip(sample.ids, sample.payloads, strict=True))
-    ):
+    repository = opener.with_record(record)
+    sample = next(opener.store.scroll(vectors=[record.vector], batch=_SAMPLED_POINTS), Points([]))
+    _check_distance(repository, sample)
+    paths = [hit.path for hit in map(repository.to_hit, sample.ids, sample.payloads)]
+    if path_field and sample and not any(paths):
         fields = ", ".join(sorted({name for payload in sample.payloads for name in payload}))
         raise InputError(f"No sampled point has a path in {path_field!r}. Their fields: {fields}.")
-    cosines = _reproduce(encoder, record, sample) if encoder and sample else []
+    cosines = _check_model(encoder, paths, sample, record.vector) if encoder else []
+    write_record(opener.store, record)
     median = float(np.median(cosines)) if cosines else None
-    if median is not None and median < _MIN_COSINE:
-        raise ModelError(
-            f"{backend.model} does not reproduce the stored vectors: "
-            f"the cosine is {median:.2f} on {len(cosines)} "
-            "images. Name the model that made them."
-        )
-    if encoder and not cosines:
-        log.warning(
-            "No image could be read, so only the model's width was checked. "
-            "See --path-field and --image-root."
-        )
-    backend.store.write_document(RECORD, record.to_bytes())
-    return AttachReport(backend.store.count(), record.vector, record.dim, len(cosines), median)
+    return AttachReport(opener.store.count(), record.vector, record.dim, len(cosines), median)
 
 
-def detach(backend: Backend) -> None:
-    if not backend.writable_record().adoption:
+def detach(opener: Opener) -> None:
+    repository = opener.to_keep_notions()
+    if repository.is_sole_writer:
         raise InputError(
-            f"hvdb made {backend.name!r}, so there is nothing to detach. Use `hvdb collection delete`."
+            f"hvdb made {opener.name!r}, so there is nothing to detach.",
+            Remedy("Use {}.", "`hvdb collection delete`", "delete()"),
         )
-    for name in backend.shelf.names():
-        backend.shelf.remove(name)
-    drop_unused_vectors(backend)
-    backend.store.drop(keep_points=True)
+    notions = StoredNotions(repository)
+    for name in notions.names():
+        notions.remove(name)
+    drop_unused_vectors(repository)
+    opener.store.drop(keep_points=True)
 
 
-def _check_distance(backend: Backend, record: Record, sample: Points) -> None:
-    distance = backend.store.vectors()[record.vector].distance
-    if distance == record.spec.distance:
+def delete_collection(opener: Opener) -> bool:
+    """Another application's collection is only detached, and False is returned."""
+    record = opener.stored_record()
+    if not record and opener.name not in opener.store.collections():
+        opener.to_keep_notions()  # says whether it is missing or someone else's
+    if record and record.adoption:
+        detach(opener)
+        return False
+    opener.store.drop(keep_points=record is None)  # with no record, nothing shows that the points are hvdb's
+    return True
+
+
+def _record(opener: Opener, path_field: str | None, image_root: StrPath | None) -> Record:
+    before = opener.stored_record()
+    if before and not before.adoption:
+        raise ConflictError(f"hvdb made the collection {opener.name!r} itself, so it needs no attaching.")
+    if before and opener.vector not in (None, before.vector):
+        raise ConflictError(
+            f"{opener.name!r} is attached by its vector {before.vector!r}.",
+            Remedy("Run {} first.", "`hvdb detach`", "detach()"),
+        )
+    record = before or opener.unattached_record()
+    earlier = record.adoption or Adoption()
+    root = absolute(image_root) if image_root else earlier.image_root
+    return replace(record, adoption=Adoption(path_field or earlier.path_field, root))
+
+
+def _check_distance(repository: Repository, sample: Points) -> None:
+    record, geometry = repository.record, repository.geometry
+    found, needed = repository.store.vectors()[record.vector].distance, geometry.vector_spec(record.dim).distance
+    if found == needed:
         return
-    are_unit = bool(sample) and np.allclose(
-        np.linalg.norm(sample.vectors[record.vector], axis=1), 1, atol=0.01
-    )
-    if (
-        record.curvature or distance == "manhattan" or not are_unit
-    ):  # unit vectors rank alike by dot and by euclid
-        raise InputError(
-            f"{backend.name!r} ranks by {distance}, and hvdb needs {record.spec.distance}"
-            + ("." if record.curvature else ", or dot or euclid on vectors of length one.")
-        )
+    if geometry.has_directions and found != "manhattan" and sample:  # dot and euclid rank unit vectors alike
+        lengths = np.linalg.norm(sample.vectors[record.vector], axis=1)
+        if np.allclose(lengths, 1, atol=0.01):
+            return
+    or_else = ", or dot or euclid on vectors of length one" if geometry.has_directions else ""
+    raise InputError(f"{repository.name!r} ranks by {found}, and hvdb needs {needed}{or_else}.")
 
 
-def _reproduce(encoder: Encoder, record: Record, sample: Points) -> list[float]:
+def _check_model(encoder: Encoder, paths: list[str | None], sample: Points, vector: str) -> list[float]:
+    """The cosines between some stored vectors and the model's for the same images."""
     cosines: list[float] = []
-    for id, payload, stored in zip(sample.ids, sample.payloads, sample.vectors[record.vector], strict=True):
-        if len(cosines) < _CHECKED_IMAGES and (path := describe(record, id, payload)[1]):
+    for path, stored in zip(paths, sample.vectors.get(vector, ()), strict=True):
+        if path and len(cosines) < _CHECKED_IMAGES:
             try:
                 pixels = encoder.prepare(decode(path, encoder.side).image)
             except ImageError:
                 continue
             cosines.append(float(unit(encoder.embed_images(pixels[None])[0]) @ unit(stored)))
+    if not cosines:
+        log.warning(
+            "No image could be read, so only the model's width was checked. "
+            "See --path-field and --image-root."
+        )
+    elif (median := np.median(cosines)) < _MIN_COSINE:
+        raise ModelError(
+            f"{encoder.info.name} does not reproduce the stored vectors: "
+            f"the cosine is {median:.2f} on {len(cosines)} images. Name the model that made them."
+        )
     return cosines

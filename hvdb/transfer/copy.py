@@ -1,99 +1,154 @@
 """Copying a collection with its notions to another database. Running it again copies only what differs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from more_itertools import chunked
 
 from hvdb import progress
-from hvdb.arrays import batched
-from hvdb.errors import ConflictError, InputError, StoreError
-from hvdb.ingest.writing import write_points
-from hvdb.notions.indexing import build_index, drop_unused_vectors
+from hvdb.errors import ConflictError, DamageError, InputError, Remedy, StoreError
+from hvdb.notions.indexing import delete_notion, drop_unused_vectors, finish_index, start_index
 from hvdb.notions.notion import Notion
-from hvdb.ports import Cloning, Layout, Points, Store
-from hvdb.repository.backend import Backend
+from hvdb.notions.stored import StoredNotions
+from hvdb.notions.writing import write_points
+from hvdb.ports import Checking, Cloning, Layout, Points, Store
+from hvdb.repository.base import Repository
 from hvdb.repository.columns import register_columns, stored_kinds
-from hvdb.schema.record import Record, vector_spec
+from hvdb.repository.journal import pending_documents
+from hvdb.repository.opening import Opener
+from hvdb.repository.own import OwnRepository
+from hvdb.repository.sources import forget_sources, known_sources, remember_sources
+from hvdb.schema.columns import same_values
+from hvdb.schema.record import ONE_PART_FORMAT
 
 _TOLERANCE = 2e-3  # a step of float16 near one
 
 
 @dataclass
 class CopyReport:
+    """What a copy did. All but the notions are counted in points.
+
+    Attributes:
+        copied: Written to the destination.
+        unchanged: There already.
+        removed: Pruned from the destination.
+        extra: Only in the destination, and left there.
+        notions: How many the source has.
+        notions_removed: How many were pruned from the destination.
+    """
+
     copied: int = 0
     unchanged: int = 0
     removed: int = 0
-    extra: int = 0  # points that only the destination has
+    extra: int = 0
     notions: int = 0
+    notions_removed: int = 0
 
 
-def copy(source: Backend, target: Backend, layout: Layout, *, prune: bool) -> CopyReport:
-    record = source.record()
-    if record.adoption:
-        raise InputError(f"{source.name!r} belongs to another application. Copy it with Qdrant's snapshots.")
-    if (source.store.location, source.name) == (target.store.location, target.name):
-        raise InputError("The source and the destination are the same collection.")
-    existing = target.own_record("copy into it")
-    if existing and existing.uid != record.uid:
-        raise ConflictError(
-            f"{target.store.location} has another collection named {target.name!r}. "
-            "Choose a name with --to-collection."
-        )
-    cloned = not existing and layout == Layout() and _clone(source.store, target.store)
-    target.create(record, layout)
-    register_columns(target.store, stored_kinds(source.store))
-    notions = source.shelf.all()
-    building = _place_notions(notions, target)
+def copy(source: Repository, destination: Opener, layout: Layout, *, prune: bool) -> CopyReport:
+    is_new = _check(source, destination)
+    notions = StoredNotions(source).all()
+    is_cloned = is_new and layout == Layout() and _clone(source.store, destination.store)
+    target = destination.create(source.record, layout)
+    _copy_settings(source, target, prune)
     report = CopyReport(notions=len(notions))
-    if cloned:
+    if prune:
+        for name in set(StoredNotions(target).names()) - {notion.name for notion in notions}:
+            delete_notion(target, name)
+            report.notions_removed += 1
+    building = _place_notions(notions, target)
+    if is_cloned:
         report.copied = target.store.count()
     else:
-        _copy_points(source.store, target, record, report, prune)
+        _copy_points(source.store, target, report, prune)
+        _copy_journal(source.store, target.store)
     for notion in building:
-        build_index(target, record, notion)
+        finish_index(target, notion)
     target.store.optimize()
     return report
+
+
+def _check(source: Repository, destination: Opener) -> bool:
+    """Refuse what would harm the destination. Returns whether it is yet to be made."""
+    if not source.is_sole_writer:
+        raise InputError(f"{source.name!r} belongs to another application. Copy it with Qdrant's snapshots.")
+    if (source.store.location, source.name) == (destination.store.location, destination.name):
+        raise InputError("The source and the destination are the same collection.")
+    if isinstance(source.store, Checking) and (faults := source.store.find_damage()):
+        raise DamageError(
+            f"{source.name!r} is damaged, so nothing was copied. {faults[0]}",
+            Remedy("See {}.", "`hvdb check`", "check()"),
+        )
+    existing = destination.to_change("copy into it")
+    if existing and existing.record.uid != source.record.uid:
+        raise ConflictError(
+            f"{destination.store.location} has another collection named {destination.name!r}.",
+            Remedy("Choose a name with {}.", "--to-collection", "collection="),
+        )
+    return existing is None
 
 
 def _clone(source: Store, target: Store) -> bool:
     return isinstance(source, Cloning) and source.clone_to(target)
 
 
-def _place_notions(notions: list[Notion], target: Backend) -> list[Notion]:
+def _copy_settings(source: Repository, target: OwnRepository, prune: bool) -> None:
+    if source.record.format > ONE_PART_FORMAT:
+        target.allow_parts()
+    if source.record.videos != target.record.videos:
+        target.update_record(videos=source.record.videos)
+    register_columns(target.store, stored_kinds(source.store))
+    folders = known_sources(source.store)
+    if prune:
+        forgotten = {each.path for each in known_sources(target.store)} - {each.path for each in folders}
+        forget_sources(target.store, forgotten)
+    remember_sources(target.store, folders)
+
+
+def _copy_journal(source: Store, target: Store) -> None:
+    """If the source's last ingest was stopped half way, the copy's next one has to finish it too."""
+    pending = pending_documents(source)
+    for name in set(pending_documents(target)).difference(pending):
+        target.delete_document(name)
+    for name in pending:
+        if data := source.read_document(name):
+            target.write_document(name, data)
+
+
+def _place_notions(notions: list[Notion], target: Repository) -> list[Notion]:
     """Notions go first, so that each point is written once, with all its vectors."""
-    reason, building = target.store.why_no_new_vectors(), []
+    stored, building = StoredNotions(target), []
+    why_no_index = target.store.why_no_new_vectors()
     for notion in notions:
-        present = target.shelf.find(notion.name)
-        if notion.vector and present and present.indexed and present.vector == notion.vector:
+        present = stored.find(notion.name)
+        if present and present.indexed and present.vector == notion.vector and present.projects_like(notion):
             continue
-        if notion.vector and not reason:
-            target.shelf.put(placed := replace(notion, index="building"))
-            target.store.add_vector(notion.vector, vector_spec(notion.dim, notion.curvature))
-            building.append(placed)
-        else:
-            if notion.vector:
-                progress.log.warning("%r is copied without its index: %s.", notion.name, reason)
-            target.shelf.put(notion.unindexed())
+        if notion.vector and not why_no_index:
+            building.append(start_index(target, notion, "building"))
+            continue
+        if notion.vector:
+            progress.log.warning("%r is copied without its index: %s.", notion.name, why_no_index)
+        stored.put(notion.unindexed())
     drop_unused_vectors(target)
     return building
 
 
-def _copy_points(source: Store, target: Backend, record: Record, report: CopyReport, prune: bool) -> None:
+def _copy_points(source: Store, target: Repository, report: CopyReport, prune: bool) -> None:
     with progress.task("Copying", source.count()) as advance:
-        for points in source.scroll(vectors=[record.vector]):
-            _copy_batch(points, target, record, report)
+        for points in source.scroll(vectors=[target.record.vector]):
+            _copy_batch(points, target, report)
             advance(len(points))
     report.extra = max(0, target.store.count() - report.copied - report.unchanged)
     if report.extra and prune:
         report.removed, report.extra = _remove_extra(source, target.store), 0
 
 
-def _copy_batch(points: Points, target: Backend, record: Record, report: CopyReport) -> None:
-    rows = _differing(points, target.store, record.vector)
+def _copy_batch(points: Points, target: Repository, report: CopyReport) -> None:
+    rows = _differing_rows(points, target)
     if rows:
         ids, payloads = [points.ids[row] for row in rows], [points.payloads[row] for row in rows]
-        write_points(target, record, ids, payloads, points.vectors[record.vector][rows])
-        if wrong := _differing(points, target.store, record.vector):
+        write_points(target, ids, payloads, points.vectors[target.record.vector][rows])
+        if wrong := _differing_rows(points, target):
             raise StoreError(
                 f"The point {points.ids[wrong[0]]} reads back differently from how it was written."
             )
@@ -101,26 +156,26 @@ def _copy_batch(points: Points, target: Backend, record: Record, report: CopyRep
     report.unchanged += len(points) - len(rows)
 
 
-def _differing(points: Points, store: Store, vector: str) -> list[int]:
-    stored = store.retrieve(points.ids, vectors=[vector])
-    if not stored:
-        return list(range(len(points)))
-    row_of = {id: row for row, id in enumerate(stored.ids)}
-    rows = [row_of.get(id, 0) for id in points.ids]
-    is_close = np.abs(stored.vectors[vector][rows] - points.vectors[vector]).max(axis=1) <= _TOLERANCE
-    return [
-        place
-        for place, (id, row) in enumerate(zip(points.ids, rows, strict=True))
-        if not (id in row_of and is_close[place] and stored.payloads[row] == points.payloads[place])
-    ]
+def _differing_rows(points: Points, target: Repository) -> list[int]:
+    vector = target.record.vector
+    stored = target.store.retrieve(points.ids, vectors=[vector])
+    stored_row = {id: row for row, id in enumerate(stored.ids)}
+
+    def is_there(row: int) -> bool:
+        other = stored_row.get(points.ids[row])
+        return (
+            other is not None
+            and np.abs(stored.vectors[vector][other] - points.vectors[vector][row]).max() <= _TOLERANCE
+            and same_values(stored.payloads[other], points.payloads[row])
+        )
+
+    return [row for row in range(len(points)) if not is_there(row)]
 
 
 def _remove_extra(source: Store, target: Store) -> int:
-    extra = [
-        id
-        for points in target.scroll(payload=False)
-        for id in set(points.ids).difference(source.retrieve(points.ids, payload=False).ids)
-    ]
-    for batch in batched(extra, 512):
+    extra = []
+    for points in target.scroll(payload=False):
+        extra += set(points.ids).difference(source.retrieve(points.ids, payload=False).ids)
+    for batch in chunked(extra, 512):
         target.delete(batch)
     return len(extra)

@@ -1,0 +1,126 @@
+"""Writing changes to the store. A kill leaves each batch of them undone, or done by the next writer."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+
+import msgspec
+import numpy as np
+from more_itertools import chunked
+
+from hvdb.arrays import Array
+from hvdb.errors import StoreError
+from hvdb.ingest.drafts import Change
+from hvdb.ingest.embed import Reading
+from hvdb.notions.writing import write_points
+from hvdb.ports import Payload
+from hvdb.repository.journal import journalled, unfinished_writes
+from hvdb.repository.own import OwnRepository
+from hvdb.schema.asset import Asset, Part
+from hvdb.schema.columns import same_values
+from hvdb.schema.payload import from_payload, point_ids, to_payloads
+from hvdb.schema.writes import Writes
+
+_PAGE = 256  # points
+
+Content = tuple[str | None, float | None, str | None]
+Vectors = Mapping[Content, Array]
+
+
+def content_of(part: Part) -> Content:
+    """What decides a part's vector."""
+    return part.hash, part.time, part.vector_hash
+
+
+def vectors_of(readings: Iterable[Reading]) -> Vectors:
+    return {content_of(part): vector for each in readings for part, vector in zip(*each, strict=True)}
+
+
+def is_change(change: Change) -> bool:
+    before, after = change.before, change.after
+    return before != after and not same_values(msgspec.to_builtins(before), msgspec.to_builtins(after))
+
+
+def commit(repository: OwnRepository, changes: Iterable[Change], new_vectors: Vectors) -> None:
+    """The caller holds the store since it read the assets. Vectors that are not new are read from it."""
+    changes = list(filter(is_change, changes))
+    written = [change.after for change in changes if change.after]
+    if any(_needs_second_format(asset) for asset in written):
+        repository.allow_parts()
+    pages = list(_pages(repository, changes, new_vectors))
+    is_safe_piecemeal = not written or all(map(_is_one_point, changes))
+    with nullcontext() if is_safe_piecemeal else journalled(repository.store, pages):
+        for page in pages:
+            _write(repository, page)
+
+
+def finish_stopped_commits(repository: OwnRepository) -> None:
+    with repository.store.exclusive():
+        for page in unfinished_writes(repository.store):
+            _write(repository, page)
+
+
+def _needs_second_format(asset: Asset) -> bool:
+    first = asset.parts[0]
+    return len(asset.parts) > 1 or first.displaced or first.kind == "video"
+
+
+def _is_one_point(change: Change) -> bool:
+    """Whether it is one write, which no other asset depends on."""
+    before, after = change.before, change.after
+    if not after or len(after.parts) > 1:
+        return False
+    return not before or (before.key == after.key and len(point_ids(before)) == 1)
+
+
+def _pages(repository: OwnRepository, changes: Sequence[Change], new_vectors: Vectors) -> Iterator[Writes]:
+    """Deletions come last."""
+    points: list[tuple[str, Payload, Part]] = []
+    payloads: list[tuple[str, Payload]] = []
+    for before, after, _ in changes:
+        if after and before and _has_same_vectors(before, after):
+            payloads += zip(point_ids(after), to_payloads(after), strict=True)
+        elif after:
+            points += zip(point_ids(after), to_payloads(after), after.parts, strict=True)
+    old_ids = [id for change in changes if change.before for id in point_ids(change.before)]
+    new_ids = {id for change in changes if change.after for id in point_ids(change.after)}
+
+    lacking = {content_of(part) for _, _, part in points} - new_vectors.keys()
+    vectors = ChainMap(dict(new_vectors), _stored_vectors(repository, old_ids, lacking))
+    for page in chunked(points, _PAGE):
+        rows = np.array([vectors[content_of(part)] for _, _, part in page], "<f4")
+        yield Writes(points=tuple((id, payload) for id, payload, _ in page), vectors=rows.tobytes())
+    for payload_page in chunked(payloads, _PAGE):
+        yield Writes(payloads=tuple(payload_page))
+    for ids in chunked((id for id in old_ids if id not in new_ids), 16 * _PAGE):
+        yield Writes(deleted=tuple(ids))
+
+
+def _has_same_vectors(before: Asset, after: Asset) -> bool:
+    """The same content gets a new sketch, and vector, when it has come to decode differently."""
+    old, new = ([(content_of(part), part.sketch) for part in asset.parts] for asset in (before, after))
+    return before.key == after.key and not before.missing_parts and old == new
+
+
+def _stored_vectors(repository: OwnRepository, ids: list[str], wanted: set[Content]) -> dict[Content, Array]:
+    vectors = {}
+    for batch in repository.fetch(ids if wanted else (), payload=True):
+        for payload, embedding in zip(batch.payloads, batch.embeddings, strict=True):
+            if (content := content_of(from_payload(payload).part)) in wanted:
+                vectors[content] = embedding
+    if len(vectors) < len(wanted):
+        raise StoreError("Another writer removed assets while this one was changing them. Run it again.")
+    return vectors
+
+
+def _write(repository: OwnRepository, page: Writes) -> None:
+    if page.points:
+        ids, payloads = zip(*page.points, strict=True)
+        write_points(repository, ids, payloads, np.frombuffer(page.vectors, "<f4").reshape(len(ids), -1))
+    if page.payloads:
+        # When a journal is replayed, or on a server, another writer may have removed one since.
+        existing = set(repository.store.retrieve([id for id, _ in page.payloads], payload=False).ids)
+        changed = {id: payload for id, payload in page.payloads if id in existing}
+        repository.store.set_payloads(list(changed), list(changed.values()))
+    if page.deleted:
+        repository.store.delete(page.deleted)

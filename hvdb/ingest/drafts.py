@@ -1,0 +1,91 @@
+"""Assets while an ingest decides what becomes of them, and the changes that it decides on."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hvdb.ingest.pairing import find_destinations
+from hvdb.ingest.places import Parts, Place, default_key, is_named, paths_of, places_of
+from hvdb.ports import Payload
+from hvdb.schema.asset import Asset
+
+
+class Change(NamedTuple):
+    """`before` is None for a new asset, and `after` for one that goes. The two may be equal."""
+
+    before: Asset | None
+    after: Asset | None
+    is_merged: bool = False  # it goes because another asset has taken its picture over
+
+
+@dataclass(eq=False)
+class Draft:
+    before: Asset | None
+    name: str | None  # the id that a catalogue gave it
+    columns: Payload
+    parts: Parts  # with none, the asset goes
+    is_merged: bool = False
+
+    @classmethod
+    def of(cls, asset: Asset) -> "Draft":
+        return cls(asset, asset.key if is_named(asset) else None, asset.columns, asset.parts)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it holds nothing that the user gave it, so that reading its file would make it again."""
+        return self.name is None and not self.columns and len(places_of(self.parts)) == 1
+
+    def move(self, destinations: Mapping[Place, Parts]) -> None:
+        """Replace the parts at these places. A vector that the user gave stays with its content."""
+        moved: dict[Place, Parts] = {}
+        for place, old in places_of(self.parts).items():
+            new = destinations.get(place, old)
+            if new and new[0].hash == place.hash and old[0].vector_hash:
+                new = (replace(new[0], vector_hash=old[0].vector_hash), *new[1:])
+            moved |= places_of(new)
+        self.parts = tuple(part for parts in moved.values() for part in parts)
+
+    def merge_away(self) -> None:
+        self.parts, self.is_merged = (), True
+
+
+def hand_on_to_copies(
+    drafts: Sequence[Draft], is_lost: Callable[[Place], bool], is_present: Callable[[str], bool]
+) -> None:
+    """An asset whose file is lost takes over a copy of it that has no id or columns of its own."""
+    valued = [draft for draft in drafts if not draft.is_bare]
+    lost = {place for draft in valued for place in places_of(draft.parts) if is_lost(place)}
+    taken = {path for draft in valued for path in paths_of(draft.parts)}
+    copies = {
+        path: draft
+        for draft in drafts
+        if draft.is_bare
+        for path in paths_of(draft.parts)
+        if path not in taken and is_present(path)
+    }
+    heirs = find_destinations(lost, {path: copy.parts[0].hash for path, copy in copies.items()})
+    destinations = {place: copies[path].parts for place, path in heirs.items()}
+    for draft in valued:
+        draft.move(destinations)
+    for path in heirs.values():
+        copies[path].merge_away()
+
+
+def to_changes(drafts: Sequence[Draft]) -> list[Change]:
+    """Give each draft its key. A path that is already some asset's id is numbered."""
+    changes = []
+    taken = {draft.name for draft in drafts if draft.parts and draft.name is not None}
+    for draft in drafts:
+        if not draft.parts:
+            changes += [Change(draft.before, None, draft.is_merged)] if draft.before else []
+            continue
+        key = draft.name
+        if key is None:
+            key, number = str(default_key(draft.parts)), 2
+            while key in taken:
+                key, number = f"{default_key(draft.parts)} ({number})", number + 1
+            taken.add(key)
+        changes.append(Change(draft.before, Asset(key, draft.columns, draft.parts)))
+    return changes

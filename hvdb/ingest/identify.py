@@ -1,0 +1,140 @@
+"""Which asset each picture is. Nothing here touches a disk or a store.
+
+The hash says what a picture is, and the path only where it is:
+
+1. An asset's key and columns follow its picture, wherever that has gone.
+2. If the picture is nowhere else and no other asset's picture has come to its path, the file was edited, and
+   the asset stays with it.
+3. A catalogue overrules both.
+4. A file that is then nobody's is a new asset.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from hvdb.ingest.drafts import Change, Draft, hand_on_to_copies, to_changes
+from hvdb.ingest.pairing import find_destinations
+from hvdb.ingest.places import Parts, Place, paths_of, places_of
+from hvdb.schema.asset import Asset
+from hvdb.schema.columns import merge_columns
+from hvdb.schema.payload import point_id
+from hvdb.tables.catalogue import Listing
+
+
+@dataclass(frozen=True)
+class Situation:
+    assets: Sequence[Asset]  # all that have one of the paths, contents or keys in question
+    read: Mapping[str, Parts]  # what is now at these paths
+    vacated: Set[str] = frozenset()  # stored paths whose pictures have left
+    present: Set[str] = frozenset()  # the paths that a lost picture's asset may take over
+    listings: Sequence[Listing] = ()
+    is_listed: Callable[[str], bool] = lambda key: False  # whether the catalogue has this key
+
+
+def identify(situation: Situation) -> list[Change]:
+    """A change for each of the assets, and one for each new asset."""
+    drafts = [Draft.of(asset) for asset in situation.assets]
+    _drop_replaced(drafts, situation)
+    destinations = _follow_pictures(drafts, situation)
+    for draft in drafts:
+        draft.move(destinations)
+        if draft.is_bare and draft.parts[0].displaced:
+            draft.parts = ()
+    drafts += _apply_listings(drafts, situation)
+    held = {path for draft in drafts for path in paths_of(draft.parts)}
+    drafts += [Draft(None, None, {}, parts) for path, parts in situation.read.items() if path not in held]
+    if situation.present:
+        hand_on_to_copies(
+            drafts,
+            is_lost=lambda place: place.displaced or place.path in situation.vacated,
+            is_present=situation.present.__contains__,
+        )
+    return to_changes(drafts)
+
+
+def _follow_pictures(drafts: list[Draft], situation: Situation) -> dict[Place, Parts]:
+    """The parts that now stand for each place that something is known about."""
+    stored = {place: parts for draft in drafts for place, parts in places_of(draft.parts).items()}
+    hash_at = {path: parts[0].hash for path, parts in situation.read.items()}
+    at_read_paths = {place for place in stored if place.path in hash_at and not place.displaced}
+    overwritten = {place for place in at_read_paths if hash_at[str(place.path)] != place.hash}
+    left = {place for place in stored if place.displaced or place.path in situation.vacated}
+
+    paths = {place: str(place.path) for place in at_read_paths - overwritten}
+    unclaimed = hash_at.keys() - paths.values()
+    paths |= find_destinations(overwritten | left, {path: hash_at[path] for path in unclaimed})
+    unclaimed -= set(paths.values())
+    paths |= {place: str(place.path) for place in overwritten - paths.keys() if place.path in unclaimed}
+
+    displaced = {
+        place: tuple(replace(part, displaced=True) for part in stored[place])
+        for place in overwritten - paths.keys()
+    }
+    return displaced | {place: situation.read[path] for place, path in paths.items()}
+
+
+def _apply_listings(drafts: list[Draft], situation: Situation) -> list[Draft]:
+    """Change the drafts as the catalogue says, and return those that it adds."""
+    named = {draft.name: draft for draft in drafts if draft.name is not None}
+    by_first_path = {paths[0]: d for d in drafts if d.name is None and (paths := paths_of(d.parts))}
+    named_earlier = defaultdict(list)  # by path: those with an id that this catalogue does not have
+    for name, draft in named.items():
+        for path in [] if situation.is_listed(name) else paths_of(draft.parts):
+            named_earlier[path].append(draft)
+
+    added = []
+    for listing in situation.listings:
+        if listing.id is None:
+            draft, described = by_first_path.get(listing.paths[0]), named_earlier[listing.paths[0]]
+            if described and not draft:
+                for each in described:
+                    each.columns = merge_columns(each.columns, listing.columns)
+                continue
+        else:
+            draft = named.get(listing.id)
+        parts = _listed_parts(listing, draft, situation)
+        if not parts:  # none of its files could be read
+            continue
+        absorbed = _absorbed(listing, by_first_path, situation)
+        draft = draft or (absorbed[0] if absorbed else None)
+        if not draft:
+            draft = Draft(None, None, {}, ())
+            added.append(draft)
+        for other in absorbed:
+            if other is not draft:
+                draft.columns = other.columns | draft.columns
+                other.merge_away()
+        draft.name, draft.parts = listing.id, parts
+        draft.columns = merge_columns(draft.columns, listing.columns)
+    return added
+
+
+def _listed_parts(listing: Listing, draft: Draft | None, situation: Situation) -> Parts:
+    """A file that was not read, as it is unchanged or unreadable, keeps the parts that it has."""
+    places = places_of(draft.parts if draft else ())
+    held = {place.path: parts for place, parts in places.items() if not place.displaced}
+    return tuple(part for path in listing.paths for part in held.get(path) or situation.read.get(path, ()))
+
+
+def _absorbed(listing: Listing, by_first_path: dict[str, Draft], situation: Situation) -> list[Draft]:
+    """The assets that were stored under the listing's paths before it gathered them."""
+    return [
+        by_first_path.pop(path)
+        for path in listing.paths
+        if path in by_first_path
+        and not situation.is_listed(path)
+        and set(paths_of(by_first_path[path].parts)) <= set(listing.paths)
+    ]
+
+
+def _drop_replaced(drafts: list[Draft], situation: Situation) -> None:
+    """Finish the moves that the release 0.1.0 had begun: it had written the new point, and noted the old."""
+    new_paths = {part.replaces: part.path for draft in drafts for part in draft.parts if part.replaces}
+    for draft in drafts if new_paths else ():
+        assert draft.before
+        id, path = point_id(draft.before.key), draft.parts[0].path
+        if id in new_paths and (path == new_paths[id] or path in situation.vacated):
+            draft.merge_away()

@@ -1,0 +1,51 @@
+"""One folder has one spelling in a collection, whatever links it is reached through."""
+
+import os
+from collections.abc import Iterable
+from functools import lru_cache
+
+from hvdb.sources.folders import File, is_under
+
+
+class Spelling:
+    """Spells a path by the known folder that it really lies in."""
+
+    def __init__(self, known_folders: Iterable[str]) -> None:
+        self._real_paths = {folder: os.path.realpath(folder) for folder in known_folders}
+        self._respelled = lru_cache(maxsize=64)(self._respell)
+
+    def of_root(self, path: str) -> str:
+        if os.path.isdir(path):
+            return (self._respelled(path) or (path,))[0]
+        folder, name = os.path.split(path)
+        return os.path.join((self._respelled(folder) or (folder,))[0], name)
+
+    def of_file(self, file: File) -> File:
+        folder, _, name = file.path.rpartition(os.sep)
+        if respelled := self._respelled(folder or os.sep):
+            return file._replace(path=os.path.join(respelled[0], name), root=respelled[1])
+        return file
+
+    def _respell(self, folder: str) -> tuple[str, str] | None:
+        """The folder's other spelling and the known folder that gives it, or None if it needs no other."""
+        real = os.path.realpath(folder)
+        spellings = {
+            os.path.normpath(os.path.join(known, os.path.relpath(real, known_real))): known
+            for known, known_real in self._real_paths.items()
+            if is_under(real, known_real)
+        }
+        return None if folder in spellings else next(iter(spellings.items()), None)
+
+
+def directory_entry(path: str) -> tuple[int, int, int, str] | None:
+    """What two spellings of one path share: through a linked folder, or in another letter case.
+
+    A link to a file is an entry of its own.
+    """
+    try:
+        folder, entry = os.stat(os.path.dirname(path)), os.lstat(path)
+    except (OSError, ValueError):
+        return None
+    if not entry.st_ino:  # some network drives give none
+        return None
+    return folder.st_dev, folder.st_ino, entry.st_ino, os.path.basename(path).casefold()

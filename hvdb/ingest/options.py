@@ -1,0 +1,56 @@
+"""How an ingest is to run."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+import xxhash
+
+from hvdb.errors import InputError
+from hvdb.files import StrPath, absolute
+from hvdb.ports import Layout, PrecisionChoice
+from hvdb.schema.limits import MAX_PIXELS
+from hvdb.schema.sources import Source
+from hvdb.tables.catalogue import Metadata
+
+Paths = StrPath | Iterable[StrPath]
+MetadataSource = Metadata | StrPath | Iterable[Mapping[str, object]]
+Confirm = bool | Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class IngestOptions:
+    """See `Collection.ingest`. The last two serve an ingest that nobody is watching."""
+
+    metadata: MetadataSource | None = None
+    prune: bool = False
+    confirm: Confirm = False
+    shard: tuple[int, int] = (1, 1)
+    precision: PrecisionChoice | None = None
+    max_pixels: int = MAX_PIXELS
+    layout: Layout = field(default_factory=Layout)
+    videos: bool | None = None
+    reread: bool = False
+    dry_run: bool = False
+    spare_unplugged: bool = False  # pass over an unplugged drive, where otherwise it is an error
+    quiet_seconds: float = 0  # leave a file for later if it was written this recently
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.shard[0] <= self.shard[1]:
+            raise InputError("A shard is I/N with 1 ≤ I ≤ N, such as 2/8.")
+
+    def in_share(self, path: str) -> bool:
+        number, count = self.shard
+        if count == 1:
+            return True
+        return xxhash.xxh3_64_intdigest(path.encode(errors="surrogateescape")) % count == number - 1
+
+
+def as_metadata(source: MetadataSource) -> Metadata:
+    return source if isinstance(source, Metadata) else Metadata(source)
+
+
+def as_sources(paths: Iterable[Paths], exclude: Iterable[str]) -> list[Source]:
+    patterns = (exclude,) if isinstance(exclude, str) else tuple(exclude)
+    groups = ([each] if isinstance(each, str | os.PathLike) else each for each in paths)
+    return [Source(absolute(path), patterns) for group in groups for path in group]

@@ -1,0 +1,51 @@
+"""An asset's files, as the store remembers them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hvdb.schema.asset import Asset, Part
+from hvdb.sources.folders import File
+
+Parts = tuple[Part, ...]
+
+
+class Place(NamedTuple):
+    """Where a content was last seen. Assets that share a file share its place."""
+
+    path: str | None
+    hash: str | None
+    displaced: bool
+
+
+def places_of(parts: Sequence[Part]) -> dict[Place, Parts]:
+    """The parts file by file: a photo has one, and a video several."""
+    places: dict[Place, Parts] = defaultdict(tuple)
+    for part in parts:
+        places[Place(part.path, part.hash, part.displaced)] += (part,)
+    return dict(places)
+
+
+def paths_of(parts: Sequence[Part]) -> list[str]:
+    """The files that the parts are in, as far as the store knows."""
+    return list(dict.fromkeys(part.path for part in parts if part.path and not part.displaced))
+
+
+def default_key(parts: Sequence[Part]) -> str | None:
+    """The key of an asset that no catalogue has named. A displaced one has to give up its path."""
+    first = parts[0]
+    return f"{first.path} (replaced {str(first.hash)[:8]})" if first.displaced else first.path
+
+
+def is_named(asset: Asset) -> bool:
+    return asset.key != default_key(asset.parts)
+
+
+def is_unwritten(part: Part, file: File) -> bool:
+    """Whether the file still has the part's content, going by its directory entry.
+
+    Two files that were swapped can have the same size and time. The inode alone cannot tell, as some drives
+    number them anew with each mount, nor can the ctime, which a chmod changes. Both together can.
+    """
+    is_other_file = part.inode not in (None, str(file.inode)) and part.ctime_ns != file.ctime_ns
+    return (part.size, part.mtime_ns) == (file.size, file.mtime_ns) and not is_other_file

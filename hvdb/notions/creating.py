@@ -1,0 +1,103 @@
+"""Fitting a notion to a collection: from prompts, or again from a stored one."""
+
+import os
+from collections.abc import Iterable
+from typing import cast
+
+import numpy as np
+
+from hvdb.arrays import Array, unit
+from hvdb.errors import InputError, ModelError, Remedy
+from hvdb.files import StrPath
+from hvdb.notions.compatibility import marked_with_model, require_spherical
+from hvdb.notions.fitting import MIN_IMAGES, SAMPLE_SIZE, Method, Recipe, fit_notion
+from hvdb.notions.notion import Notion
+from hvdb.notions.prompts import Prompts
+from hvdb.progress import log
+from hvdb.repository.base import Repository
+from hvdb.repository.model import CollectionModel
+
+PromptSource = Prompts | StrPath | Iterable[str]
+
+
+def as_prompts(source: PromptSource) -> Prompts:
+    if isinstance(source, Prompts):
+        return source
+    return Prompts.from_file(source) if isinstance(source, str | os.PathLike) else Prompts.of(source)
+
+
+def from_prompts(
+    repository: Repository,
+    model: CollectionModel,
+    name: str,
+    source: PromptSource,
+    recipe: Recipe,
+    embeddings: Array | None = None,
+    sample_size: int = SAMPLE_SIZE,
+) -> Notion:
+    """`embeddings` are the prompts' own, where the user has computed them."""
+    require_spherical(repository)
+    if embeddings is None:
+        prompts = as_prompts(source)
+        labels, embedded = prompts.labels, _embed(repository, model, prompts)
+    else:
+        labels = _labels_of_rows(source)
+        embedded = _checked(embeddings, len(labels), repository.record.dim)
+    notion = fit_notion(name, labels, embedded, _sample(repository, sample_size), recipe)
+    return marked_with_model(repository, model, notion)
+
+
+def refitted(repository: Repository, model: CollectionModel, notion: Notion) -> Notion:
+    """The notion as it would be made now. A trained one depends on labels, and stays as it is."""
+    if not notion.prompts:
+        return notion
+    recipe = Recipe(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed)
+    images = _sample(repository, SAMPLE_SIZE)
+    fitted = fit_notion(notion.name, notion.prompts, notion.prompt_embeddings, images, recipe)
+    return marked_with_model(repository, model, fitted)
+
+
+def _sample(repository: Repository, size: int) -> Array:
+    images = repository.sample(size).embeddings
+    if not len(images):
+        raise InputError(
+            f"The collection {repository.name!r} is empty.",
+            Remedy("Run {} first.", "`hvdb ingest`", "ingest()"),
+        )
+    if len(images) < MIN_IMAGES:
+        log.info(
+            "With under %d images the notion rests on its prompts alone. `notion index` refits it later.",
+            MIN_IMAGES,
+        )
+    return images
+
+
+def _embed(repository: Repository, model: CollectionModel, prompts: Prompts) -> Array:
+    """One embedding for each label: the mean of its texts."""
+    record = repository.record
+    if record.model and not record.model.reads_text:
+        raise ModelError(
+            f"The model {record.model.name} has no text side.",
+            Remedy("With labels, use {}.", "`hvdb notion train`", "train_notion()"),
+        )
+    embedded = model.encoder(record).embed_texts([text for group in prompts.groups for text in group])
+    group_starts = np.cumsum([0, *map(len, prompts.groups)])[:-1]
+    return unit(np.add.reduceat(embedded, group_starts))
+
+
+def _labels_of_rows(source: PromptSource) -> tuple[str, ...]:
+    """A list is kept whole, repeats too, so that it still matches the rows of its embeddings."""
+    labels = as_prompts(source).labels if isinstance(source, Prompts | str | os.PathLike) else tuple(source)
+    Prompts.of(labels)  # only for its checks
+    return labels
+
+
+def _checked(embeddings: Array, count: int, dim: int) -> Array:
+    embeddings = np.asarray(embeddings, np.float32)
+    if embeddings.shape != (count, dim):
+        raise InputError(
+            f"The embeddings have shape {embeddings.shape}, and {count} prompts here need {(count, dim)}."
+        )
+    if not (np.isfinite(embeddings).all() and embeddings.any(axis=1).all()):
+        raise InputError("An embedding of a prompt holds NaN, or is all zeros.")
+    return unit(embeddings)

@@ -1,0 +1,77 @@
+"""A Qdrant collection that belongs to another application. Each of its points counts as an asset."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from hvdb.filters import FieldPath, Filter
+from hvdb.ports import FieldKind, Payload, PointId
+from hvdb.repository.base import Fields, Repository, StoredFile, parse_point_id
+from hvdb.schema.hit import Hit
+from hvdb.schema.payload import lookup
+from hvdb.schema.record import Adoption
+
+_KIND_OF_TYPE: dict[type, FieldKind] = {str: "text", bool: "bool", int: "integer", float: "float"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
+
+
+class AttachedRepository(Repository):
+    is_sole_writer = False
+    has_random_ids = False  # they may follow the owner's catalogue
+
+    def fields(self) -> Fields:
+        """Those that the first thousand points have."""
+        fields: dict[str, tuple[FieldPath, FieldKind]] = {}
+        for points in islice(self.store.scroll(batch=500), 2):
+            for payload in points.payloads:
+                for path, kind in _leaves(payload, ()):
+                    name = ".".join(path).lower()
+                    if name not in fields or kind == "float":
+                        fields[name] = path, kind
+        return fields
+
+    def first_parts(self) -> Filter:
+        return []
+
+    def asset_of(self, id: PointId) -> PointId:
+        return id
+
+    def ids_for(self, key: str | int) -> list[PointId]:
+        return [parse_point_id(str(key))]
+
+    def to_hit(self, id: PointId, payload: Payload) -> Hit:
+        return Hit(id, self._path(payload), 0.0, payload)
+
+    def parts_of(self, key: str | int) -> list[Hit]:
+        return [self.get(key)]
+
+    def content_hash(self, payload: Payload) -> str | None:
+        return None
+
+    def find_files(self, hashes: Iterable[str], paths: Iterable[str]) -> Iterator[StoredFile]:
+        return iter(())
+
+    def find_copies(self, hashes: Iterable[str], where: Filter) -> dict[str, list[PointId]]:
+        return {}
+
+    def _path(self, payload: Payload) -> str | None:
+        adoption = self.record.adoption or Adoption()
+        field = adoption.path_field or "path"
+        path = payload.get(field) or lookup(payload, tuple(field.split(".")))
+        if not isinstance(path, str):
+            return None
+        if adoption.image_root and "://" not in path:
+            return os.path.join(adoption.image_root, path)
+        return path
+
+
+def _leaves(payload: Payload, above: FieldPath) -> Iterator[tuple[FieldPath, FieldKind]]:
+    for name, value in payload.items():
+        value = value[0] if isinstance(value, list) and value else value
+        if isinstance(value, dict):
+            yield from _leaves(value, (*above, name))
+        elif isinstance(value, str) and _DATE.fullmatch(value):
+            yield (*above, name), "date"
+        elif type(value) in _KIND_OF_TYPE:
+            yield (*above, name), _KIND_OF_TYPE[type(value)]

@@ -1,0 +1,34 @@
+"""An asset is one thing that the user owns. Each of its pictures is a part, and one point in the store."""
+
+import msgspec
+
+from hvdb.ports import Payload
+from hvdb.schema.facts import Facts
+
+
+class Part(Facts, frozen=True, kw_only=True, omit_defaults=True):
+    """One picture, and the file that it was read from."""
+
+    path: str | None = None
+    root: str | None = None  # the ingested folder in which the file was found
+    hash: str | None = None  # of the file; of the vector, for one that came without a file
+    time: float | None = None  # of a video's frame, in seconds
+    sketch: str | None = None
+
+    # While these stay as they are, the file is not read again.
+    size: int | None = None
+    mtime_ns: int | None = None
+    inode: str | None = None  # as text, since it may not fit a signed integer
+    ctime_ns: int | None = None
+    sidecar_stamp: str | None = None
+
+    displaced: bool = False  # another picture has taken the path, and this one has not turned up elsewhere
+    vector_hash: str | None = None  # of a vector that the user gave in place of the file's own
+    replaces: str | None = None  # the point that the release 0.1.0 was moving here when it was stopped
+
+
+class Asset(msgspec.Struct, frozen=True):
+    key: str  # the id from a catalogue, or else the path of the first part
+    columns: Payload
+    parts: tuple[Part, ...]
+    missing_parts: int = 0  # of those that its points say it has

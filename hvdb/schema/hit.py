@@ -1,0 +1,30 @@
+"""A stored asset as users see it."""
+
+from dataclasses import dataclass, replace
+
+from hvdb.ports import Payload
+
+
+@dataclass(frozen=True)
+class Hit:
+    """An asset, by one of its parts: in a search, the part that matched best.
+
+    Attributes:
+        id: The asset's key. In an attached collection, the point's own id.
+        path: The part's file, or None if it has none.
+        score: The cosine to the query, a re-ranked score from 0 to 1, or minus the distance in a ball.
+        payload: Your columns, and under "_hvdb" what hvdb knows about the file.
+        prompt: The notion's prompt that is nearest to this picture.
+        time: For a video, the time of the frame in seconds.
+    """
+
+    id: str | int
+    path: str | None
+    score: float
+    payload: Payload
+    prompt: str | None = None
+    time: float | None = None
+
+    def scored(self, score: float, prompt: str | None = None) -> "Hit":
+        """A copy of the hit with this score and prompt."""
+        return replace(self, score=score, prompt=prompt)

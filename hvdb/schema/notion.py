@@ -1,0 +1,29 @@
+"""All of a stored notion that is not an array."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+FORMAT = 1
+
+# "creating" and "building" both mean that the named vector is not complete. After a kill, the first lets
+# the same `notion create` be run again.
+IndexState = Literal["none", "creating", "building", "ready"]
+_Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class NotionHeader(msgspec.Struct, frozen=True):
+    name: str
+    method: str
+    prompts: tuple[str, ...]
+    spread: _Positive
+    curvature: _Positive | None
+    clip_radius: _Positive
+    model: str | None
+    fingerprint: str | None
+    max_dim: int
+    centred: bool
+    seed: int
+    vector: str | None
+    index: IndexState
+    format: int = FORMAT

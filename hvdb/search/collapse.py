@@ -1,0 +1,40 @@
+"""From points to assets: each is given once, by its best part."""
+
+from collections.abc import Sequence, Set
+
+from hvdb.arrays import Array
+from hvdb.ports import PointId
+from hvdb.repository.base import Repository
+from hvdb.search.ranking import Ranking
+from hvdb.search.retrieve import MAX_CANDIDATES, Retriever
+
+MAX_TIED = 200  # so many equal scores are put in the order of their keys; of more, the store picks
+_GROWTH = 4
+
+
+def best_parts(repository: Repository, ranking: Ranking, left_out: Set[PointId]) -> Ranking:
+    first_rows: dict[PointId, int] = {}
+    for row, id in enumerate(ranking.ids):
+        first_rows.setdefault(repository.asset_of(id), row)
+    return ranking.take([row for asset, row in first_rows.items() if asset not in left_out])
+
+
+def nearest_assets(
+    retriever: Retriever, queries: Array, count: int, left_out: Sequence[Set[PointId]]
+) -> list[Ranking]:
+    """For each query, `count` assets and those that tie with the last. The search widens until it has them."""
+    rankings: dict[int, Ranking] = {}
+    unsettled = list(range(len(queries)))
+    depth = count + 1 + max(map(len, left_out))  # one more shows whether a tie goes on
+    while unsettled:
+        found = retriever.nearest(queries[unsettled], depth)
+        too_short = []
+        for number, points in zip(unsettled, found, strict=True):
+            assets = best_parts(retriever.repository, points, left_out[number])
+            rankings[number] = assets.top_with_ties(count)
+            has_more = len(points) == depth and depth < MAX_CANDIDATES
+            may_tie_on = len(rankings[number]) == len(assets) < MAX_TIED
+            if has_more and (len(assets) < count or may_tie_on):
+                too_short.append(number)
+        unsettled, depth = too_short, min(_GROWTH * depth, MAX_CANDIDATES)
+    return [rankings[number] for number in range(len(queries))]

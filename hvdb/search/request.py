@@ -1,0 +1,156 @@
+"""What a search asks for. The command line, the page and Python all build one of these."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, get_args
+
+from hvdb.errors import InputError
+from hvdb.schema.extensions import SUFFIXES
+from hvdb.schema.limits import MAX_PIXELS
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from hvdb.arrays import Array
+    from hvdb.notions.choosing import NotionChoice, NotionRef
+    from hvdb.notions.creating import PromptSource
+    from hvdb.repository.where import Where
+
+MAX_K = 10_000
+
+_WEIGHTED = re.compile(r"(.+):([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)", re.DOTALL)
+_TIME_OR_RATIO = re.compile(r"(?<![^\W\d_])(?<!\d)\d+:\d+$")
+
+
+@dataclass(frozen=True)
+class Text:
+    """A query in words.
+
+    Attributes:
+        text: What the pictures should show.
+    """
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Id:
+    """A stored asset as a query.
+
+    Attributes:
+        key: Its id from a catalogue, or else its path.
+    """
+
+    key: str | int
+
+
+# A plain string is the path of an image, and bytes are the content of one.
+Query: TypeAlias = "Text | Id | str | os.PathLike[str] | bytes | Image | Array | Sequence[float]"
+Term: TypeAlias = "Query | tuple[Query, float]"
+Rerank = Literal["hyperbolic", "none"]
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    """A query, and how to answer it.
+
+    Attributes:
+        query: An image (a path, its bytes or a PIL image), a vector, a `Text` or an `Id`. With None, `like`
+            and `unlike` make up the query.
+        k: How many assets to give, from 1 to 10,000.
+        notion: The kind of likeness: a stored notion's name, a notion's file or a `Notion`. A list, or a
+            dictionary of weights, blends several.
+        ignore: A notion whose kind of likeness should not count.
+        prompts: Texts or a prompt file, for a notion that serves this search alone.
+        like: Queries to move toward. Each may be a pair with a weight. Here a string is a text, unless it
+            names an image file.
+        unlike: Queries to move away from.
+        where: A filter such as "year>=2012", a store's own filter, or a list of them that must all hold.
+        rerank: "hyperbolic" or "none". By default a search is re-ranked if it has a notion.
+        max_pixels: A query image with more pixels is refused.
+
+    Raises:
+        InputError: `k` or `rerank` has a value that it cannot take.
+    """
+
+    query: Query | None = None
+    _: KW_ONLY
+    k: int = 10
+    notion: NotionChoice = None
+    ignore: NotionRef | None = None
+    prompts: PromptSource | None = None
+    like: Sequence[Term] = ()
+    unlike: Sequence[Term] = ()
+    where: Where = None
+    rerank: Rerank | None = None
+    max_pixels: int = MAX_PIXELS
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.k <= MAX_K:
+            raise InputError(f"k is from 1 to {MAX_K:,}, not {self.k}.")
+        if self.rerank not in (None, *get_args(Rerank)):
+            raise InputError(f"The re-ranker is hyperbolic or none, not {self.rerank!r}.")
+
+    @property
+    def wants_reranking(self) -> bool:
+        return self.rerank == "hyperbolic" if self.rerank else bool(self.notion or self.prompts)
+
+    def steering(self) -> list[tuple[Query, float]]:
+        """The terms of `like` with their weights, and those of `unlike` with negative ones."""
+        steering = []
+        for terms, sign in ((self.like, 1), (self.unlike, -1)):
+            for term in [terms] if isinstance(terms, str) else terms:
+                query, weight = _weighted_term(term)
+                steering.append((query, sign * weight))
+        return steering
+
+
+class SearchOptions(TypedDict, total=False):
+    """A request's fields, as keyword arguments."""
+
+    k: int
+    notion: NotionChoice
+    ignore: NotionRef | None
+    prompts: PromptSource | None
+    like: Sequence[Term]
+    unlike: Sequence[Term]
+    where: Where
+    rerank: Rerank | None
+    max_pixels: int
+
+
+def one_query(image: Query | None, text: str | None, id: str | int | None) -> Query | None:
+    given = [image, None if text is None else Text(text), None if id is None else Id(id)]
+    queries = [query for query in given if query is not None]
+    if len(queries) > 1:
+        raise InputError("Give one of an image, `text` and `id`. To combine them, use `like`.")
+    return queries[0] if queries else None
+
+
+def _weighted_term(term: Term) -> tuple[Query, float]:
+    if isinstance(term, tuple) and len(term) == 2 and not isinstance(term[0], int | float):
+        query, weight = term
+    else:
+        query, weight = _split_weight(term) if isinstance(term, str) else (term, 1.0)
+    if not 0 <= weight < math.inf:
+        raise InputError(f"A weight must be 0 or more, not {weight}.")
+    return (Text(query) if isinstance(query, str) and not _names_a_file(query) else query), weight
+
+
+def _split_weight(term: str) -> tuple[str, float]:
+    """A term may end in :WEIGHT. But "10:30" and "16:9" are words; "route 66:2.0" has a weight."""
+    match = _WEIGHTED.fullmatch(term)
+    if not match or os.path.exists(term) or (_TIME_OR_RATIO.search(term) and not _names_a_file(match[1])):
+        return term, 1.0
+    return match[1], float(match[2].replace(",", "."))
+
+
+def _names_a_file(text: str) -> bool:
+    """A mistyped name counts, so that it gets an error and is not searched for as words."""
+    _, dot, suffix = text.rpartition(".")
+    return os.path.isfile(text) or (bool(dot) and suffix.lower() in SUFFIXES)

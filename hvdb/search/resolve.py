@@ -1,0 +1,149 @@
+"""From queries to embeddings. Each kind of query is handled in one batch."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from more_itertools import chunked
+
+from hvdb.arrays import Array
+from hvdb.errors import ImageError, InputError, NotFoundError
+from hvdb.files import StrPath, absolute, require_file
+from hvdb.media import MAX_PIXELS, content_hash, decode
+from hvdb.notions.space import Space
+from hvdb.ports import PointId
+from hvdb.repository.base import Repository, is_same_file
+from hvdb.repository.model import CollectionModel
+from hvdb.search.request import Id, Query, Text
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+@dataclass
+class Resolved:
+    embedding: Array | None = None
+    is_text: bool = False
+    own_assets: set[PointId] = field(default_factory=set)  # the query itself, which its results leave out
+    hash: str | None = None
+    path: str | None = None
+
+    def point_in(self, space: Space) -> Array:
+        assert self.embedding is not None
+        return space.embed(self.embedding, text=self.is_text)
+
+
+@dataclass(frozen=True)
+class Resolver:
+    repository: Repository
+    model: CollectionModel
+    max_pixels: int = MAX_PIXELS
+
+    def resolve(self, queries: Sequence[Query]) -> list[Resolved]:
+        results = [Resolved() for _ in queries]
+        texts, keys = [], []
+        images: list[tuple[str | bytes | Image, Resolved]] = []
+        for query, result in zip(queries, results, strict=True):
+            if isinstance(query, Text):
+                texts.append((query.text, result))
+            elif isinstance(query, Id):
+                keys.append((query.key, result))
+            elif isinstance(query, str | os.PathLike):
+                result.path = absolute(require_file(query))
+                images.append((result.path, result))
+            elif isinstance(query, np.ndarray | Sequence) and not isinstance(query, bytes):
+                result.embedding = self._checked_vector(query)
+            else:
+                images.append((query, result))
+        if keys:
+            self._from_keys(keys)
+        if texts:
+            self._from_texts(texts)
+        if images:
+            self._from_images(images)
+        return results
+
+    def _checked_vector(self, query: object) -> Array:
+        vector, dim = np.asarray(query, np.float32), self.repository.record.dim
+        if vector.shape != (dim,) or not np.isfinite(vector).all() or not vector.any():
+            raise InputError(
+                f"A query vector is {dim} finite numbers, not all zero. This has shape {vector.shape}."
+            )
+        return self.repository.geometry.normalise(vector)
+
+    def _from_texts(self, texts: list[tuple[str, Resolved]]) -> None:
+        if not all(text.strip() for text, _ in texts):
+            raise InputError("The text to search for is empty.")
+        embedded = self.model.encoder(self.repository.record).embed_texts([text for text, _ in texts])
+        for (_, result), embedding in zip(texts, embedded, strict=True):
+            result.embedding, result.is_text = embedding, True
+
+    def _from_keys(self, keys: list[tuple[str | int, Resolved]]) -> None:
+        repository = self.repository
+        candidates = [repository.ids_for(key) for key, _ in keys]
+        stored = {
+            id: (payload, embedding)
+            for batch in repository.fetch({id for ids in candidates for id in ids}, payload=True)
+            for id, payload, embedding in zip(*batch, strict=True)
+        }
+        for (key, result), ids in zip(keys, candidates, strict=True):
+            id = next((id for id in ids if id in stored), None)
+            if id is None:
+                raise NotFoundError(
+                    f"No point has the id {key!r}. An id is a file's path, or its value in the id column."
+                )
+            payload, result.embedding = stored[id]
+            result.own_assets = {repository.asset_of(id)}
+            result.hash = repository.content_hash(payload)
+
+    def _from_images(self, images: list[tuple[str | bytes | Image, Resolved]]) -> None:
+        """An image that is already stored needs no model."""
+        for source, result in images:
+            if isinstance(source, str | bytes):
+                with _naming(source):
+                    result.hash = content_hash(source)
+        for files in chunked((result for _, result in images if result.hash), 128):
+            self._recognise(files)
+        unknown = [(source, result) for source, result in images if result.embedding is None]
+        for batch in chunked(unknown, 16):
+            encoder = self.model.encoder(self.repository.record)
+            decoded = (read_query_image(source, encoder.side, self.max_pixels) for source, _ in batch)
+            embeddings = encoder.embed_images(np.stack([encoder.prepare(image) for image in decoded]))
+            for (_, result), embedding in zip(batch, embeddings, strict=True):
+                result.embedding = embedding
+
+    def _recognise(self, files: list[Resolved]) -> None:
+        by_hash, by_path = defaultdict(list), defaultdict(list)
+        for file in files:
+            by_hash[str(file.hash)].append(file)
+            if file.path:
+                by_path[file.path].append(file)
+        for stored in self.repository.find_files(by_hash, by_path):
+            twins = by_hash.get(stored.hash or "", [])
+            for file in twins:
+                if file.embedding is None:
+                    file.embedding = stored.embedding
+            for file in twins + by_path.get(stored.path or "", []):
+                if is_same_file(file.path, stored.path):
+                    file.own_assets.add(self.repository.asset_of(stored.id))
+
+
+def read_query_image(source: StrPath | bytes | Image, side: int, max_pixels: int = MAX_PIXELS) -> Image:
+    readable = require_file(source) if isinstance(source, str | os.PathLike) else source
+    with _naming(source):
+        return decode(readable, side, max_pixels).image
+
+
+@contextmanager
+def _naming(source: object) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        name = source if isinstance(source, str | os.PathLike) else "the image"
+        raise ImageError(f"Cannot read {name}: {error.cause}", *error.remedies) from error
