@@ -1,6 +1,19 @@
-"""From a file to upright sRGB pixels. Ingest, queries, thumbnails and training all come through here."""
+"""From a file to upright sRGB pixels and its facts, for ingest, queries, thumbnails and training alike."""
 
-from hvdb.media.decode import MAX_PIXELS, Decoded, content_hash, decode
+from hvdb.media.decode import Decoded, content_hash, decode
+from hvdb.media.file import MediaFile, open_media
+from hvdb.media.pairs import belong_together
+from hvdb.media.picture import MAX_PIXELS, Picture
 from hvdb.media.preprocess import Preprocess
 
-__all__ = ["MAX_PIXELS", "Decoded", "Preprocess", "content_hash", "decode"]
+__all__ = [
+    "MAX_PIXELS",
+    "Decoded",
+    "MediaFile",
+    "Picture",
+    "Preprocess",
+    "belong_together",
+    "content_hash",
+    "decode",
+    "open_media",
+]

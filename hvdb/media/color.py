@@ -6,6 +6,8 @@ from io import BytesIO
 import numpy as np
 from PIL import Image, ImageCms
 
+from hvdb.media.color_spaces import ColorSpace
+
 
 def to_8_bit(image: Image.Image) -> Image.Image:
     """The image in mode L, LA, RGB, RGBA, CMYK or LAB."""
@@ -17,12 +19,14 @@ def to_8_bit(image: Image.Image) -> Image.Image:
     return image if image.mode in ("L", "RGB", "CMYK", "LAB") else image.convert("L" if is_grey else "RGB")
 
 
-def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """An 8-bit image in sRGB, with transparent parts on white."""
+def to_srgb(image: Image.Image, profile: ColorSpace | bytes | None) -> Image.Image:
+    """An 8-bit image in sRGB, from a named colour space or an ICC profile, with transparency on white."""
     alpha = None
     if image.mode in ("LA", "RGBA"):
         alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
-    if profile and (transform := _transform(profile, image.mode)):
+    if isinstance(profile, ColorSpace):
+        image = profile.to_srgb(image.convert("RGB"))
+    elif profile and (transform := _transform(profile, image.mode)):
         image = transform.apply(image)
     if image.mode != "RGB":
         image = image.convert("RGB")

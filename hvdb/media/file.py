@@ -3,35 +3,136 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO, NamedTuple
+from io import BytesIO
+from typing import BinaryIO
 
-from PIL import Image
+import xxhash
 
-from hvdb.media.decode import MAX_PIXELS, _opened, content_hash, decode
+from hvdb.errors import ImageError
+from hvdb.files import StrPath
+from hvdb.media.decode import open_content
+from hvdb.media.formats.containers import video_container
+from hvdb.media.metadata import combine
+from hvdb.media.metadata.places import place_of
+from hvdb.media.metadata.sidecars import read_sidecars
+from hvdb.media.opening import as_image_errors, hash_of, open_source
+from hvdb.media.photo import Photo
+from hvdb.media.picture import MAX_PIXELS, Picture
+from hvdb.media.video import Video
 from hvdb.schema.facts import Facts
 
-
-class Picture(NamedTuple):
-    image: Image.Image  # upright sRGB, perhaps smaller than the original
-    time: float | None = None  # of a video's frame, in seconds
+_LARGEST_IN_MEMORY = 32 << 20
 
 
 class MediaFile:
-    def __init__(self, file: BinaryIO) -> None:
-        status = os.fstat(file.fileno())
-        self.size, self.mtime_ns = status.st_size, status.st_mtime_ns
-        self._data = file.read()
-        self.hash = content_hash(self._data)
+    """An open photo or video, as `open_media` gives it. Each thread opens its own.
+
+    Attributes:
+        hash: The content's XXH3-128, in hexadecimal.
+        size: Its length in bytes.
+        mtime_ns: When it was last modified.
+        inode: Its number in the file system.
+        ctime_ns: When its content or its entry last changed. On Windows, when it was made.
+    """
+
+    def __init__(self, file: BinaryIO, sidecar_paths: Sequence[StrPath]) -> None:
+        self._on_disk = self._source = file
+        self._sidecar_paths = sidecar_paths
+        self._opened: Photo | Video | None = None
+        with as_image_errors():
+            status = os.fstat(file.fileno())
+            self.size, self.mtime_ns = status.st_size, status.st_mtime_ns
+            self.inode, self.ctime_ns = status.st_ino, status.st_ctime_ns
+            self._container = video_container(file)
+            if self._container or self.size > _LARGEST_IN_MEMORY:
+                self.hash = hash_of(file)
+            else:
+                file.seek(0)
+                data = file.read(self.size)
+                self.hash, self._source = xxhash.xxh3_128_hexdigest(data), BytesIO(data)
+            self._require_unchanged()
 
     def facts(self) -> Facts:
-        decoded = decode(self._data, 8)
-        return Facts(width=decoded.width, height=decoded.height, taken=decoded.taken, camera=decoded.camera)
+        """What the file and its sidecars say. No photo is decoded for it, and of a video only one frame.
+
+        Returns:
+            The facts. Those that nothing states, or only damaged metadata, are blank.
+
+        Raises:
+            ImageError: It is not a photo or video that hvdb reads, or it changed while it was read.
+        """
+        with self._reading():
+            content = self._content()
+            edits, exports = read_sidecars(self._sidecar_paths)
+            claims = combine([*edits, *content.claims, *exports])
+            width, height = content.size
+        latitude, longitude = claims.position or (None, None)
+        return Facts(
+            width=width,
+            height=height,
+            taken=claims.taken,
+            camera=claims.camera,
+            rating=claims.rating,
+            keywords=claims.keywords,
+            latitude=latitude,
+            longitude=longitude,
+            place=place_of(*claims.position) if claims.position else (),
+            kind="video" if isinstance(content, Video) else "photo",
+            duration=content.duration if isinstance(content, Video) else None,
+        )
 
     def pictures(self, side: int, max_pixels: int = MAX_PIXELS) -> list[Picture]:
-        return [Picture(decode(self._data, side, max_pixels).image)]
+        """Decode the file.
+
+        Args:
+            side: Pictures are scaled down where that is cheap, but to a short side of no less than this.
+            max_pixels: A larger picture is refused from its header.
+
+        Returns:
+            A photo's one picture, or up to 16 frames of a video that differ, in the order of their times.
+
+        Raises:
+            ImageError: It cannot be decoded, is too large, or changed while it was read.
+        """
+        with self._reading():
+            content = self._content()
+            if isinstance(content, Video):
+                return content.distinct_frames(side, max_pixels)
+            return [Picture(content.render(side, max_pixels))]
+
+    def _content(self) -> Photo | Video:
+        if self._opened is None:
+            self._opened = open_content(self._source, self._container)
+        return self._opened
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with as_image_errors("video" if self._container else "image"):
+            try:
+                yield
+            finally:
+                if self._source is self._on_disk:  # a copy in memory cannot change
+                    self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        status = os.fstat(self._on_disk.fileno())
+        if (status.st_size, status.st_mtime_ns) != (self.size, self.mtime_ns):
+            raise ImageError("it changed while it was read")
 
 
 @contextmanager
-def open_media(path: str, sidecars: Sequence[str] = ()) -> Iterator[MediaFile]:
-    with _opened(path) as file:
-        yield MediaFile(file)
+def open_media(path: StrPath, sidecars: Sequence[StrPath] = ()) -> Iterator[MediaFile]:
+    """Open a photo or a video, and hash it.
+
+    Args:
+        path: The file. Its content decides the format.
+        sidecars: The .xmp and .json files that describe it, the most trusted first.
+
+    Yields:
+        The open file.
+
+    Raises:
+        ImageError: The file cannot be read, or changed while it was hashed.
+    """
+    with open_source(path) as file:
+        yield MediaFile(file, sidecars)

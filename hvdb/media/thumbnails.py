@@ -23,17 +23,31 @@ def to_jpeg(image: Image.Image, size: int) -> bytes:
     return buffer.getvalue()
 
 
-def thumbnail(path: str, size: int) -> bytes:
+def thumbnail(path: str, size: int, time: float | None = None) -> bytes:
+    """A small JPEG of a photo, or of a video's frame.
+
+    Args:
+        path: The file.
+        size: The longest side, in pixels.
+        time: Which frame of a video, in seconds. None gives a representative one.
+
+    Returns:
+        The JPEG's bytes.
+
+    Raises:
+        ImageError: The file cannot be read or decoded.
+    """
     try:
         status = os.stat(path)
     except (OSError, ValueError) as error:
         raise ImageError(first_line(error)) from error
-    name = xxhash.xxh3_128_hexdigest(ascii((path, status.st_size, status.st_mtime_ns, size)).encode())
+    request = (path, status.st_size, status.st_mtime_ns, size, time)
+    name = xxhash.xxh3_128_hexdigest(ascii(request).encode())
     folder = cache_root() / "thumbnails"
     file = folder / name[:2] / f"{name}.jpg"
     with suppress(OSError):
         return file.read_bytes()
-    data = to_jpeg(decode(path, size).image, size)
+    data = to_jpeg(decode(path, size, time=time).image, size)
     if size <= _LARGEST_CACHED:
         with suppress(OSError):  # a cache that cannot be written only costs time
             (make_own_folder(folder) / name[:2]).mkdir(exist_ok=True)

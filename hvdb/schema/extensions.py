@@ -1,9 +1,20 @@
 """The extensions of the files that hvdb reads, in lower case."""
 
+# What a camera writes beside a RAW file, or a phone beside a Live Photo's clip.
 JPEG_LIKE = frozenset({"jpg", "jpeg", "jpe", "jfif", "heic", "heif", "hif"})
 RAW = frozenset(
     {"3fr", "arw", "cr2", "cr3", "crw", "dcr", "dng", "erf", "iiq", "kdc", "mef", "mos", "mrw", "nef"}
     | {"nrw", "orf", "pef", "raf", "raw", "rw2", "rwl", "sr2", "srf", "srw", "x3f"}
 )
-SUFFIXES = JPEG_LIKE | RAW | {"mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff", "avif"}
-VIDEO = frozenset({"mp4", "mov", "mkv", "webm", "avi", "mts"})
+_JPEG_UNDER_OTHER_NAMES = frozenset(
+    {"mpo", "jps", "jif", "jfi", "pjpg", "pjpeg", "insp", "jpg_large", "jpg_medium", "jpg_small", "jpg_orig"}
+)
+_OTHER_PHOTOS = frozenset(
+    {"png", "apng", "png_large", "webp", "gif", "bmp", "tif", "tiff", "btf", "avif", "jxl", "psd"}
+    | {"jp2", "j2k", "j2c", "jpf", "jpx"}
+)
+PHOTO = JPEG_LIKE | RAW | _JPEG_UNDER_OTHER_NAMES | _OTHER_PHOTOS
+VIDEO = frozenset(
+    {"mp4", "m4v", "mov", "3gp", "3g2", "mkv", "webm", "avi", "mts", "m2ts", "m2t", "mpg", "mpeg", "wmv"}
+)
+SUFFIXES = PHOTO | VIDEO

@@ -1,0 +1,28 @@
+"""Telling a video from a photo by its first bytes."""
+
+from typing import BinaryIO
+
+from hvdb.media.opening import head_of
+
+# HEIF, AVIF and Canon's CR3 are built like MP4.
+_STILL_BRANDS = (b"avif", b"avis", b"hei", b"hev", b"mif", b"msf1", b"crx ")
+_QUICKTIME_ATOMS = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip", b"pnot")
+_BY_SIGNATURE = {b"\x1aE\xdf\xa3": "matroska", b"\0\0\x01\xba": "mpeg", b"0&\xb2u": "asf"}
+_PACKETS_CHECKED = 5
+
+
+def video_container(file: BinaryIO) -> str | None:
+    """FFmpeg's name for the file's container, or None if it is not a video.
+
+    FFmpeg is never left to guess: it would also take playlists, and fetch what they name.
+    """
+    head = head_of(file, 1024)
+    if head[4:8] in _QUICKTIME_ATOMS:
+        return None if head.startswith(_STILL_BRANDS, 8) else "mov"
+    if head[:4] == b"RIFF" and head[8:12] == b"AVI ":
+        return "avi"
+    # Each packet of a transport stream starts with "G". Camcorders put four bytes of time before it.
+    marks = b"G" * _PACKETS_CHECKED
+    if not head.startswith(b"GIF8") and (head[::188].startswith(marks) or head[4::192].startswith(marks)):
+        return "mpegts"
+    return _BY_SIGNATURE.get(head[:4])

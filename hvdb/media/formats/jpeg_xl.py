@@ -1,0 +1,72 @@
+"""JPEG XL. imagecodecs decodes the pixels but tells nothing of the header, so that is read here."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO
+
+import imagecodecs
+import numpy as np
+from PIL import ExifTags, Image
+
+from hvdb.media.formats import jpeg_xl_header
+from hvdb.media.formats.deferred import DeferredImage
+from hvdb.media.opening import head_of
+from hvdb.media.picture import upright_size
+
+_HEADER_BYTES = 4096
+_LARGEST_METADATA = 16 << 20
+
+
+class JpegXlImage(DeferredImage):
+    format = "JXL"
+
+    def _open(self) -> None:
+        assert self.fp is not None
+        start = head_of(self.fp, _HEADER_BYTES)
+        if not start.startswith(b"\xff\x0a"):
+            start = self._read_container(self.fp)
+        header = jpeg_xl_header.read(start)
+        self._mode, self._size = "RGB", upright_size(header.size, header.orientation)
+        self.info["color_space"] = header.color_space
+        with suppress(Exception):  # the decoder turns the pixels by the header, whatever EXIF says
+            self.getexif()[ExifTags.Base.Orientation] = 1
+
+    def _read_container(self, file: IO[bytes]) -> bytes:
+        """Put the metadata into `info`, and return the start of the codestream."""
+        start = b""
+        for name, length in _boxes(file):
+            if name in (b"jxlc", b"jxlp") and len(start) < _HEADER_BYTES:
+                part = file.read(min(length, _HEADER_BYTES))
+                start += part if name == b"jxlc" else part[4:]  # a partial box starts with its number
+            elif name in (b"Exif", b"xml ", b"brob") and length < _LARGEST_METADATA:
+                with suppress(Exception):
+                    self._keep_metadata(name, file.read(length))
+        return start
+
+    def _keep_metadata(self, name: bytes, content: bytes) -> None:
+        if name == b"brob":
+            name, content = content[:4], bytes(imagecodecs.brotli_decode(content[4:], out=_LARGEST_METADATA))
+        if name == b"Exif":
+            self.info["exif"] = content[4 + int.from_bytes(content[:4]) :]
+        elif name == b"xml ":
+            self.info["xmp"] = content
+
+    def _decode(self, file: IO[bytes]) -> Image.Image:
+        pixels = imagecodecs.jpegxl_decode(file.read(), index=0, numthreads=1)
+        if pixels.dtype.kind == "f":
+            pixels = (np.nan_to_num(pixels).clip(0, 1) * 255).round()
+        elif pixels.dtype == np.uint16:
+            pixels = pixels >> 8
+        return Image.fromarray(pixels.astype(np.uint8, copy=False))
+
+
+def _boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    """The name and length of each box, with the file placed at its content."""
+    position, end = 0, file.seek(0, 2)
+    while position + 8 <= end:
+        file.seek(position)
+        size, name = int.from_bytes(file.read(4)), file.read(4)
+        if size == 1:
+            size = int.from_bytes(file.read(8))
+        position = position + size if size >= 8 else end  # a size of 0 means the rest of the file
+        yield name, max(0, position - file.tell())

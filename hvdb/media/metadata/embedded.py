@@ -1,0 +1,78 @@
+"""Finding the metadata inside an image: XMP, IPTC, EXIF and PNG's text."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from typing import BinaryIO
+
+from PIL import ExifTags, Image
+
+from hvdb.media.metadata import claims, exif, xmp
+from hvdb.media.metadata.claims import Claims, DateSource
+
+_PHOTOSHOP_IPTC, _PHOTOSHOP_EXIF, _PHOTOSHOP_XMP = 1028, 1058, 1060
+_IPTC_MARK = 0x1C
+_IPTC_KEYWORD, _IPTC_DATE, _IPTC_TIME = b"\x02\x19", b"\x02\x37", b"\x02\x3c"
+
+
+def read(image: Image.Image) -> list[Claims]:
+    """What each kind of metadata in an image says, the most trusted first. The image is not decoded."""
+    # Photoshop's resources: a JPEG may have them, and a PSD keeps all of its metadata there.
+    resources = image.info.get("photoshop") or {
+        number: data for number, _, data in getattr(image, "resources", ())
+    }
+    if _PHOTOSHOP_EXIF in resources:
+        tags = exif.of_tiff(BytesIO(resources[_PHOTOSHOP_EXIF]))
+    else:
+        tags = exif.of_image(image)
+    found = _read(
+        tags, image.info.get("xmp") or resources.get(_PHOTOSHOP_XMP), resources.get(_PHOTOSHOP_IPTC)
+    )
+    if image.format == "PNG":
+        dates = {
+            DateSource.FORMAT_TAG: [image.info.get("Creation Time"), image.info.get("create-date")],
+            DateSource.EDIT: [image.info.get("date:modify")],
+        }
+        found.append(Claims(date=claims.first_date(dates)))
+    return found
+
+
+def read_tiff(file: BinaryIO) -> list[Claims]:
+    """Like `read`, for a file that starts as a TIFF does."""
+    return _read(exif.of_tiff(file), None, None)
+
+
+def _read(tags: Image.Exif, packet: object, records: object) -> list[Claims]:
+    found = []
+    if tags:
+        with suppress(Exception):  # Pillow parses a tag only when it is asked for
+            found.append(exif.read(tags))
+            packet = packet or tags.get(ExifTags.Base.XMLPacket)
+            records = records or tags.get(ExifTags.Base.IPTCNAA)
+    if isinstance(records, bytes):
+        found.insert(0, _read_iptc(records))
+    if isinstance(packet, bytes | str):
+        found.insert(0, xmp.read(packet))
+    return found
+
+
+def _read_iptc(data: bytes) -> Claims:
+    records = list(_iptc_records(data))
+    last = dict(records)
+    created = f"{last.get(_IPTC_DATE, '')} {last.get(_IPTC_TIME, '')}"
+    return Claims(
+        date=claims.first_date({DateSource.FORMAT_TAG: [created]}),
+        keywords=claims.keyword_list(value for name, value in records if name == _IPTC_KEYWORD),
+    )
+
+
+def _iptc_records(data: bytes) -> Iterator[tuple[bytes, str]]:
+    position = 0
+    while position < len(data) and data[position] == _IPTC_MARK:
+        name, start = data[position + 1 : position + 3], position + 5
+        position = start + int.from_bytes(data[start - 2 : start])
+        try:
+            value = data[start:position].decode()
+        except UnicodeDecodeError:  # older programs wrote Windows' Western code page, and didn't say so
+            value = data[start:position].decode("cp1252", "replace")
+        yield name, value

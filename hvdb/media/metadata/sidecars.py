@@ -1,0 +1,63 @@
+"""The files beside a picture that describe it: an editor's XMP, and Google Takeout's JSON."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from hvdb.errors import ImageError
+from hvdb.files import StrPath
+from hvdb.media.metadata import claims, xmp
+from hvdb.media.metadata.claims import Claims, DateSource, Position
+from hvdb.media.opening import open_source
+
+_LARGEST = 16 << 20
+_EPOCH = datetime(1970, 1, 1)
+_NOT_AS_EXPECTED = (LookupError, TypeError, ValueError, OverflowError, RecursionError)
+
+
+def read_sidecars(paths: Sequence[StrPath]) -> tuple[list[Claims], list[Claims]]:
+    """Read a picture's sidecars. One that is unreadable or damaged says nothing.
+
+    Args:
+        paths: Files that end in .xmp or .json.
+
+    Returns:
+        What the XMP files say, which overrules the picture's own metadata; and what Takeout's files
+        say, which only fills its gaps.
+    """
+    edits, exports = [], []
+    for path in paths:
+        with suppress(ImageError, OSError), open_source(path) as file:
+            data = file.read(_LARGEST)
+            if os.fspath(path).lower().endswith(".json"):
+                exports.append(_read_takeout(data))
+            else:
+                edits.append(xmp.read(data, DateSource.SIDECAR))
+    return edits, exports
+
+
+def _read_takeout(data: bytes) -> Claims:
+    with suppress(*_NOT_AS_EXPECTED):
+        record = json.loads(data)
+        dates = {
+            DateSource.TAKEOUT: [_time(record, "photoTakenTime")],
+            DateSource.EDIT: [_time(record, "creationTime")],  # of the upload
+        }
+        position = _position(record, "geoData") or _position(record, "geoDataExif")
+        return Claims(date=claims.first_date(dates), position=position)
+    return Claims()
+
+
+def _time(record: Any, name: str) -> str | None:
+    with suppress(*_NOT_AS_EXPECTED):
+        return (_EPOCH + timedelta(seconds=int(record[name]["timestamp"]))).isoformat()
+    return None
+
+
+def _position(record: Any, name: str) -> Position | None:
+    with suppress(*_NOT_AS_EXPECTED):
+        return claims.position(float(record[name]["latitude"]), float(record[name]["longitude"]))
+    return None

@@ -1,0 +1,31 @@
+"""The tags of a video's container."""
+
+import re
+from collections.abc import Mapping
+
+from hvdb.media.metadata import claims, xmp
+from hvdb.media.metadata.claims import Claims, DateSource
+
+_APPLE = "com.apple.quicktime."
+LIVE_PHOTO_ID = _APPLE + "content.identifier"
+_DATES = (_APPLE + "creationdate", "creation_time", "date")  # Apple's is local time, and the next is UTC
+_MAKES = (_APPLE + "make", "com.android.manufacturer", "make")
+_MODELS = (_APPLE + "model", "com.android.model", "model")
+_LOCATIONS = (_APPLE + "location.iso6709", "location")
+_ISO_6709 = re.compile(r"([+-]\d+(?:\.\d+)?)([+-]\d+(?:\.\d+)?)")
+
+
+def read(tags: Mapping[str, str]) -> list[Claims]:
+    """What the tags, named in lower case, and any XMP among them say, the most trusted first."""
+
+    def first(names: tuple[str, ...]) -> str:
+        return next((tags[name] for name in names if name in tags), "")
+
+    location = _ISO_6709.match(first(_LOCATIONS))
+    own = Claims(
+        date=claims.first_date({DateSource.FORMAT_TAG: map(tags.get, _DATES)}),
+        camera=claims.camera_name(first(_MAKES), first(_MODELS)),
+        keywords=claims.keyword_list(first((_APPLE + "keywords", "keywords")).split(",")),
+        position=claims.position(float(location[1]), float(location[2])) if location else None,
+    )
+    return [xmp.read(tags["xmp"]), own] if "xmp" in tags else [own]

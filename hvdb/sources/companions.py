@@ -1,0 +1,106 @@
+"""Sorting one folder's files into pictures, and the files that only accompany one."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from hvdb.schema.extensions import JPEG_LIKE, PHOTO, RAW, VIDEO
+from hvdb.schema.problems import Skipped
+from hvdb.sources import rules, sidecars
+
+BelongTogether = Callable[[str, str], bool]
+
+_CLIP_SUFFIXES = ("mov", "mp4")
+_CLIP_ENDING = re.compile(r"_(3|hevc)$")  # as Apple Photos and iCloud's downloaders name a clip
+
+
+class Name(NamedTuple):
+    path: str
+    stem: str  # in lower case, as is the suffix
+    suffix: str
+
+    @classmethod
+    def of(cls, entry: os.DirEntry[str]) -> "Name":
+        stem, dot, suffix = entry.name.lower().rpartition(".")
+        return cls(entry.path, stem, suffix) if dot else cls(entry.path, suffix, "")
+
+
+class Sorted(NamedTuple):
+    pictures: dict[str, tuple[str, ...]]  # the sidecars of each, by its path
+    skipped: list[Skipped]
+
+
+def sort_files(names: Sequence[Name], videos: bool, belong_together: BelongTogether) -> Sorted:
+    """Decide which of a folder's files to read.
+
+    Args:
+        names: The files, without those that are hidden or excluded.
+        videos: Whether videos are read.
+        belong_together: Whether a photo and a RAW file or a clip of the same name are one picture.
+
+    Returns:
+        The pictures in the order of `names`, and every other file with the reason.
+    """
+    owners = _owners_of_companions(names, videos, belong_together)
+    kept = [
+        name
+        for name in names
+        if (name.suffix in PHOTO or (videos and name.suffix in VIDEO)) and name.path not in owners
+    ]
+    pictures: dict[str, tuple[str, ...]] = {name.path: () for name in kept}
+    if candidates := [name.path for name in names if name.suffix in sidecars.SUFFIXES]:
+        pictures = _with_sidecars(kept, owners, sidecars.Sidecars(candidates))
+    in_use = {sidecar for found in pictures.values() for sidecar in found}
+    skipped = [
+        Skipped(name.path, rules.SIDECAR if name.path in in_use else _reason(name.suffix, videos))
+        for name in names
+        if name.path not in pictures
+    ]
+    return Sorted(pictures, skipped)
+
+
+def _owners_of_companions(
+    names: Sequence[Name], videos: bool, belong_together: BelongTogether
+) -> dict[str, str]:
+    """The path of each RAW file and clip that belongs to a photo, and the path of that photo."""
+    others = [name for name in names if name.suffix in RAW or (videos and name.suffix in _CLIP_SUFFIXES)]
+    if not others:
+        return {}
+    photos = defaultdict(list)
+    for name in names:
+        if name.suffix in JPEG_LIKE:
+            photos[name.stem].append(name.path)
+    owners = {}
+    for path, stem, suffix in others:
+        if suffix in _CLIP_SUFFIXES and stem not in photos:
+            stem = _CLIP_ENDING.sub("", stem)
+        for photo in photos.get(stem, ()):
+            if belong_together(photo, path):
+                owners[path] = photo
+                break
+    return owners
+
+
+def _with_sidecars(
+    kept: Sequence[Name], owners: dict[str, str], available: sidecars.Sidecars
+) -> dict[str, tuple[str, ...]]:
+    # Editors write a.xmp for a RAW file. Among unrelated files named a, it is that one's, or else a photo's.
+    raw_stems = {name.stem for name in kept if name.suffix in RAW}
+    photo_stems = {name.stem for name in kept if name.suffix in PHOTO}
+    found = {}
+    for path, stem, suffix in kept:
+        rivals = photo_stems if suffix in VIDEO else raw_stems
+        found[path] = available.of(path, owns_stem=suffix in RAW or stem not in rivals)
+    for companion, photo in owners.items():
+        found[photo] += available.of(companion, owns_stem=False)
+    return {path: tuple(dict.fromkeys(paths)) for path, paths in found.items()}
+
+
+def _reason(suffix: str, videos: bool) -> str:
+    if suffix in RAW:
+        return rules.RAW_OF_A_PHOTO
+    if suffix in VIDEO:
+        return rules.LIVE_PHOTO_CLIP if videos else rules.VIDEO_NOT_ASKED_FOR
+    return rules.unread_extension(suffix)
