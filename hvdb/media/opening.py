@@ -62,6 +62,10 @@ def as_image_errors(kind: str = "image") -> Iterator[None]:
         yield
     except ImageError:
         raise
+    except MemoryError as error:
+        raise ImageError("not enough memory to decode it") from error
+    except ImportError as error:
+        raise ImageError(f"its decoder is not installed: {first_line(error)}") from error
     except Exception as error:
         is_the_systems = isinstance(error, OSError) and error.errno is not None
         reason = first_line(error)

@@ -10,8 +10,8 @@ _JPEG_UNDER_OTHER_NAMES = frozenset(
     {"mpo", "jps", "jif", "jfi", "pjpg", "pjpeg", "insp", "jpg_large", "jpg_medium", "jpg_small", "jpg_orig"}
 )
 _OTHER_PHOTOS = frozenset(
-    {"png", "apng", "png_large", "webp", "gif", "bmp", "tif", "tiff", "btf", "avif", "jxl", "psd"}
-    | {"jp2", "j2k", "j2c", "jpf", "jpx"}
+    {"png", "apng", "png_large", "webp", "gif", "bmp", "tif", "tiff", "btf", "avif", "jxl"}
+    | {"psd", "psb", "jp2", "j2k", "j2c", "jpf", "jpx"}
 )
 PHOTO = JPEG_LIKE | RAW | _JPEG_UNDER_OTHER_NAMES | _OTHER_PHOTOS
 VIDEO = frozenset(

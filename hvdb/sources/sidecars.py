@@ -64,14 +64,15 @@ class Sidecars:
 
 
 def stamp(paths: Sequence[str]) -> str | None:
-    """A short text that changes when a picture's sidecars do, and not when they move. None for none."""
+    """A short text that changes when a picture's sidecars do, or None if it has none."""
     stamps = []
     for path in paths:
         try:
             status = os.stat(path)
         except OSError:
             continue
-        stamps.append(f"{status.st_size}:{status.st_mtime_ns}")
+        # Editors can keep the modification time, and a new rating keeps the size.
+        stamps.append(f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
     return xxhash.xxh3_64_hexdigest(" ".join(stamps).encode()) if stamps else None
 
 

@@ -9,7 +9,7 @@ from hvdb.media.color_spaces import ColorSpace
 from hvdb.media.opening import head_of
 from hvdb.media.picture import MAX_PIXELS
 
-_PILLOW_FORMATS = ("JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PSD")
+_PILLOW_FORMATS = ("JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000")
 _NOT_THIS_FORMAT = (SyntaxError, IndexError, TypeError, struct.error)  # as Pillow's plugins say it
 _AVIF_HEADER_BYTES = 1 << 16
 
@@ -35,6 +35,10 @@ def open_image(file: BinaryIO) -> Image.Image | None:
         from hvdb.media.formats.tiff import BigEndianBigTiffImage
 
         return BigEndianBigTiffImage(file)
+    if head.startswith(b"8BPS"):
+        from hvdb.media.formats.psd import PsdImage
+
+        return PsdImage(file)
     if head.startswith(b"\x89PNG"):
         from hvdb.media.formats.png import open_png
 

@@ -27,6 +27,7 @@ class JpegXlImage(DeferredImage):
             start = self._read_container(self.fp)
         header = jpeg_xl_header.read(start)
         self._mode, self._size = "RGB", upright_size(header.size, header.orientation)
+        self._bits = header.bits
         self.info["color_space"] = header.color_space
         with suppress(Exception):  # the decoder turns the pixels by the header, whatever EXIF says
             self.getexif()[ExifTags.Base.Orientation] = 1
@@ -56,7 +57,7 @@ class JpegXlImage(DeferredImage):
         if pixels.dtype.kind == "f":
             pixels = (np.nan_to_num(pixels).clip(0, 1) * 255).round()
         elif pixels.dtype == np.uint16:
-            pixels = pixels >> 8
+            pixels = pixels >> (self._bits - 8)
         return Image.fromarray(pixels.astype(np.uint8, copy=False))
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from av import VideoFrame
 
 from hvdb.errors import ImageError
-from hvdb.media.color_spaces import ColorSpace
+from hvdb.media.color_spaces import ColorSpace, Primaries
+from hvdb.media.metadata.video_tags import camcorder_time
 from hvdb.media.picture import Picture, Size, upright, upright_size
 
 # The signs of a, b, c and d in a display matrix, as an EXIF orientation.
@@ -47,6 +48,8 @@ class VideoStream:
         self._start = self._stream.start_time or 0
         tags = self._stream.metadata | self._container.metadata
         self.tags = {name.lower(): value for name, value in tags.items()}
+        if container == "mpegts" and (first := next(self._packets_from(0), None)):
+            self.tags["date"] = camcorder_time(bytes(first)) or ""
 
     def __enter__(self) -> Self:
         return self
@@ -111,8 +114,8 @@ class VideoStream:
         scale = min(1, 2 * side / min(size))
         width, height = (max(1, round(length * scale)) for length in size)
         space = ColorSpace(frame.color_primaries, frame.color_trc)
-        image = frame.reformat(width, height, "rgb24", interpolation="AREA").to_image()
-        if space.is_hdr:
+        image = frame.reformat(width, height, "rgb24", interpolation="AREA", threads=1).to_image()
+        if space.is_hdr or space.primaries == Primaries.BT2020:
             image = space.to_srgb(image)
         return Picture(upright(image, _orientation(frame)), self.time_of(frame))
 

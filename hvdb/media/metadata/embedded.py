@@ -18,9 +18,7 @@ _IPTC_KEYWORD, _IPTC_DATE, _IPTC_TIME = b"\x02\x19", b"\x02\x37", b"\x02\x3c"
 def read(image: Image.Image) -> list[Claims]:
     """What each kind of metadata in an image says, the most trusted first. The image is not decoded."""
     # Photoshop's resources: a JPEG may have them, and a PSD keeps all of its metadata there.
-    resources = image.info.get("photoshop") or {
-        number: data for number, _, data in getattr(image, "resources", ())
-    }
+    resources = image.info.get("photoshop", {})
     if _PHOTOSHOP_EXIF in resources:
         tags = exif.of_tiff(BytesIO(resources[_PHOTOSHOP_EXIF]))
     else:
@@ -52,7 +50,8 @@ def _read(tags: Image.Exif, packet: object, records: object) -> list[Claims]:
     if isinstance(records, bytes):
         found.insert(0, _read_iptc(records))
     if isinstance(packet, bytes | str):
-        found.insert(0, xmp.read(packet))
+        with suppress(ValueError):
+            found.insert(0, xmp.read(packet))
     return found
 
 

@@ -7,19 +7,20 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
-from hvdb.errors import ImageError
+from hvdb.errors import ImageError, first_line
 from hvdb.files import StrPath
 from hvdb.media.metadata import claims, xmp
 from hvdb.media.metadata.claims import Claims, DateSource, Position
 from hvdb.media.opening import open_source
+from hvdb.progress import log
 
 _LARGEST = 16 << 20
 _EPOCH = datetime(1970, 1, 1)
-_NOT_AS_EXPECTED = (LookupError, TypeError, ValueError, OverflowError, RecursionError)
+_NOT_AS_EXPECTED = (LookupError, TypeError, ValueError, OverflowError)
 
 
 def read_sidecars(paths: Sequence[StrPath]) -> tuple[list[Claims], list[Claims]]:
-    """Read a picture's sidecars. One that is unreadable or damaged says nothing.
+    """Read a picture's sidecars. One that is unreadable or damaged is named in a warning, and says nothing.
 
     Args:
         paths: Files that end in .xmp or .json.
@@ -30,25 +31,26 @@ def read_sidecars(paths: Sequence[StrPath]) -> tuple[list[Claims], list[Claims]]
     """
     edits, exports = [], []
     for path in paths:
-        with suppress(ImageError, OSError), open_source(path) as file:
-            data = file.read(_LARGEST)
+        try:
+            with open_source(path) as file:
+                data = file.read(_LARGEST)
             if os.fspath(path).lower().endswith(".json"):
                 exports.append(_read_takeout(data))
             else:
                 edits.append(xmp.read(data, DateSource.SIDECAR))
+        except (ImageError, OSError, ValueError, RecursionError) as error:
+            log.warning("The sidecar %r was not read: %s", os.fspath(path), first_line(error))
     return edits, exports
 
 
 def _read_takeout(data: bytes) -> Claims:
-    with suppress(*_NOT_AS_EXPECTED):
-        record = json.loads(data)
-        dates = {
-            DateSource.TAKEOUT: [_time(record, "photoTakenTime")],
-            DateSource.EDIT: [_time(record, "creationTime")],  # of the upload
-        }
-        position = _position(record, "geoData") or _position(record, "geoDataExif")
-        return Claims(date=claims.first_date(dates), position=position)
-    return Claims()
+    record = json.loads(data)
+    dates = {
+        DateSource.TAKEOUT: [_time(record, "photoTakenTime")],
+        DateSource.EDIT: [_time(record, "creationTime")],  # of the upload
+    }
+    position = _position(record, "geoData") or _position(record, "geoDataExif")
+    return Claims(date=claims.first_date(dates), position=position)
 
 
 def _time(record: Any, name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 from hvdb.media.metadata import claims, xmp
 from hvdb.media.metadata.claims import Claims, DateSource
@@ -13,6 +14,8 @@ _MAKES = (_APPLE + "make", "com.android.manufacturer", "make")
 _MODELS = (_APPLE + "model", "com.android.model", "model")
 _LOCATIONS = (_APPLE + "location.iso6709", "location")
 _ISO_6709 = re.compile(r"([+-]\d+(?:\.\d+)?)([+-]\d+(?:\.\d+)?)")
+_CAMCORDER_TIME = re.compile(rb"MDPM.(?:.{5})*?\x18.(.{3})\x19(.{4})", re.DOTALL)
+_CAMCORDER_BYTES = 4096
 
 
 def read(tags: Mapping[str, str]) -> list[Claims]:
@@ -28,4 +31,15 @@ def read(tags: Mapping[str, str]) -> list[Claims]:
         keywords=claims.keyword_list(first((_APPLE + "keywords", "keywords")).split(",")),
         position=claims.position(float(location[1]), float(location[2])) if location else None,
     )
-    return [xmp.read(tags["xmp"]), own] if "xmp" in tags else [own]
+    with suppress(KeyError, ValueError):
+        return [xmp.read(tags["xmp"]), own]
+    return [own]
+
+
+def camcorder_time(packet: bytes) -> str | None:
+    """The local time that an AVCHD camcorder writes into each key frame, in place of a tag."""
+    found = _CAMCORDER_TIME.search(packet[:_CAMCORDER_BYTES].replace(b"\0\0\3", b"\0\0"))  # H.264's escape
+    if not found:
+        return None
+    digits = (found[1] + found[2]).hex()  # two decimal digits to a byte
+    return f"{digits[:8]}T{digits[8:]}"

@@ -26,7 +26,11 @@ _Properties = defaultdict[str, list[str]]
 
 
 def read(packet: bytes | str, date_source: DateSource = DateSource.XMP) -> Claims:
-    """What a packet says; nothing if it is damaged. Its date of creation counts as from `date_source`."""
+    """What a packet says, its date of creation counting as from `date_source`.
+
+    Raises:
+        ValueError: The packet is not XML.
+    """
     properties = _properties(packet)
     created = [value for name in _CREATED for value in properties[name]]
     branches = [
@@ -52,14 +56,16 @@ def _properties(packet: bytes | str) -> _Properties:
         packet = packet.encode(errors="replace")
     if packet.startswith((b"<", b" ", b"\n", b"\r")) and packet[1:2] != b"\0":  # UTF-8, perhaps padded
         packet = packet.strip(b"\0 \r\n")
-    with suppress(ElementTree.ParseError, ValueError, LookupError):
+    try:
         graph = next(ElementTree.fromstring(packet).iter(_RDF + "RDF"), None)
-        for description in () if graph is None else graph:
-            for name, value in description.attrib.items():
-                properties[name].append(value)
-            for element in description:
-                items = element.findall(f"*/{_RDF}li") or [element]
-                properties[element.tag] += [item.text for item in items if item.text]
+    except (ElementTree.ParseError, LookupError) as error:  # the second for an unknown encoding
+        raise ValueError(str(error)) from error
+    for description in () if graph is None else graph:
+        for name, value in description.attrib.items():
+            properties[name].append(value)
+        for element in description:
+            items = element.findall(f"*/{_RDF}li") or [element]
+            properties[element.tag] += [item.text for item in items if item.text]
     return properties
 
 
