@@ -9,46 +9,41 @@ from PIL import Image
 from hvdb.arrays import Array
 from hvdb.media.metadata import exif
 
+Chromaticities = tuple[tuple[float, float], ...]  # x and y of red, green, blue and white
 
-class Primaries(IntEnum):
-    """Numbered as in ITU-T H.273, which has no number for Adobe RGB."""
-
-    ADOBE = -1
-    SRGB = 1
-    BT2020 = 9
-    DCI_P3 = 11
-    DISPLAY_P3 = 12
+D65 = (0.3127, 0.3290)
+SRGB: Chromaticities = ((0.640, 0.330), (0.300, 0.600), (0.150, 0.060), D65)
+BT2020: Chromaticities = ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046), D65)
+_P3: Chromaticities = ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060), D65)
+_ADOBE: Chromaticities = ((0.640, 0.330), (0.210, 0.710), (0.150, 0.060), D65)
+_PRIMARIES_BY_NUMBER = {9: BT2020, 11: _P3, 12: _P3}
 
 
 class Transfer(IntEnum):
     """Numbered as in ITU-T H.273."""
 
-    ADOBE = -1
     LINEAR = 8
     SRGB = 13
     PQ = 16
     HLG = 18
 
 
-_P3 = ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060))
-_RED_GREEN_BLUE: dict[int, tuple[tuple[float, float], ...]] = {
-    Primaries.SRGB: ((0.640, 0.330), (0.300, 0.600), (0.150, 0.060)),
-    Primaries.ADOBE: ((0.640, 0.330), (0.210, 0.710), (0.150, 0.060)),
-    Primaries.BT2020: ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)),
-    Primaries.DCI_P3: _P3,
-    Primaries.DISPLAY_P3: _P3,
-}
-_D65 = (0.3127, 0.3290)
 _WHITE_NITS = 203  # of a sheet of paper in HDR, by ITU-R BT.2408
 _KNEE = 0.5  # light below this share of white is never compressed
 _ROWS_AT_ONCE = 256
 
 
 class ColorSpace(NamedTuple):
-    """Primaries and a transfer function. Numbers that hvdb doesn't know count as sRGB's."""
+    """What a picture's numbers mean. The defaults are sRGB."""
 
-    primaries: int
-    transfer: int
+    primaries: Chromaticities = SRGB
+    transfer: int = Transfer.SRGB
+    gamma: float | None = None  # a plain power, in place of the transfer function
+
+    @classmethod
+    def numbered(cls, primaries: int, transfer: int) -> "ColorSpace":
+        """The space with these numbers in ITU-T H.273. Those that hvdb doesn't know count as sRGB's."""
+        return cls(_PRIMARIES_BY_NUMBER.get(primaries, SRGB), transfer)
 
     @property
     def is_hdr(self) -> bool:
@@ -69,12 +64,14 @@ class ColorSpace(NamedTuple):
 
     def _light(self, signal: Array) -> Array:
         """Linear light with sRGB's primaries, in which white is 1."""
-        light = _linear(np.arange(256) / 255, self.transfer).astype(np.float32)[signal]
+        levels = np.arange(256) / 255
+        curve = levels**self.gamma if self.gamma else _linear(levels, self.transfer)
+        light = curve.astype(np.float32)[signal]
         to_xyz = _rgb_to_xyz(self.primaries)
         if self.transfer == Transfer.HLG:  # it records the scene; this is BT.2100's display of 1,000 nits
             luminance = light @ to_xyz[1]
             light *= (1000 / _WHITE_NITS * luminance**0.2)[..., None]
-        to_srgb = np.linalg.solve(_rgb_to_xyz(Primaries.SRGB), to_xyz)
+        to_srgb = np.linalg.solve(_rgb_to_xyz(SRGB), to_xyz)
         return np.asarray(np.maximum(light @ to_srgb.T, 0))
 
 
@@ -84,7 +81,7 @@ def declared_by(image: Image.Image) -> ColorSpace | None:
         assert isinstance(named, ColorSpace)
         return named
     if not image.info.get("icc_profile") and exif.marks_adobe_rgb(image):
-        return ColorSpace(Primaries.ADOBE, Transfer.ADOBE)
+        return ColorSpace(_ADOBE, gamma=563 / 256)
     return None
 
 
@@ -96,18 +93,16 @@ def _linear(signal: Array, transfer: int) -> Array:
     if transfer == Transfer.HLG:  # ITU-R BT.2100
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
         return np.where(signal <= 0.5, signal**2 / 3, bright)
-    if transfer == Transfer.ADOBE:
-        return signal ** (563 / 256)
     if transfer == Transfer.LINEAR:
         return signal
     return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
 
 
-def _rgb_to_xyz(primaries: int) -> Array:
-    chromaticities = _RED_GREEN_BLUE.get(primaries, _RED_GREEN_BLUE[Primaries.SRGB])
-    xyz = np.array([(x / y, 1, (1 - x - y) / y) for x, y in (*chromaticities, _D65)], np.float32)
-    channels, white = xyz[:3].T, xyz[3]
-    return np.asarray(channels * np.linalg.solve(channels, white))
+def _rgb_to_xyz(primaries: Chromaticities) -> Array:
+    """The matrix to XYZ, scaled so that the space's own white becomes D65."""
+    xyz = np.array([(x / y, 1, (1 - x - y) / y) for x, y in (*primaries, D65)], np.float32)
+    channels, white, daylight = xyz[:3].T, xyz[3], xyz[4]
+    return np.asarray(channels * np.linalg.solve(channels, white) * (daylight / white)[:, None])
 
 
 def _compress_highlights(light: Array, peak: float) -> Array:

@@ -48,7 +48,8 @@ class Video:
             raise ImageError(f"{time} is not a time in a video")
         with self._open() as stream:
             if time is not None:
-                return stream.picture(stream.frame_at(min(max(time, 0), self.duration)), side).image
+                latest = self.duration + 1  # some containers only estimate it
+                return stream.picture(stream.frame_at(min(max(time, 0), latest)), side).image
             samples = self._key_frames(stream, _SEEKS_FOR_A_COVER, side)
         return max((sample.image for sample in samples), key=likeness.contrast)
 

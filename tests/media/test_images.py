@@ -9,8 +9,8 @@ from io import BytesIO
 import numpy as np
 import pillow_heif
 import pytest
-import tifffile
 from helpers import counts, everything, picture
+from media.makers import encoded, write_dng
 from PIL import Image, ImageCms
 
 from hvdb.errors import ImageError
@@ -30,12 +30,6 @@ STORED = {
     7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
     8: lambda a: np.rot90(a, -1),
 }
-
-
-def encoded(image, format, **options):
-    buffer = BytesIO()
-    image.save(buffer, format, **options)
-    return buffer.getvalue()
 
 
 def pixels(source):
@@ -98,38 +92,6 @@ def test_profiles_are_converted():
             encoded(PHOTO.convert(mode), "PNG", icc_profile=swapped), np.asarray(PHOTO)[..., ::-1], 2
         )
     assert_shows(encoded(PHOTO, "PNG", icc_profile=b"broken"), PHOTO, 0.1)
-
-
-def write_dng(path, preview, orientation):
-    tags = [
-        (50706, "B", 4, (1, 4, 0, 0)),
-        (274, "H", 1, orientation),
-        (271, "s", 0, "Acme"),
-        (272, "s", 0, "One"),
-    ]
-    with tifffile.TiffWriter(path) as file:
-        jpeg = iter([encoded(preview, "JPEG", quality=95, subsampling=2)])
-        shape = (preview.height, preview.width, 3)
-        file.write(
-            jpeg,
-            shape=shape,
-            dtype="uint8",
-            compression="zlib",  # tifffile has no JPEG codec, so the tag is corrected below
-            photometric="ycbcr",
-            rowsperstrip=shape[0],
-            subfiletype=1,
-            subifds=1,
-            extratags=tags,
-        )
-        mosaic = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
-        file.write(
-            np.full((4 * shape[0], 4 * shape[1]), 900, np.uint16),
-            photometric="cfa",
-            subfiletype=0,
-            extratags=mosaic,
-        )
-    with tifffile.TiffFile(path, mode="r+") as file:
-        file.pages[0].tags["Compression"].overwrite(7)
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 8])

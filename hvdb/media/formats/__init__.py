@@ -79,8 +79,8 @@ def _open_with_pillow(file: BinaryIO, head: bytes, formats: tuple[str, ...]) -> 
 
 def _named_space(image: Image.Image, file: BinaryIO) -> ColorSpace | None:
     if named := image.info.get("nclx_profile"):
-        return ColorSpace(named["color_primaries"], named["transfer_characteristics"])
+        return ColorSpace.numbered(named["color_primaries"], named["transfer_characteristics"])
     if image.format == "AVIF":  # Pillow doesn't pass the box on. Any later one is a gain map's.
         _, found, rest = head_of(file, _AVIF_HEADER_BYTES).partition(b"colrnclx")
-        return ColorSpace(*struct.unpack_from(">HH", rest)) if found else None
+        return ColorSpace.numbered(*struct.unpack_from(">HH", rest)) if found else None
     return None

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from hvdb.media.color_spaces import ColorSpace, Primaries, Transfer
+from hvdb.media.color_spaces import D65, SRGB, ColorSpace, Transfer
 from hvdb.media.picture import Size
 
 _ASPECT_RATIOS = {1: (1, 1), 2: (12, 10), 3: (4, 3), 4: (3, 2), 5: (16, 9), 6: (5, 4), 7: (2, 1)}
-_RGB = 0
+_RGB, _GREY = 0, 1
 _CUSTOM = 2
 _ALPHA = 0
 
@@ -58,8 +58,8 @@ def read(codestream: bytes) -> Header:
     for _ in range(bits.number((0, 0), (1, 0), (2, 4), (1, 12))):
         if not _skip_alpha(bits):
             return Header(size, orientation, None, depth)
-    bits.take(1)  # whether it is stored as XYB
-    return Header(size, orientation, _color_space(bits), depth)
+    is_xyb = bool(bits.take(1))
+    return Header(size, orientation, _color_space(bits, is_xyb), depth)
 
 
 def _size(bits: _Bits) -> Size:
@@ -110,14 +110,31 @@ def _skip_alpha(bits: _Bits) -> bool:
     return True
 
 
-def _color_space(bits: _Bits) -> ColorSpace | None:
-    is_srgb = bits.take(1)
-    if is_srgb or bits.take(1):  # or has an ICC profile
+def _color_space(bits: _Bits, is_xyb: bool) -> ColorSpace | None:
+    """The space of the decoded pixels."""
+    if bits.take(1):  # sRGB
         return None
-    if bits.enum() != _RGB or bits.enum() == _CUSTOM:  # the model, and the white point
+    has_profile = bits.take(1)
+    if has_profile:  # libjxl cannot convert a lossy picture back to a profile, and gives linear light
+        return ColorSpace(transfer=Transfer.LINEAR) if is_xyb else None
+    model = bits.enum()
+    if model not in (_RGB, _GREY):
         return None
-    primaries = bits.enum()
-    if primaries == _CUSTOM or bits.take(1):  # or has a plain gamma
-        return None
+    white = _chromaticity(bits) if bits.enum() == _CUSTOM else D65
+    primaries = SRGB
+    if model == _RGB and (number := bits.enum()) == _CUSTOM:
+        primaries = (_chromaticity(bits), _chromaticity(bits), _chromaticity(bits), white)
+    elif model == _RGB:
+        primaries = ColorSpace.numbered(number, Transfer.SRGB).primaries
+    if bits.take(1):
+        return ColorSpace(primaries, gamma=10_000_000 / bits.take(24))
     space = ColorSpace(primaries, bits.enum())
-    return None if space == (Primaries.SRGB, Transfer.SRGB) else space
+    return None if space == ColorSpace() else space
+
+
+def _chromaticity(bits: _Bits) -> tuple[float, float]:
+    def coordinate() -> float:
+        packed = bits.number((0, 19), (1 << 19, 19), (1 << 20, 20), (1 << 21, 21))  # odd is negative
+        return (-(packed + 1) if packed % 2 else packed) / 2_000_000
+
+    return coordinate(), coordinate()

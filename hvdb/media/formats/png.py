@@ -26,7 +26,7 @@ def open_png(file: BinaryIO) -> Image.Image:
             is_past_header |= name == b"IDAT"
             if name in _METADATA_CHUNKS and is_past_header:
                 chunks.call(name, start, length)
-            elif name == b"cICP" and (space := ColorSpace(*file.read(2))).is_hdr:
+            elif name == b"cICP" and (space := ColorSpace.numbered(*file.read(2))).is_hdr:
                 image.info["color_space"] = space
             file.seek(start + length + _CHECKSUM_BYTES)
     image.info.update(chunks.im_info)

@@ -10,7 +10,7 @@ import numpy as np
 from av import VideoFrame
 
 from hvdb.errors import ImageError
-from hvdb.media.color_spaces import ColorSpace, Primaries
+from hvdb.media.color_spaces import BT2020, ColorSpace
 from hvdb.media.metadata.video_tags import camcorder_time
 from hvdb.media.picture import Picture, Size, upright, upright_size
 
@@ -113,9 +113,9 @@ class VideoStream:
         size = self._size_in_square_pixels(frame)
         scale = min(1, 2 * side / min(size))
         width, height = (max(1, round(length * scale)) for length in size)
-        space = ColorSpace(frame.color_primaries, frame.color_trc)
+        space = ColorSpace.numbered(frame.color_primaries, frame.color_trc)
         image = frame.reformat(width, height, "rgb24", interpolation="AREA", threads=1).to_image()
-        if space.is_hdr or space.primaries == Primaries.BT2020:
+        if space.is_hdr or space.primaries == BT2020:
             image = space.to_srgb(image)
         return Picture(upright(image, _orientation(frame)), self.time_of(frame))
 
