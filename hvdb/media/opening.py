@@ -2,8 +2,6 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BytesIO
 from typing import IO, BinaryIO
 
@@ -55,18 +53,24 @@ def head_of(file: IO[bytes], length: int) -> bytes:
     return file.read(length)
 
 
-@contextmanager
-def as_image_errors(kind: str = "image") -> Iterator[None]:
-    """Decoders fail on damaged files with every kind of exception. This makes each an ImageError."""
-    try:
-        yield
-    except ImageError:
-        raise
-    except MemoryError as error:
-        raise ImageError("not enough memory to decode it") from error
-    except ImportError as error:
-        raise ImageError(f"its decoder is not installed: {first_line(error)}") from error
-    except Exception as error:
-        is_the_systems = isinstance(error, OSError) and error.errno is not None
-        reason = first_line(error)
-        raise ImageError(reason if is_the_systems else f"damaged {kind}: {reason}") from error
+class as_image_errors:
+    """Decoders fail on damaged files with every kind of exception. This context makes each an ImageError."""
+
+    def __init__(self, kind: str = "image") -> None:
+        self._kind = kind
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, ImageError):
+            raise ImageError(self._reason(error)) from error
+
+    def _reason(self, error: Exception) -> str:
+        if isinstance(error, MemoryError):
+            return "not enough memory to decode it"
+        if isinstance(error, ImportError):
+            return f"its decoder is not installed: {first_line(error)}"
+        if isinstance(error, OSError) and error.errno is not None and error.errno > 0:
+            return first_line(error)  # the system's complaint, and not a decoder's
+        return f"damaged {self._kind}: {first_line(error)}"

@@ -12,19 +12,21 @@ from hvdb.sources import rules, sidecars
 
 BelongTogether = Callable[[str, str], bool]
 
+_DEVELOPED = PHOTO - RAW
 _CLIP_SUFFIXES = ("mov", "mp4")
 _CLIP_ENDING = re.compile(r"_(3|hevc)$")  # as Apple Photos and iCloud's downloaders name a clip
 
 
-class Name(NamedTuple):
-    path: str
-    stem: str  # in lower case, as is the suffix
-    suffix: str
+class Name:
+    """A file's path, and its stem and extension in lower case."""
 
-    @classmethod
-    def of(cls, entry: os.DirEntry[str]) -> "Name":
-        stem, dot, suffix = entry.name.lower().rpartition(".")
-        return cls(entry.path, stem, suffix) if dot else cls(entry.path, suffix, "")
+    __slots__ = ("path", "stem", "suffix")
+
+    def __init__(self, entry: os.DirEntry[str]) -> None:
+        self.path = entry.path
+        self.stem, dot, self.suffix = entry.name.lower().rpartition(".")
+        if not dot:
+            self.stem, self.suffix = self.suffix, ""
 
 
 class Sorted(NamedTuple):
@@ -43,6 +45,9 @@ def sort_files(names: Sequence[Name], videos: bool, belong_together: BelongToget
     Returns:
         The pictures in the order of `names`, and every other file with the reason.
     """
+    suffixes = {name.suffix for name in names}
+    if suffixes <= _DEVELOPED:  # the usual folder, in which no file can accompany another
+        return Sorted({name.path: () for name in names}, [])
     owners = _owners_of_companions(names, videos, belong_together)
     kept = [
         name
@@ -73,12 +78,13 @@ def _owners_of_companions(
         if name.suffix in JPEG_LIKE:
             photos[name.stem].append(name.path)
     owners = {}
-    for path, stem, suffix in others:
-        if suffix in _CLIP_SUFFIXES and stem not in photos:
+    for other in others:
+        stem = other.stem
+        if other.suffix in _CLIP_SUFFIXES and stem not in photos:
             stem = _CLIP_ENDING.sub("", stem)
         for photo in photos.get(stem, ()):
-            if belong_together(photo, path):
-                owners[path] = photo
+            if belong_together(photo, other.path):
+                owners[other.path] = photo
                 break
     return owners
 
@@ -90,9 +96,9 @@ def _with_sidecars(
     raw_stems = {name.stem for name in kept if name.suffix in RAW}
     photo_stems = {name.stem for name in kept if name.suffix in PHOTO}
     found = {}
-    for path, stem, suffix in kept:
-        rivals = photo_stems if suffix in VIDEO else raw_stems
-        found[path] = available.of(path, owns_stem=suffix in RAW or stem not in rivals)
+    for name in kept:
+        rivals = photo_stems if name.suffix in VIDEO else raw_stems
+        found[name.path] = available.of(name.path, owns_stem=name.suffix in RAW or name.stem not in rivals)
     for companion, photo in owners.items():
         found[photo] += available.of(companion, owns_stem=False)
     return {path: tuple(dict.fromkeys(paths)) for path, paths in found.items()}

@@ -132,15 +132,16 @@ class Scan:
     ) -> tuple[list[os.DirEntry[str]], list[Name]]:
         """The subfolders and the files that no rule leaves out."""
         subfolders, names = [], []
+        has_excludes = bool(self._excludes)
         for entry in entries:
-            if entry.name.startswith("."):
+            if entry.name[0] == ".":
                 self._skip(entry.path, rules.HIDDEN)
-            elif self._excludes.match(entry.path, root):
+            elif has_excludes and self._excludes.match(entry.path, root):
                 self._skip(entry.path, rules.EXCLUDED)
             elif entry.is_symlink() and not os.path.exists(entry.path):
                 self.failures.append(Failure(entry.path, "a link to nothing"))
             elif not entry.is_dir():
-                names.append(Name.of(entry))
+                names.append(Name(entry))
             elif reason := rules.why_folder_is_left_out(entry.path):
                 self._skip(entry.path, reason)
             else:
@@ -167,7 +168,7 @@ class Scan:
         """The sidecars that a walk would give each picture of a folder, so that naming one gives the same."""
         try:
             with os.scandir(folder) as listing:
-                names = [Name.of(entry) for entry in sorted(listing, key=lambda entry: entry.name)]
+                names = [Name(entry) for entry in sorted(listing, key=lambda entry: entry.name)]
         except OSError:
             return {}
         if not any(name.suffix in sidecars.SUFFIXES for name in names):

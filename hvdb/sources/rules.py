@@ -51,6 +51,9 @@ class Excludes:
         expressions = [translate(os.path.normpath(pattern)) for pattern in patterns]
         self._any = re.compile("|".join(expressions), re.IGNORECASE) if expressions else None
 
+    def __bool__(self) -> bool:
+        return self._any is not None
+
     def match(self, path: str, root: str) -> bool:
         """Whether a path found under `root` is excluded."""
         if not self._any:

@@ -53,6 +53,8 @@ class Sidecars:
         return [sidecar for sidecar in found if sidecar]
 
     def _takeout_file(self, stem: str, suffix: str, owns_stem: bool) -> str | None:
+        if sidecar := self._takeout.get((f"{stem}.{suffix}", "")):
+            return sidecar
         # The second a.jpg is a(1).jpg, and has a.jpg(1).json. But a(1).jpg may also be its real name.
         unnumbered, number = _without_copy_number(stem)
         for title, copy in ((stem, ""), (unnumbered, number), (_EDITED.sub("", unnumbered), number)):

@@ -17,6 +17,8 @@ def video_container(file: BinaryIO) -> str | None:
     FFmpeg is never left to guess: it would also take playlists, and fetch what they name.
     """
     head = head_of(file, 1024)
+    if head.startswith(b"\xff\xd8"):  # a JPEG, as most files are
+        return None
     if head[4:8] in _QUICKTIME_ATOMS:
         return None if head.startswith(_STILL_BRANDS, 8) else "mov"
     if head[:4] == b"RIFF" and head[8:12] == b"AVI ":

@@ -3,7 +3,7 @@
 import re
 from io import BytesIO
 
-from PIL import Image, ImageFile, JpegImagePlugin
+from PIL import Image, ImageFile
 
 from hvdb.media.opening import head_of
 
@@ -28,7 +28,7 @@ def load(image: Image.Image, side: int) -> Image.Image:
         data = head_of(file, -1)
         data = data[: _end_of_scans(data)]
         mended, padded = (
-            _load_scaled(JpegImagePlugin.JpegImageFile(BytesIO(data + ending)), side)
+            _load_scaled(Image.open(BytesIO(data + ending), formats=["JPEG"]), side)
             for ending in (_END, _FILLER + _END)
         )
         # A decoder that has all of the picture ignores what follows. One that lacks some decodes the filler.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, BinaryIO
 
-from PIL import Image, JpegImagePlugin
+from PIL import Image
 
 from hvdb.media.metadata import Claims, embedded
 from hvdb.media.picture import Size
@@ -53,7 +53,7 @@ def develop(file: BinaryIO) -> Image.Image:
 
 def _image_of(thumbnail: Any) -> Image.Image:
     if isinstance(thumbnail, bytes):
-        return JpegImagePlugin.JpegImageFile(BytesIO(thumbnail))
+        return Image.open(BytesIO(thumbnail), formats=["JPEG"])
     return Image.fromarray(thumbnail.squeeze())
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from io import BytesIO
 from typing import IO, Any, BinaryIO
 
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image
 
 from hvdb.media.formats.deferred import DeferredImage
 from hvdb.media.metadata import exif
@@ -47,7 +47,7 @@ class BigEndianBigTiffImage(DeferredImage):
             colormap=page.colormap,
         )
         copy.seek(0)
-        return TiffImagePlugin.TiffImageFile(copy)
+        return Image.open(copy, formats=["TIFF"])
 
 
 def layout_problem(file: BinaryIO) -> str | None:

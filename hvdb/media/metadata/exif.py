@@ -40,6 +40,8 @@ def orientation(image: Image.Image) -> int:
 def marks_adobe_rgb(image: Image.Image) -> bool:
     """Whether a camera says that the image is Adobe RGB: by DCF's index R03, or by Sony's own number."""
     tags = of_image(image)
+    if not tags:
+        return False
     space = _directory(tags, ExifTags.IFD.Exif).get(_Tag.ColorSpace, _SRGB)
     if space in (_SRGB, _ADOBE_RGB):
         return bool(space == _ADOBE_RGB)
