@@ -4,8 +4,9 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hvdb.errors import InputError
 from hvdb.files import StrPath, absolute
@@ -14,7 +15,6 @@ from hvdb.schema.columns import common_kind
 from hvdb.schema.extensions import SUFFIXES
 from hvdb.schema.payload import OWN
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import File
 from hvdb.tables.table import PATH_COLUMNS, Table, read_table, resolve_path
 from hvdb.tables.values import DateOrder, DecimalMark, Spelling, typed_columns
 
@@ -25,7 +25,7 @@ _MATCHED_DEPTH = 4
 class Metadata:
     """A CSV file, and how to read it."""
 
-    file: StrPath
+    file: StrPath | Iterable[Mapping[str, object]]
     id_column: str | None = None
     path_column: str | None = None
     date_order: DateOrder | None = None
@@ -40,11 +40,24 @@ class Row:
     columns: Payload  # None is a blank cell
 
 
-class Catalog:
-    def __init__(self, metadata: Metadata, stored: Mapping[str, FieldKind], *, needs_paths: bool) -> None:
+class Listing(NamedTuple):
+    """One asset of a catalogue."""
+
+    id: str | None
+    columns: Payload
+    paths: tuple[str, ...]
+
+
+class Catalogue:
+    def __init__(
+        self, metadata: Metadata, stored_kinds: Mapping[str, FieldKind], *, needs_paths: bool
+    ) -> None:
+        if not isinstance(metadata.file, str | os.PathLike):
+            raise InputError("The catalogue must be a file.")
         named = [name for name in (metadata.id_column, metadata.path_column) if name]
         table = read_table(metadata.file, [*named, *PATH_COLUMNS])
         self.file, self.folder = table.file, os.path.dirname(absolute(table.file))
+        self.name = str(table.file)
         id_column = metadata.id_column and table.require([metadata.id_column])
         path_column = table.require([metadata.path_column]) if metadata.path_column else _path_column(table)
         if needs_paths and not path_column:
@@ -65,10 +78,12 @@ class Catalog:
             )
         names = [name for name in table.columns if name != path_column]
         spelling = Spelling(metadata.date_order, metadata.decimal_mark)
-        as_text = {name for name in names if stored.get(name) == "text"}
+        as_text = {name for name in names if stored_kinds.get(name) == "text"}
         typed = typed_columns(table, names, as_text, spelling)
         if clashes := {
-            name for name, (kind, _) in typed.items() if common_kind(stored.get(name), kind) == "text" != kind
+            name
+            for name, (kind, _) in typed.items()
+            if common_kind(stored_kinds.get(name), kind) == "text" != kind
         }:
             typed |= typed_columns(table, sorted(clashes), clashes, spelling)
         self.kinds = {
@@ -81,6 +96,21 @@ class Catalog:
             Row(line, ids[i], paths[i], {name: values[i] for name, (_, values) in typed.items()})
             for i, line in enumerate(table.lines)
         ]
+        self._ids = set(ids)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def has_id(self, id: str) -> bool:
+        return id in self._ids
+
+    def for_vectors(self) -> Iterator[Listing]:
+        problems: list[Failure] = []
+        rows = list(self.distinct_rows(problems))
+        if problems:
+            raise InputError(f"{problems[0].reason}. Each vector needs an id of its own.")
+        for row in rows:
+            yield Listing(row.id, row.columns, (resolve_path(self.folder, row.path),) if row.path else ())
 
     def problem(self, row: Row, reason: str) -> Failure:
         return Failure(row.path or str(self.file), f"{self.file.name}, line {row.line}: {reason}")
@@ -98,11 +128,11 @@ class Catalog:
             else:
                 yield row
 
-    def match(self, files: Sequence[File], problems: list[Failure]) -> dict[str, list[Row]]:
+    def match(self, paths: Collection[str], problems: list[Failure]) -> Iterator[Listing]:
         """The rows of each file's path. With ids, several rows may share one picture."""
         problems += [self.problem(row, "the path is blank") for row in self._pathless]
         rows = list(self.distinct_rows(problems))
-        known = {file.path for file in files}
+        known = set(paths)
         exact = [resolve_path(self.folder, row.path or "") for row in rows]
         finder = _LooseFinder(known, set(exact))
         matched: dict[str, list[Row]] = defaultdict(list)
@@ -117,7 +147,10 @@ class Catalog:
                 )
             else:
                 matched[found[0]].append(row)
-        return matched
+        if not matched:
+            raise InputError(f"No row of {self.name} matches an ingested file by its path or its name.")
+        for path, listed in matched.items():
+            yield from (Listing(row.id, row.columns, (path,)) for row in listed)
 
 
 def _path_column(table: Table) -> str | None:
