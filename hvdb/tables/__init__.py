@@ -1,1 +1,1 @@
-"""Text and CSV files as people save them."""
+"""Tables and text files as people save them, and catalogues of pictures."""

@@ -1,193 +1,178 @@
-"""A CSV of metadata, and matching its rows to files."""
+"""A catalogue: a table whose rows give pictures their ids and columns."""
 
 import os
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress, groupby, repeat
 from typing import NamedTuple
 
 from hvdb.errors import InputError
-from hvdb.files import StrPath, absolute
+from hvdb.files import StrPath
 from hvdb.ports import FieldKind, Payload
-from hvdb.schema.columns import common_kind
-from hvdb.schema.extensions import SUFFIXES
+from hvdb.progress import log
 from hvdb.schema.payload import OWN
 from hvdb.schema.problems import Failure
-from hvdb.tables.table import PATH_COLUMNS, Table, read_table, resolve_path
-from hvdb.tables.values import DateOrder, DecimalMark, Spelling, typed_columns
+from hvdb.tables.cells import Cell, as_text
+from hvdb.tables.finder import Finder
+from hvdb.tables.header import Wanted
+from hvdb.tables.ids import Ids
+from hvdb.tables.kinds import DateOrder, DecimalMark, Hints, type_columns
+from hvdb.tables.references import (
+    ID_COLUMNS,
+    NAME_THE_COLUMN,
+    PICTURE_COLUMNS,
+    columns_for_files,
+    columns_for_vectors,
+    named_columns,
+    references,
+)
+from hvdb.tables.table import load_table, resolve_path
 
-_MATCHED_DEPTH = 4
+MAX_LISTED_PROBLEMS = 100_000  # the rest are counted: a million would take 300 MB
+_PART_NUMBER_COLUMNS = ("part", "imageposition", "imagenumber", "position")
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """A CSV file, and how to read it."""
+    """A catalogue, and how to read it.
+
+    Attributes:
+        file: A CSV, TSV, JSON Lines, Parquet or XLSX file, or rows in memory as mappings. Relative paths
+            start at the file's folder, or for rows in memory at the current one.
+        id_column: The column whose values become the keys.
+        path_column: The column that names the files, or several with commas. Found by itself if None.
+        date_order: How 03/04/2024 is meant, where the table's other values do not tell.
+        decimal_mark: How 1.234 is meant, where the table's other values do not tell.
+        list_columns: The columns whose cells are cut into lists, with commas; "" for none. Found by
+            themselves if None.
+    """
 
     file: StrPath | Iterable[Mapping[str, object]]
     id_column: str | None = None
     path_column: str | None = None
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
-
-
-@dataclass(frozen=True)
-class Row:
-    line: int
-    id: str | None
-    path: str | None  # as written
-    columns: Payload  # None is a blank cell
+    list_columns: str | None = None
 
 
 class Listing(NamedTuple):
     """One asset of a catalogue."""
 
+    id: str | None  # None if the catalogue has no column of ids
+    columns: Payload  # None is a blank cell
+    paths: tuple[str, ...]  # in order, without repeats
+
+
+class _Row(NamedTuple):
+    number: int  # its index in the table
     id: str | None
-    columns: Payload
-    paths: tuple[str, ...]
+    files: tuple[Cell, ...]  # the cells that name them
+    columns: Payload | None  # None if the row cannot be used
 
 
 class Catalogue:
+    """A table that has been read and typed, ready to be matched to files or to vectors.
+
+    Attributes:
+        name: The file, for messages.
+        kinds: The kind of each column that has a value. A column of lists has the kind of its items.
+        lists: The columns whose cells are cut into lists, for the collection to remember.
+    """
+
     def __init__(
-        self, metadata: Metadata, stored_kinds: Mapping[str, FieldKind], *, needs_paths: bool
+        self,
+        metadata: Metadata,
+        stored_kinds: Mapping[str, FieldKind],
+        *,
+        needs_paths: bool,
+        stored_lists: Collection[str] = (),
     ) -> None:
-        if not isinstance(metadata.file, str | os.PathLike):
-            raise InputError("The catalogue must be a file.")
-        named = [name for name in (metadata.id_column, metadata.path_column) if name]
-        table = read_table(metadata.file, [*named, *PATH_COLUMNS])
-        self.file, self.folder = table.file, os.path.dirname(absolute(table.file))
-        self.name = str(table.file)
-        id_column = metadata.id_column and table.require([metadata.id_column])
-        path_column = table.require([metadata.path_column]) if metadata.path_column else _path_column(table)
-        if needs_paths and not path_column:
-            raise InputError(
-                f"{table.file} has no column of image paths. Name it with --path-column; "
-                f"the columns are: {', '.join(table.columns[:30])}."
-            )
+        """
+        Args:
+            metadata: The table, and how to read it.
+            stored_kinds: The collection's columns. One that is text stays text.
+            needs_paths: Whether the rows are for files, and not for vectors.
+            stored_lists: Those of the collection's columns that hold lists. The others are not cut up.
+
+        Raises:
+            InputError: The table cannot be read, lacks a column that is needed, or has an ambiguous value.
+        """
+        named = [metadata.id_column, metadata.path_column, *(metadata.path_column or "").split(",")]
+        wanted = Wanted([*PICTURE_COLUMNS, *ID_COLUMNS], required=list(filter(None, named)))
+        table = self._table = load_table(metadata.file, wanted)
+        self.name = table.name
         if OWN in table.columns:
-            raise InputError(
-                f"{table.file} has a column named {OWN}, which hvdb keeps for itself. Rename it."
-            )
-        self._pathless: list[Row] = []
-        if needs_paths and path_column:  # a row of units or totals must not decide a column's type
-            cells = zip(table.lines, table.values(path_column), strict=True)
-            self._pathless, table = (
-                [Row(line, None, None, {}) for line, cell in cells if not cell],
-                table.having(path_column),
-            )
-        names = [name for name in table.columns if name != path_column]
-        spelling = Spelling(metadata.date_order, metadata.decimal_mark)
-        as_text = {name for name in names if stored_kinds.get(name) == "text"}
-        typed = typed_columns(table, names, as_text, spelling)
-        if clashes := {
-            name
-            for name, (kind, _) in typed.items()
-            if common_kind(stored_kinds.get(name), kind) == "text" != kind
-        }:
-            typed |= typed_columns(table, sorted(clashes), clashes, spelling)
-        self.kinds = {
-            name: kind for name, (kind, values) in typed.items() if any(v is not None for v in values)
-        }
-        ids, paths = (
-            table.verbatim(name) if name else [None] * len(table.rows) for name in (id_column, path_column)
-        )
-        self.rows = [
-            Row(line, ids[i], paths[i], {name: values[i] for name, (_, values) in typed.items()})
-            for i, line in enumerate(table.lines)
-        ]
-        self._ids = set(ids)
+            raise InputError(f"hvdb keeps the name {OWN} for itself. Rename that column in {self.name}.")
+
+        id_column = self._id_column = table.require([metadata.id_column]) if metadata.id_column else None
+        self._ids = Ids(table, id_column, stored_kinds.get(id_column)) if id_column else None
+        if needs_paths:
+            self._files = columns_for_files(table, metadata.path_column, id_column, stored_kinds)
+        else:
+            self._files = columns_for_vectors(table, metadata.path_column)
+        self._usable = self._usable_rows(needs_paths)
+
+        finds_lists = metadata.list_columns is None
+        lists = set(stored_lists if finds_lists else named_columns(table, metadata.list_columns or ""))
+        hints = Hints(stored_kinds, (metadata.date_order, metadata.decimal_mark), lists, finds_lists)
+        names = [name for name in table.columns if name not in self._files.unstored]
+        self._columns = type_columns(table, names, self._usable, hints)
+        self.kinds = {name: column.kind for name, column in self._columns.items() if not column.is_blank}
+        self.lists = {name for name in self.kinds if self._columns[name].is_list}
+        self._numbers_its_parts = bool(table.find(_PART_NUMBER_COLUMNS))
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._table)
 
     def has_id(self, id: str) -> bool:
-        return id in self._ids
-
-    def for_vectors(self) -> Iterator[Listing]:
-        problems: list[Failure] = []
-        rows = list(self.distinct_rows(problems))
-        if problems:
-            raise InputError(f"{problems[0].reason}. Each vector needs an id of its own.")
-        for row in rows:
-            yield Listing(row.id, row.columns, (resolve_path(self.folder, row.path),) if row.path else ())
-
-    def problem(self, row: Row, reason: str) -> Failure:
-        return Failure(row.path or str(self.file), f"{self.file.name}, line {row.line}: {reason}")
-
-    def distinct_rows(self, problems: list[Failure]) -> Iterator[Row]:
-        """The first row of each id."""
-        first_lines: dict[str, int] = {}
-        for row in self.rows:
-            if row.id == "":
-                problems.append(self.problem(row, "the id is blank"))
-            elif row.id is not None and first_lines.setdefault(row.id, row.line) != row.line:
-                problems.append(
-                    self.problem(row, f"the id {row.id!r} is already on line {first_lines[row.id]}")
-                )
-            else:
-                yield row
+        """Whether any row has this id, matched or not."""
+        return self._ids is not None and id in self._ids
 
     def match(self, paths: Collection[str], problems: list[Failure]) -> Iterator[Listing]:
-        """The rows of each file's path. With ids, several rows may share one picture."""
-        problems += [self.problem(row, "the path is blank") for row in self._pathless]
-        rows = list(self.distinct_rows(problems))
-        known = set(paths)
-        exact = [resolve_path(self.folder, row.path or "") for row in rows]
-        finder = _LooseFinder(known, set(exact))
-        matched: dict[str, list[Row]] = defaultdict(list)
-        for row, path in zip(rows, exact, strict=True):
-            found = [path] if path in known else finder.find(row.path or "", path)
-            if len(found) != 1:
-                reason = "several files have this name" if found else "no such image among the ingested files"
-                problems.append(self.problem(row, reason))
-            elif row.id is None and found[0] in matched:
-                problems.append(
-                    self.problem(row, f"this file is already on line {matched[found[0]][0].line}")
-                )
-            else:
-                matched[found[0]].append(row)
-        if not matched:
-            raise InputError(f"No row of {self.name} matches an ingested file by its path or its name.")
-        for path, listed in matched.items():
-            yield from (Listing(row.id, row.columns, (path,)) for row in listed)
+        """The assets that the rows make of these files, lazily.
 
+        With ids, several assets may share a file. Without, a file is in one at most.
 
-def _path_column(table: Table) -> str | None:
-    """The column that mostly names image files, or failing that one that is called `path`."""
-    for name in sorted(table.columns, key=lambda column: column != table.find(PATH_COLUMNS)):
-        cells = [cell for cell in table.values(name)[:1000] if cell]
-        files = [cell for cell in cells if cell.rpartition(".")[2].lower() in SUFFIXES and "://" not in cell]
-        if 2 * len(files) > len(cells):
-            return name
-    return table.find(["path"])
+        Args:
+            paths: The files that are being ingested.
+            problems: Receives the rows, and the references, that cannot be used.
 
+        Raises:
+            InputError: No row matches a file. It is raised before the first listing.
+        """
+        columns, finder = self._way_to_match(paths)
+        report = _Report(self._table, problems)
+        first_lines: dict[str, int] = {}
+        for rows in self._products(columns, report):
+            found: dict[str, None] = {}
+            for row, reference, files in self._candidates(rows, columns, finder):
+                line = self._table.lines[row.number]
+                if len(files) != 1:
+                    reason = "several files have this name" if files else "no such image among the ingested files"
+                    report.add(row.number, reason, reference)
+                elif row.id is None and first_lines.setdefault(files[0], line) != line:
+                    report.add(row.number, f"this file is already on line {first_lines[files[0]]}", reference)
+                else:
+                    found[files[0]] = None
+            if found:
+                yield Listing(rows[0].id, rows[0].columns or {}, tuple(found))
+        report.finish()
 
-class _LooseFinder:
-    """Finds a file whose path was written from another folder, on another machine or in another case."""
+    def for_vectors(self) -> Iterator[Listing]:
+        """One listing for each row, in order and lazily. Its path is resolved, but not looked for.
 
-    def __init__(self, paths: set[str], claimed: set[str]) -> None:
-        self._paths, self._claimed = paths, claimed
-        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        self._by_real_path: dict[str, str] = {}
-
-    def find(self, written: str, resolved: str) -> list[str]:
-        if os.path.exists(resolved):  # a real file: only another way to that very file will do
-            self._by_real_path = self._by_real_path or {os.path.realpath(path): path for path in self._paths}
-            same = self._by_real_path.get(os.path.realpath(resolved))
-            return [same] if same else []
-        if not self._by_ending:
-            for path in self._paths - self._claimed:
-                for ending in _endings(path):
-                    self._by_ending[ending].append(path)
-            self._by_ending[()] = []
-        is_from_elsewhere = re.match(r"[/\\]|[A-Za-z]:", written)
-        endings = _endings(written)[: None if is_from_elsewhere else 1]
-        return next((self._by_ending[ending] for ending in endings if ending in self._by_ending), [])
-
-
-def _endings(path: str) -> list[tuple[str, ...]]:
-    """The last parts of a path, longest first."""
-    plain = unicodedata.normalize("NFC", path).casefold()
-    parts = [part for part in re.split(r"[/\\]", plain) if part.strip(".")][-_MATCHED_DEPTH:]
-    return [tuple(parts[start:]) for start in range(len(parts))]
+        Raises:
+            InputError: A row is bad, or its id is blank or repeated. It is raised before the first listing.
+        """
+        faults = filter(None, (fault and (number, fault) for number, fault in enumerate(self._row_faults())))
+        if first := next(faults, None):
+            others = sum(1 for _ in faults)
+            more = f" (and {others:,} more rows)" if others else ""
+            raise InputError(
+                f"{_place(self._table, first[0])}: {first[1]}{more}. "
+                "Each vector needs a sound row with an id of its own; nothing was written."
+            )
+        for row in self._rows(self._files.paths):
+            paths = (resolve_path(self._table.folder, as_text(cell)) for cell in row.files if cell)
+            yield Listing(row.id, row.columns or {}, tuple(dict.fromkeys(paths)))

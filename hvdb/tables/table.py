@@ -1,138 +1,222 @@
-"""A CSV file's header and rows, whatever its separator and whatever stands above the header."""
+"""A table of any format, read into named columns of cells."""
 
-import csv
+import marshal
 import os
-import re
-import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from io import StringIO
-from itertools import islice
+import sys
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, compress
 from pathlib import Path
+
+from more_itertools import chunked, constrained_batches
 
 from hvdb.errors import InputError, suggest
 from hvdb.files import StrPath, absolute
-from hvdb.tables.text import read_text
+from hvdb.tables.cells import Cell, NamedRecord, Record, as_text, column_name, loose_name, with_plain_spaces
+from hvdb.tables.delimited import read_delimited
+from hvdb.tables.header import Wanted
+from hvdb.tables.mappings import read_json_lines, read_mappings, read_parquet
+from hvdb.tables.text import open_text, require_file_within
+from hvdb.tables.workbook import read_workbook
 
 MAX_BYTES = 1 << 30
+MAX_COLUMNS = 100_000
+MAX_CELLS = 1_000_000_000
 PATH_COLUMNS = (
     *("path", "filepath", "imagepath", "imgpath", "file", "filename", "imagefile", "imagefilename"),
     *("image", "img", "photo", "picture"),
 )
-_HEADER_WITHIN_ROWS = 50
+WORKBOOKS = (".xlsx", ".xlsm")
+JSON_LINES = (".jsonl", ".ndjson")
+PARQUET = (".parquet", ".pq")
+_CELLS_IN_A_BLOCK = 100_000
+
+TableSource = StrPath | Iterable[Mapping[str, object]]
 
 
-@dataclass(frozen=True)
 class Table:
-    file: Path
-    separator: str
-    columns: list[str]  # in lower case
-    lines: list[int]
-    rows: list[list[str]]
+    """Rows in blocks, with each column of a block packed: as Python strings they take seven times the room.
+
+    Attributes:
+        name: The file, for messages.
+        folder: Where relative paths start.
+        columns: The names, in lower case.
+        lines: The line on which each row starts.
+        faults: Why a row's cells cannot be trusted, by the row's index.
+        has_decimal_points: Whether the format itself suggests that 1.234 is a fraction.
+    """
+
+    def __init__(self, file: Path | None) -> None:
+        self.name = str(file) if file else "the rows given"
+        self.folder = os.path.dirname(absolute(file)) if file else os.getcwd()
+        self.lines = array("L")
+        self.faults: dict[int, str] = {}
+        self.has_decimal_points = True
+        self._loose_names: dict[str, str] = {}  # of each column
+        self._blocks: list[tuple[int, dict[str, bytes]]] = []
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._loose_names)
 
     def find(self, names: Sequence[str]) -> str | None:
         """The first of the names that is a column, whatever its case, spaces and underscores."""
-        by_spelling = {_spelling(column): column for column in self.columns}
-        exact = {column: column for column in self.columns}
-        found = (exact.get(column_name(name)) or by_spelling.get(_spelling(name)) for name in names)
-        return next(filter(None, found), None)
-
-    def values(self, column: str) -> list[str]:
-        """The cells, with no-break spaces made plain."""
-        return [cell.replace("\xa0", " ").replace("\u202f", " ") for cell in self.verbatim(column)]
-
-    def verbatim(self, column: str) -> list[str]:
-        position = self.columns.index(column)
-        return [row[position] for row in self.rows]
-
-    def having(self, column: str) -> "Table":
-        """Only the rows with a value in the column."""
-        kept = [place for place, cell in enumerate(self.values(column)) if cell]
-        return replace(
-            self, lines=[self.lines[each] for each in kept], rows=[self.rows[each] for each in kept]
-        )
+        by_loose_name = {loose: column for column, loose in self._loose_names.items()}
+        for name in names:
+            if column_name(name) in self._loose_names:
+                return column_name(name)
+            if loose_name(name) in by_loose_name:
+                return by_loose_name[loose_name(name)]
+        return None
 
     def require(self, names: Sequence[str]) -> str:
+        """As `find`, but raises InputError if none of the names is a column."""
         if column := self.find(names):
             return column
         raise InputError(
-            f"{self.file} has no column {names[0]!r}.{suggest(names[0], self.columns)} "
-            f"Its columns: {', '.join(self.columns[:30])}."
+            f"There is no column {names[0]!r} in {self.name}.{suggest(names[0], self.columns)} "
+            f"The columns: {', '.join(self.columns[:30])}."
         )
+
+    def blocks(self, column: str, chosen: bytes | None = None) -> Iterator[Sequence[Cell]]:
+        """A column's cells, a block at a time. `chosen` has a byte for each row, and 0 leaves it out."""
+        start = 0
+        for count, packed in self._blocks:
+            cells = marshal.loads(packed[column]) if column in packed else [""] * count
+            yield cells if chosen is None else list(compress(cells, chosen[start : start + count]))
+            start += count
+
+    def cells(self, column: str) -> Iterator[Cell]:
+        """A column's cells, one for each row."""
+        return chain.from_iterable(self.blocks(column))
+
+    def values(self, column: str) -> list[str]:
+        """A column as text, with no-break spaces made plain."""
+        return [with_plain_spaces(as_text(cell)) for cell in self.cells(column)]
 
     def paths(self, column: str) -> list[str]:
         """A column of paths, made absolute from the file's folder. A blank cell stays blank."""
-        folder = os.path.dirname(absolute(self.file))
-        return [cell and resolve_path(folder, cell) for cell in self.verbatim(column)]
+        return [resolve_path(self.folder, as_text(cell)) if cell else "" for cell in self.cells(column)]
+
+    def add_grid(self, records: Iterator[Record], separator: str | None = None) -> None:
+        """Take in rows of which the first is the header. A column without a name is left out."""
+        header = next(records, None)
+        if not header:
+            return
+        names = [column_name(as_text(cell)) for cell in header.cells]
+        if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+            raise InputError(
+                f"{self.name}, line {header.line}: two columns are named {repeated[0]!r}. Rename one."
+            )
+        self._add_columns(filter(None, names))
+        fitted = (_fitted(record, len(names), separator) for record in records)
+        rows = (
+            record
+            for record in fitted
+            # Joined exports repeat their header.
+            if record.fault or (any(compress(record.cells, names)) and record.cells != header.cells)
+        )
+        for block in chunked(rows, max(16, _CELLS_IN_A_BLOCK // len(names))):
+            columns = zip(*(record.cells for record in block), strict=True)
+            self._add_block(block, {name: cells for name, cells in zip(names, columns, strict=True) if name})
+
+    def add_named(self, records: Iterable[NamedRecord]) -> None:
+        """Take in rows that name their own columns. A column that a row lacks is blank there."""
+        rows = (record for record in records if record.fault or any(record.cells.values()))
+        for block in constrained_batches(
+            rows, _CELLS_IN_A_BLOCK, 4096, get_len=lambda record: len(record.cells), strict=False
+        ):
+            names = dict.fromkeys(chain.from_iterable(record.cells for record in block))
+            self._add_columns(names)
+            self._add_block(block, {name: [record.cells.get(name, "") for record in block] for name in names})
+
+    def _add_columns(self, names: Iterable[str]) -> None:
+        self._loose_names |= {name: loose_name(name) for name in names if name not in self._loose_names}
+        if len(self._loose_names) > MAX_COLUMNS:
+            raise InputError(f"There are more than the limit of {MAX_COLUMNS:,} columns in {self.name}.")
+
+    def _add_block(self, rows: Sequence[Record | NamedRecord], columns: Mapping[str, Sequence[Cell]]) -> None:
+        self.faults |= {index: row.fault for index, row in enumerate(rows, len(self)) if row.fault}
+        self.lines.extend(row.line for row in rows)
+        if len(self) * len(self._loose_names) > MAX_CELLS:
+            raise InputError(f"There are more than the limit of {MAX_CELLS:,} cells in {self.name}.")
+        self._blocks.append((len(rows), {name: marshal.dumps(cells) for name, cells in columns.items()}))
+
+
+def load_table(source: TableSource, wanted: Wanted) -> Table:
+    """Read a table, and note its bad rows in `faults`.
+
+    Args:
+        source: Rows in memory, or a file. Its extension tells the format; an unknown one is read as CSV.
+        wanted: The columns by which the header is known.
+
+    Raises:
+        InputError: The table is missing, empty, damaged or too large.
+    """
+    if not isinstance(source, str | os.PathLike):
+        table = Table(None)
+        table.add_named(read_mappings(source))
+    else:
+        file = require_file_within(source, MAX_BYTES)
+        table, extension = Table(file), file.suffix.lower()
+        if extension in PARQUET:
+            table.add_named(read_parquet(file, MAX_CELLS))
+        elif extension in JSON_LINES:
+            table.add_named(read_json_lines(open_text(file, MAX_BYTES)))
+        elif extension in WORKBOOKS:
+            table.add_grid(read_workbook(file, wanted, MAX_BYTES))
+            table.has_decimal_points = False
+        else:
+            separator, records = read_delimited(open_text(file, MAX_BYTES), wanted)
+            table.add_grid(records, separator)
+            table.has_decimal_points = separator == ","
+    if not table.columns:
+        _require_sound_rows(table)
+        raise InputError(f"The table is empty: {table.name}.")
+    return table
+
+
+def read_table(path: StrPath, expected: Sequence[str]) -> Table:
+    """Read a table file of which every row is needed.
+
+    Args:
+        path: The file.
+        expected: Names of columns, by any of which the header is known.
+
+    Raises:
+        InputError: The file is missing, empty, damaged or too large, or has a bad row.
+    """
+    table = load_table(path, Wanted(expected))
+    _require_sound_rows(table)
+    return table
 
 
 def resolve_path(folder: str, cell: str) -> str:
+    """The absolute path that a cell means, also if it was written on Windows."""
     literal = os.path.normpath(os.path.join(folder, cell))
     if "\\" in cell and not os.path.lexists(literal):
         return os.path.normpath(os.path.join(folder, cell.replace("\\", "/")))
     return literal
 
 
-def column_name(header: str) -> str:
-    # Qdrant cannot address a key that holds a double quote or a backslash.
-    plain = unicodedata.normalize("NFC", header).replace('"', "″").replace("\\", "/")
-    return " ".join(plain.split()).lower()
+def _require_sound_rows(table: Table) -> None:
+    for index, fault in table.faults.items():
+        raise InputError(f"{table.name}, line {table.lines[index]}: {fault}.")
 
 
-def read_table(path: StrPath, expected: Sequence[str]) -> Table:
-    """Read a CSV. The header is the widest early row that names one of the `expected` columns."""
-    file = Path(path)
-    text = read_text(file, MAX_BYTES)
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
-    separator, header_line = _find_header(text[: 1 << 20], {_spelling(name) for name in expected})
-    records = (record for record in _records(text, separator, file) if record[0] >= header_line)
-    _, header = next(records, (0, []))
-    if not header:
-        raise InputError(f"{file} is empty.")
-    names = [column_name(cell) for cell in header]
-    kept = [position for position, name in enumerate(names) if name]
-    columns = [names[position] for position in kept]
-    if len(set(columns)) < len(columns):
-        repeated = next(name for name in columns if columns.count(name) > 1)
-        raise InputError(f"{file}, line {header_line}: two columns are named {repeated!r}. Rename one.")
-    lines, rows = [], []
-    for line, cells in records:
-        if any(cells[len(names) :]):
-            raise InputError(
-                f"{file}, line {line}: {len(cells)} values for {len(names)} columns. "
-                f"Put quotes around values that hold {separator!r}."
-            )
-        cells += [""] * (len(names) - len(cells))
-        row = [cells[position] for position in kept]
-        if any(row) and cells != header:  # joined exports repeat their header
-            lines.append(line)
-            rows.append(row)
-    return Table(file, separator, columns, lines, rows)
-
-
-def _spelling(name: str) -> str:
-    return re.sub(r"[\s_-]", "", column_name(name))
-
-
-def _records(text: str, separator: str, file: Path | None = None) -> Iterator[tuple[int, list[str]]]:
-    """Rows that hold something, each with the line it starts on."""
-    reader = csv.reader(StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    line = 1
-    for row in reader:
-        # An unclosed quote swallows the rest of the file, up to its last line end.
-        if file and reader.line_num > line and row[-1].endswith(("\n", "\r")) and text.count('"') % 2:
-            raise InputError(f"{file}, line {line}: a quote is opened and never closed.")
-        cells = [cell.strip() for cell in row]
-        if any(cells):
-            yield line, cells
-        line = reader.line_num + 1
-
-
-def _find_header(text: str, expected: set[str]) -> tuple[str, int]:
-    candidates = [
-        (not expected.isdisjoint(map(_spelling, cells)), sum(map(bool, cells)), -line, -rank, separator)
-        for rank, separator in enumerate(",;\t|")
-        for line, cells in islice(_records(text, separator), _HEADER_WITHIN_ROWS)
-    ]
-    *_, negative_line, _, separator = max(candidates, default=(False, 0, -1, 0, ","))
-    return separator, -negative_line
+def _fitted(record: Record, width: int, separator: str | None) -> Record:
+    """The row with as many cells as the header. In a sheet, a note beside the table shifts no cell."""
+    line, cells, fault = record
+    if len(cells) == width:
+        return record
+    if separator and not fault and any(cells[width:]):
+        excess = "a cell too many" if len(cells) == width + 1 else "too many cells"
+        fault = (
+            f"{len(cells)} values for {width} columns, which is {excess}; "
+            f"put quotes around values that hold {separator!r}"
+        )
+    return Record(line, [*cells[:width], *[""] * (width - len(cells))], sys.intern(fault))

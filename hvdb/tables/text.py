@@ -1,12 +1,17 @@
 """Reading a text file of unknown encoding."""
 
+import io
 import locale
+from pathlib import Path
+from typing import TextIO
 
 import chardet
 
 from hvdb.errors import InputError
 from hvdb.files import StrPath, require_file
 from hvdb.progress import log
+
+BYTE_ORDER_MARK = "\ufeff"
 
 # The Latin code pages cannot be told apart in a short file, so only the Western one and this system's count.
 _ENCODINGS = [
@@ -24,21 +29,51 @@ _ENCODINGS = [
 _ENCODINGS += [locale.getencoding()] if locale.getencoding().startswith("cp125") else []
 
 
-def read_text(path: StrPath, max_bytes: int) -> str:
+def require_file_within(path: StrPath, max_bytes: int) -> Path:
+    """The path of a file that is there and not too large.
+
+    Raises:
+        InputError: It is missing, a folder, or larger than `max_bytes`.
+    """
     file = require_file(path)
     if file.is_dir():
-        raise InputError(f"{file} is a folder, and a text file is needed.")
+        raise InputError(f"{file} is a folder, and a file is needed.")
+    if file.stat().st_size > max_bytes:
+        raise _too_large(file, max_bytes)
+    return file
+
+
+def open_text(path: StrPath, max_bytes: int) -> TextIO:
+    """A file's text as a stream that can be rewound, with its line ends as they are.
+
+    It is decoded as it is read, because one emoji makes a Python string take four bytes a letter.
+
+    Raises:
+        InputError: The file is missing, larger than `max_bytes`, or not text.
+    """
+    file = require_file_within(path, max_bytes)
     with file.open("rb") as stream:
-        if file.stat().st_size > max_bytes or len(data := stream.read(max_bytes + 1)) > max_bytes:
-            raise InputError(f"{file} is larger than the limit of {max_bytes >> 20} MB.")
+        data = stream.read(max_bytes + 1)
+    if len(data) > max_bytes:  # a pipe states no size
+        raise _too_large(file, max_bytes)
     encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
-    text = data.decode(encoding, errors="replace") if encoding else "\0"
-    if "\0" in text:
+    text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", errors="replace", newline="")
+    if not encoding or any("\0" in piece for piece in iter(lambda: text.read(1 << 20), "")):
         raise InputError(f"{file} is not a text file. Save it as CSV or plain text.")
-    if not str(encoding).lower().startswith(("utf", "ascii")):
+    if not encoding.lower().startswith(("utf", "ascii")):
         log.warning(
             "%s names no encoding, and was read as %s. If letters look wrong, save it as UTF-8.",
             file,
             encoding,
         )
-    return text.lstrip("\ufeff")
+    text.seek(0)
+    return text
+
+
+def read_text(path: StrPath, max_bytes: int) -> str:
+    """The whole text of a small file. It raises what `open_text` does."""
+    return open_text(path, max_bytes).read().lstrip(BYTE_ORDER_MARK)
+
+
+def _too_large(file: Path, max_bytes: int) -> InputError:
+    return InputError(f"{file} is larger than the limit of {max_bytes >> 20} MB.")

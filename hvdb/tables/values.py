@@ -1,26 +1,34 @@
-"""Cells to typed values. A column takes a kind only if all its cells fit, and nothing is guessed."""
+"""Reading one cell as a number, a date or a truth value. Each reader raises ValueError if it is not one."""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Literal
 
-from hvdb.errors import InputError
-from hvdb.ports import FieldKind
-from hvdb.progress import log
-from hvdb.tables.table import Table
+from hvdb.tables.cells import EXACT_INTEGERS, Item, with_plain_spaces
 
-DateOrder = Literal["dmy", "mdy", "ymd"]
-DecimalMark = Literal["point", "comma"]
-Value = str | int | float | bool | None
-Reading = dict[str, Value]  # each distinct cell of a column, with its value
+Value = str | int | float | bool
 
-_MISSING = re.compile(r"|-|n/?a|nan|null|none|#(n/a|div/0!|value!|ref!|num!|name\?)", re.IGNORECASE)
-_CURRENCY = "$€£¥₹"
-_EXACT_INTEGERS = 10**15  # longer runs of digits are codes, and a filter's float64 would round them
+_ZERO_DATE = r"(0000[-/.:]00[-/.:]00|00[-/.]00[-/.]00(00)?)([T ]00:00(:00(\.0+)?)?Z?)?"
+ZERO_DATE = re.compile(_ZERO_DATE)  # how MySQL and cameras write that there is no date
+MISSING = re.compile(
+    rf"|-|n/?a|nan|null|none|#(n/a|div/0!|value!|ref!|num!|name\?)|{_ZERO_DATE}", re.IGNORECASE
+)
+
+# Only what is not also a word or a unit: PEN 12 is a product, and 12 Ft a length.
+_CURRENCY_CODES = (
+    "USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|ISK|PLN|CZK|HUF|RON|BGN|RSD|TRY|RUB|UAH|KZT|BRL|"
+    "MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|QAR|KWD|ILS|PKR|BDT|LKR|KRW|HKD|TWD|SGD|MYR|THB|IDR|PHP|VND"
+)
+_CURRENCY_WORDS = r"[kK]r|zł|Kč|lei|TL|Rs|Rp|S?Fr|руб|грн|лв|[eE]uros?|eur|usd|円|元|원"
+_CURRENCY_SIGN = r"(?:[A-Z]{1,2}|CDN)?[$£¥]|[€฿￥￡＄\u20a0-\u20bf]"
+_CURRENCY = rf"(?:{_CURRENCY_SIGN}|(?:{_CURRENCY_CODES}|{_CURRENCY_WORDS})\.?)"
+_PRICE = re.compile(
+    # A code that touches the digits, as in CAD100, is more often a product's.
+    rf"(?P<sign>[-+−]?)(?:(?P<before>{_CURRENCY})(?<![A-Z]{{3}}(?=\d)) *)?"
+    rf"(?P<amount>[-+−－]?[\d.,．，][-+\d.,．， '’eE]*?)(?:[,.:][-–])? *(?P<after>{_CURRENCY})?"
+)
+
+_PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?((0|[1-9]\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+|[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}})"
@@ -29,6 +37,7 @@ _NUMBERS = {
     )
     for mark, decimal, group in (("point", ".", ", '’"), ("comma", ",", ". '’"))
 }
+_TO_PYTHON_NUMBER = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
 _WIDE_TO_ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
 _TIME = r"(?:[T, ]+(\d\d?:\d\d.*))?"
 _NUMERIC_DATE = re.compile(rf"(\d{{4}}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d?){_TIME}", re.ASCII)
@@ -40,117 +49,70 @@ _WORDED_DATE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """How a file writes what could be read in two ways. Needed only where its own values do not tell."""
-
-    date_order: DateOrder | None = None
-    decimal_mark: DecimalMark | None = None
+def read_bool(cell: Item, _way: str) -> Value:
+    """True or false, in any case."""
+    return bool(("false", "true").index(str(cell).lower()))
 
 
-def typed_columns(
-    table: Table, names: Sequence[str], as_text: set[str], spelling: Spelling
-) -> dict[str, tuple[FieldKind, list[Value]]]:
-    """Each column's kind and values; None is a blank. Columns with no value at all are left as text."""
-    cells = {name: table.values(name) for name in names}
-    readings = {name: ("text", {}) if name in as_text else _readings(set(cells[name])) for name in names}
-    # A column that can be read in one way only settles the question for its neighbours.
-    evident = {next(iter(ways)) for _, ways in readings.values() if len(ways) == 1}
-    if table.separator == "," and "comma" not in evident:
-        evident.add("point")
-    chosen: set[str | None] = {spelling.date_order, spelling.decimal_mark}
-    columns: dict[str, tuple[FieldKind, list[Value]]] = {}
-    for name, (kind, ways) in readings.items():
-        if not ways:
-            if name not in as_text:
-                _warn_of_stray_text(table, name, cells[name])
-            columns[name] = "text", [cell or None for cell in cells[name]]
-            continue
-        likely = (
-            [way for way in ways if way in chosen] or [way for way in ways if way in evident] or list(ways)
-        )
-        first = ways[likely[0]]
-        for line, cell in zip(table.lines, cells[name], strict=True):
-            if len(meanings := {ways[way].get(cell) for way in likely}) > 1:
-                option = "--date-order" if kind == "date" else "--decimal-mark"
-                raise InputError(
-                    f"{table.file}, line {line}: {cell!r} in {name!r} is ambiguous: it could be "
-                    f"{' or '.join(sorted(map(str, meanings)))}. Say which with {option} {'|'.join(likely)}."
-                )
-        values = [first.get(cell) for cell in cells[name]]
-        if kind == "number" and any(isinstance(value, float) for value in first.values()):
-            columns[name] = "float", [value if value is None else float(value) for value in values]
-        else:
-            columns[name] = "integer" if kind == "number" else "date" if kind == "date" else "bool", values
-    return columns
+def split_price(cell: str) -> tuple[str, str]:
+    """A cell's amount and its currency, or the cell and "" if it is no price."""
+    in_brackets = cell.startswith("(") and cell.endswith(")")  # an accountant's minus
+    match = _PRICE.fullmatch(f"-{cell[1:-1]}" if in_brackets else cell)
+    if not match or not (match["before"] or match["after"]):
+        return cell, ""
+    currency = " ".join(filter(None, match.group("before", "after")))
+    return match["sign"] + match["amount"].strip(), currency.removesuffix(".").lower()
 
 
-def _warn_of_stray_text(table: Table, name: str, cells: list[str]) -> None:
-    """One note in a column of prices makes it text, and `<` and `>` then stop working on it."""
-    digits = re.compile(r"[-+\d.,/: ]+")
-    stray = [
-        (line, cell)
-        for line, cell in zip(table.lines, cells, strict=True)
-        if cell and not digits.fullmatch(cell)
-    ]
-    if 0 < len(stray) <= sum(map(bool, cells)) / 3:
-        log.warning("The column %r is kept as text, as line %d has %r.", name, stray[0][0], stray[0][1][:50])
-
-
-def _readings(cells: set[str]) -> tuple[str, dict[str, Reading]]:
-    """The kind of a column, and each way in which all its cells can be read as that."""
-    present = [cell for cell in cells if not _MISSING.fullmatch(cell)]
-    currencies = {sign for cell in present for sign in cell[0] + cell[-1] if sign in _CURRENCY}
-    sign = currencies.pop() if len(currencies) == 1 else ""  # prices in several currencies stay text
-    readers: dict[str, tuple[Callable[[str, str], Value], tuple[str, ...]]] = {
-        "bool": (lambda cell, _: bool(("false", "true").index(cell.lower())), ("english",)),
-        "number": (lambda cell, mark: _number(cell.strip(sign + " "), mark), ("point", "comma")),
-        "date": (_date, ("dmy", "mdy", "ymd")),
-    }
-    for kind, (read, ways) in readers.items():
-        found = {}
-        for way in ways:
-            with suppress(ValueError, OverflowError):
-                found[way] = {cell: read(cell, way) for cell in present}
-        if present and found:
-            return kind, found
-    return "text", {}
-
-
-def _number(cell: str, mark: str) -> Value:
-    cell = cell.translate(_WIDE_TO_ASCII)
+def read_number(cell: Item, mark: str) -> Value:
+    """A number or a price whose decimal mark is a "point" or a "comma"."""
+    if isinstance(cell, float):
+        return cell
+    if _PLAIN_INTEGER.fullmatch(cell):
+        return int(cell)
     if not _NUMBERS[mark].fullmatch(cell):
-        raise ValueError(cell)
-    plain = re.sub(r"[^-+\deE.]" if mark == "point" else r"[^-+\deE,]", "", cell).replace(",", ".")
+        cell = split_price(with_plain_spaces(cell))[0].translate(_WIDE_TO_ASCII)
+        if not _NUMBERS[mark].fullmatch(cell):
+            raise ValueError(cell)
+    plain = cell.translate(_TO_PYTHON_NUMBER[mark])
     if not plain.lstrip("+-").isdigit():
         return float(plain)
-    if abs(int(plain)) >= _EXACT_INTEGERS or (cell[0] == "+" and len(plain) > 8):  # a code, a phone number
+    is_phone_number = cell[0] == "+" and len(plain) > 8
+    if is_phone_number or abs(int(plain)) >= EXACT_INTEGERS:
         raise ValueError(cell)
     return int(plain)
 
 
-def _date(cell: str, order: str) -> Value:
-    if match := _NUMERIC_DATE.fullmatch(cell):
-        first, separator, second, third, time = match.groups()
-        if len(first) == 4 or (
-            order == "ymd" and len(first) == len(second) == len(third) == 2 and separator == "-"
-        ):
-            year, month, day = first, second, third
-        elif len(third) == 1 or order == "ymd" or (order == "mdy" and separator == "."):
-            raise ValueError(cell)  # a version number, or an order that nobody writes this way
-        else:
-            year, month, day = (third, second, first) if order == "dmy" else (third, first, second)
-        full_year = int(year) if len(year) == 4 else datetime.strptime(year, "%y").year
-        cell = f"{datetime(full_year, int(month), int(day)).date()} {time or ''}"
-    elif not _WORDED_DATE.fullmatch(cell):
-        raise ValueError(cell)
-    return _iso(cell)
+def read_date(cell: Item, order: str) -> Value:
+    """A date in the order "dmy", "mdy" or "ymd", as ISO 8601. A time with a zone is given in UTC."""
+    text = with_plain_spaces(str(cell))
+    if match := _NUMERIC_DATE.fullmatch(text):
+        return _iso(_year_first(match, order))
+    if _WORDED_DATE.fullmatch(text):
+        return _iso(text)
+    raise ValueError(cell)
+
+
+def _year_first(date: re.Match[str], order: str) -> str:
+    first, separator, second, third, time = date.groups()
+    is_short_iso = order == "ymd" and separator == "-" and len(first) == len(second) == len(third) == 2
+    if len(first) == 4 or is_short_iso:
+        year, month, day = first, second, third
+    elif len(third) == 1 or order == "ymd" or (order == "mdy" and separator == "."):
+        raise ValueError(date[0])  # a version number, or an order that nobody writes this way
+    else:
+        year, month, day = (third, second, first) if order == "dmy" else (third, first, second)
+    full_year = int(year) if len(year) == 4 else datetime.strptime(year, "%y").year
+    return f"{datetime(full_year, int(month), int(day)).date()} {time or '00:00'}"
 
 
 @lru_cache(maxsize=4096)
 def _iso(text: str) -> str:
-    from dateutil.parser import parse
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:  # dateutil knows many more spellings, and is a hundred times slower
+        from dateutil.parser import parse
 
-    moment = parse(text)
+        moment = parse(text)
     moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     return moment.isoformat().removesuffix("T00:00:00")
