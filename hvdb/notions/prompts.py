@@ -13,8 +13,6 @@ from hvdb.files import StrPath
 
 MAX_PROMPTS = 5000
 MAX_PROMPT_LENGTH = 10_000
-_MAX_FILE_BYTES = 8 << 20
-_HEADERS = ("prompt", "prompts", "text")
 
 
 @dataclass(frozen=True)
@@ -37,33 +35,55 @@ class Prompts:
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The first wording of each value."""
         return tuple(group[0] for group in self.groups)
 
     @classmethod
     def of(cls, texts: Iterable[str], name: str | None = None) -> "Prompts":
+        """Prompts from texts.
+
+        Args:
+            texts: One for each value. Blanks are left out, and so are repeats in any letter case.
+            name: Offered as the notion's name.
+
+        Raises:
+            InputError: There are fewer than two, or too many.
+        """
         return cls(tuple((text,) for text in _distinct(texts)), name)
 
     @classmethod
     def from_file(cls, path: StrPath) -> "Prompts":
-        """One prompt on each line, or a spreadsheet's column of them. A # starts a comment line."""
-        from hvdb.tables.table import read_table
-        from hvdb.tables.text import read_text
+        """Read a file with one prompt on each line, or a table with a column named `prompt`.
 
-        lines = [_unquote(line) for line in read_text(path, _MAX_FILE_BYTES).splitlines()]
-        for number, line in enumerate(lines[:10]):
-            if line.lower() in _HEADERS:
-                lines = lines[number + 1 :]
-                break
-            if any(cell.strip('" ').lower() in _HEADERS[:2] for cell in re.split("[,;\t]", line)):
-                table = read_table(path, _HEADERS)
-                lines = table.values(table.require(_HEADERS))
-                break
-        return cls.of((line for line in lines if not line.startswith("#")), Path(path).stem)
+        Comments that start with #, Markdown's fences and a list's bullets are left out.
+
+        Args:
+            path: A text file, or a CSV, TSV, XLSX, JSON Lines or Parquet table.
+
+        Returns:
+            The distinct prompts, named after the file.
+
+        Raises:
+            InputError: The file cannot be read, or has too few or too many prompts.
+        """
+        from hvdb.tables.prompt_files import read_prompts
+
+        return cls.of(read_prompts(path), Path(path).stem)
 
     @classmethod
     def from_templates(
         cls, templates: str | Sequence[str], values: Iterable[str], name: str | None = None
     ) -> "Prompts":
+        """Prompts from putting each value into each template.
+
+        Args:
+            templates: Sentences with {} where the value goes. "a {}" becomes "an {}" before a vowel.
+            values: The words in which the prompts differ.
+            name: Offered as the notion's name.
+
+        Raises:
+            InputError: A template lacks {}, or there are too few or too many templates or values.
+        """
         templates = [templates] if isinstance(templates, str) else templates
         if not 0 < len(templates) <= 100 or not all("{}" in template for template in templates):
             raise InputError('Give 1 to 100 templates, each with {} where the value goes, as in "a {} car".')
@@ -73,7 +93,17 @@ class Prompts:
 
     @classmethod
     def from_preset(cls, preset: str, subject: str | None = None) -> "Prompts":
-        known, name = presets(), re.sub(r"[\s_]+", "-", preset.strip().lower()).replace("colour", "color")
+        """A ready-made set of prompts.
+
+        Args:
+            preset: Its name, such as "colors".
+            subject: What the pictures show, such as "car", in place of the preset's own word.
+
+        Raises:
+            NotFoundError: There is no such preset.
+        """
+        known = presets()
+        name = re.sub(r"[\s_]+", "-", preset.strip().lower()).replace("colour", "color")
         if name not in known:
             raise NotFoundError(
                 f"There is no preset {preset!r}.{suggest(name, known)} The presets: {', '.join(known)}."
@@ -84,6 +114,7 @@ class Prompts:
 
 
 def presets() -> dict[str, dict[str, Any]]:
+    """The ready-made sets of prompts by name, each with its subject, templates and values."""
     return tomllib.loads(Path(__file__).with_name("presets.toml").read_text(encoding="utf-8"))
 
 
@@ -99,12 +130,6 @@ def _distinct(texts: Iterable[str]) -> list[str]:
             first.setdefault(tidy.casefold(), tidy)
     _require_at_most(len(first))
     return list(first.values())
-
-
-def _unquote(line: str) -> str:
-    """A spreadsheet adds separators for its empty columns, and quotes around a cell with a comma."""
-    line = line.strip().strip(",;\t ")
-    return line[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', line) else line
 
 
 def _fill(template: str, value: str) -> str:

@@ -38,6 +38,7 @@ class NamedRecord(NamedTuple):
     line: int
     cells: Mapping[str, Cell]
     fault: str = ""
+    fragments: Sequence[Cell] = ()  # what could be made out of a row that has a fault
 
 
 def column_name(header: str) -> str:
@@ -66,6 +67,11 @@ def unguarded(text: str) -> str:
     """The text without the guard that keeps a spreadsheet from computing it: '-2, '007 or ="007"."""
     match = _GUARDED.fullmatch(text)
     return (match[1] or match[2]) if match else text
+
+
+def unguarded_item(item: Item) -> Item:
+    """As `unguarded`, for what may be a number already."""
+    return unguarded(item) if isinstance(item, str) else item
 
 
 def as_cell(value: object) -> Cell:

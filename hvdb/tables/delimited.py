@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from hvdb.tables.cells import Record, unguarded
+from hvdb.tables.cells import Record
 from hvdb.tables.header import Wanted, find_header
 from hvdb.tables.text import BYTE_ORDER_MARK
 
@@ -94,8 +94,6 @@ def _records(text: Iterable[str], separator: str) -> Iterator[Record]:
                 lines.keep_only_first()
                 cells, fault = lines.taken[0].split(separator), "a quote is opened and never closed"
         cells = list(map(str.strip, cells))
-        if "'" in written or "=" in written:
-            cells = list(map(unguarded, cells))
         if any(cells):
             yield Record(number, cells, fault)
         number += len(lines.taken)

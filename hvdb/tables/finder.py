@@ -3,76 +3,114 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Set
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote
 
+from hvdb.tables.cells import Cell
+from hvdb.tables.references import references
 from hvdb.tables.table import resolve_path
+
+NO_FILE = "no such image among the ingested files"
+SEVERAL_FILES = "several files have this name"
 
 _MATCHED_DEPTH = 4
 _URL = re.compile(r"(?:[a-z][a-z\d+]+:)//[^/]*(?P<path>[^?#]*)", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
+_BETWEEN_NAMES = re.compile("[,;|\n]")
+_AMBIGUOUS = ""  # stands in for a path
 
-_Index = dict[str, list[str]]
+
+class Found(NamedTuple):
+    """What a path, a name or a URL in a catalogue leads to: a file, or else the reason why not."""
+
+    reference: str
+    path: str = ""
+    fault: str = ""
 
 
 class Finder:
     """Knows a file by its path, also from another folder or machine; by a URL; or by its bare name."""
 
-    def __init__(self, paths: Collection[str], folder: str, references: Iterable[str]) -> None:
+    def __init__(self, paths: Collection[str], folder: str, cells: Iterable[Cell]) -> None:
         """
         Args:
             paths: The files to choose from.
             folder: Where relative paths start.
-            references: All that the catalogue has. A file that one names exactly is no other's near match.
+            cells: All that name files. A file that one names exactly is no other's near match.
         """
-        self._paths = set(paths)
+        self._paths = paths if isinstance(paths, Set | Mapping) else set(paths)
         self._folder = folder
-        self._references = references
-        self._indexes: dict[tuple[int, bool], _Index] = {}
+        self._cells = cells
+        self._indexes: dict[tuple[int, bool], dict[str, str]] = {}
 
-    def exact(self, reference: str) -> str | None:
-        """The file whose path, or whose URL, this is."""
+    def find_all(self, cell: Cell) -> list[Found]:
+        """The files that a cell names. It is cut into a list only if the whole of it names none."""
+        listed = references(cell)
+        if isinstance(cell, str) and listed != [cell] and (whole := self._exact(cell)):
+            return [Found(cell, whole)]
+        found = list(map(self._find, listed))
+        if len(found) == 1 and found[0].fault == NO_FILE and not _URL.match(listed[0]):
+            # Names without extensions show no place to cut, so a cut must prove itself.
+            names = list(filter(None, map(str.strip, _BETWEEN_NAMES.split(listed[0]))))
+            if len(names) > 1 and all(each.path for each in map(self._find, names)):
+                return list(map(self._find, names))
+        return found or [Found(str(cell), fault="the path is blank")]
+
+    def _find(self, reference: str) -> Found:
+        path = self._path(reference)
+        if path is None:
+            return Found(reference, fault=NO_FILE)
+        return Found(reference, fault=SEVERAL_FILES) if path == _AMBIGUOUS else Found(reference, path)
+
+    def _exact(self, reference: str) -> str | None:
         path = reference if reference in self._paths else resolve_path(self._folder, reference)
         return path if path in self._paths else None
 
-    def find(self, reference: str) -> list[str]:
-        """The files that a reference may mean."""
+    def _path(self, reference: str) -> str | None:
         if url := _URL.match(reference):
-            return [reference] if reference in self._paths else self._by_ending(unquote(url["path"]), True)
-        path = resolve_path(self._folder, reference)
-        if path in self._paths:
-            return [path]
-        if os.path.isfile(path):  # a real file: only another way to that very file will do
-            same = self._by_real_path.get(os.path.realpath(path))
-            return [same] if same else []
+            if reference in self._paths:
+                return reference
+            return self._by_ending(unquote(url["path"]), is_from_elsewhere=True)
+        if "." in reference:
+            path = resolve_path(self._folder, reference)
+            if path in self._paths:
+                return path
+            if os.path.isfile(path):  # a real file: only another way to that very file will do
+                return self._by_real_path.get(os.path.realpath(path))
         found = self._by_ending(reference, is_from_elsewhere=bool(_ABSOLUTE.match(reference)))
-        if not found and reference.endswith(".0"):  # a number that went through pandas
+        if found is None and reference.endswith(".0"):  # a number that went through pandas
             return self._by_ending(reference.removesuffix(".0"), is_from_elsewhere=False)
         return found
 
-    def _by_ending(self, written: str, is_from_elsewhere: bool) -> list[str]:
+    def _by_ending(self, written: str, is_from_elsewhere: bool) -> str | None:
         """All of a relative path must match, and as much as can of one from elsewhere."""
         parts = _last_parts(written)
         depths = range(len(parts), 0, -1)
+        extensions = (True, False) if "." in written else (False,)
         for depth in depths if is_from_elsewhere else depths[:1]:
             ending = "/".join(parts[-depth:])
-            for with_extension in (True, False):
-                if found := self._index(depth, with_extension).get(ending):
+            for with_extension in extensions:
+                if (found := self._index(depth, with_extension).get(ending)) is not None:
                     return found
-        return []
+        return None
 
-    def _index(self, depth: int, with_extension: bool) -> _Index:
+    def _index(self, depth: int, with_extension: bool) -> dict[str, str]:
         if (depth, with_extension) not in self._indexes:
             index = self._indexes[depth, with_extension] = {}
             for path in self._unclaimed:
                 parts = _last_parts(path if with_extension else os.path.splitext(path)[0])
-                index.setdefault("/".join(parts[-depth:]), []).append(path)
+                ending = "/".join(parts[-depth:])
+                index[ending] = _AMBIGUOUS if ending in index else path
         return self._indexes[depth, with_extension]
 
     @cached_property
-    def _unclaimed(self) -> set[str]:
-        return self._paths.difference(map(self.exact, self._references))
+    def _unclaimed(self) -> list[str]:
+        unclaimed = set(self._paths)
+        for cell in self._cells:
+            unclaimed.difference_update(self._exact(each) for each in references(cell) if "." in each)
+        return list(unclaimed)
 
     @cached_property
     def _by_real_path(self) -> dict[str, str]:
@@ -81,4 +119,4 @@ class Finder:
 
 def _last_parts(path: str) -> list[str]:
     plain = unicodedata.normalize("NFC", path).casefold().replace("\\", "/")
-    return [part for part in plain.split("/") if part.strip(".")][-_MATCHED_DEPTH:]
+    return [part for part in plain.split("/")[-2 * _MATCHED_DEPTH :] if part.strip(".")][-_MATCHED_DEPTH:]

@@ -23,7 +23,7 @@ class Wanted:
 
 
 class Header(NamedTuple):
-    """The row that would be the header, if the file is read in one way: by one separator, or from one sheet."""
+    """The row that would be the header, by one separator or in one sheet."""
 
     line: int
     names_required: bool

@@ -10,8 +10,8 @@ from hvdb.errors import InputError, Remedy
 from hvdb.ports import FieldKind
 from hvdb.progress import log
 from hvdb.schema.columns import common_kind
-from hvdb.tables.cells import Cell, Item, as_text, with_plain_spaces
-from hvdb.tables.lists import holds_lists, items_of, split_list
+from hvdb.tables.cells import Cell, Item, as_text, unguarded, unguarded_item, with_plain_spaces
+from hvdb.tables.lists import holds_lists, is_named_like_lists, items_of, split_list
 from hvdb.tables.table import Table
 from hvdb.tables.values import MISSING, ZERO_DATE, Value, read_bool, read_date, read_number, split_price
 
@@ -34,9 +34,22 @@ class Hints:
     """What is known of the columns, apart from their cells."""
 
     stored_kinds: Mapping[str, FieldKind]
-    ways: Collection[str | None] = ()  # the date order and the decimal mark that the user chose
-    lists: Collection[str] = ()  # columns that hold lists
-    may_find_lists: bool = True  # whether a new column that looks like one of lists is taken for one
+    stored_forms: Mapping[str, str]
+    ways: Collection[str | None]  # the date order and the decimal mark that the user chose
+    lists: Collection[str] | None  # the columns of lists, if the user named them
+
+    def is_list(self, name: str) -> bool | None:
+        """Whether a column's cells are cut into lists. None if that is for its cells to tell."""
+        if self.lists is not None:
+            return name in self.lists
+        # A stored column keeps its form, as filters and programs rely on it.
+        return self.stored_forms.get(name) == "list" if name in self.stored_kinds else None
+
+    def is_verbatim(self, name: str) -> bool:
+        """Whether hvdb 0.1 stored the column as text. Its cells then stay as they are written."""
+        return (
+            self.stored_kinds.get(name) == "text" and name not in self.stored_forms and not self.is_list(name)
+        )
 
 
 @dataclass(frozen=True)
@@ -47,9 +60,12 @@ class Column:
     way: str | None = None  # None for text
     is_list: bool = False
     is_blank: bool = False
+    is_verbatim: bool = False  # guards and zero dates are kept
 
     def values(self, cells: Sequence[Cell]) -> list[Value | list[Value] | None]:
         """The value of each cell. None is a blank."""
+        if self.is_blank:
+            return [None] * len(cells)
         if self.is_list:
             return [self._list_value(split_list(cell)) for cell in cells]
         by_cell = {cell: self._value(cell) for cell in set(cells) if not isinstance(cell, tuple)}
@@ -61,6 +77,9 @@ class Column:
         return [value for value in map(self._value, cell) if value is not None] or None
 
     def _value(self, item: Item) -> Value | None:
+        if self.is_verbatim:
+            return with_plain_spaces(str(item)) or None
+        item = unguarded_item(item)
         text = str(item)
         if not self.way:
             return None if not text or ZERO_DATE.fullmatch(text) else with_plain_spaces(text)
@@ -83,7 +102,7 @@ class _Survey:
     has_values: bool = False  # beyond blanks such as N/A
 
     def take(self, items: Iterable[Item]) -> None:
-        present = [item for item in dict.fromkeys(items) if not MISSING.fullmatch(str(item))]
+        present = [item for item in map(unguarded_item, items) if not MISSING.fullmatch(str(item))]
         self.has_values |= bool(present)
         readings = {way: values for way in self.ways if (values := _read_all(present, way)) is not None}
         self.ways = list(readings)
@@ -124,8 +143,10 @@ def type_columns(table: Table, names: Sequence[str], rows: bytes, hints: Hints) 
         chosen = [way for way in survey.ways if way in hints.ways]
         ways = chosen or [way for way in survey.ways if way in evident] or survey.ways
         kind = _kind(survey, ways[0], stored) if ways else "text"
-        if common_kind(stored, kind) == "text":
-            text = Column("text", is_list=survey.is_list)
+        if stored not in (None, "text") and not survey.has_values:  # N/A throughout makes no prices text
+            columns[name] = Column("text", is_blank=True)
+        elif common_kind(stored, kind) == "text":
+            text = Column("text", is_list=survey.is_list, is_verbatim=hints.is_verbatim(name))
             has_values = any(any(text.values(cells)) for cells in table.blocks(name, rows))
             columns[name] = replace(text, is_blank=not has_values)
             if stored != "text" and not ways and not survey.is_list:
@@ -137,12 +158,12 @@ def type_columns(table: Table, names: Sequence[str], rows: bytes, hints: Hints) 
 
 
 def _survey_column(table: Table, name: str, rows: bytes, hints: Hints) -> _Survey:
-    stored = hints.stored_kinds.get(name)
-    if stored == "text":
-        return _Survey(name in hints.lists, ways=[])
-    survey = _survey(table.blocks(name, rows), name in hints.lists)
-    # A stored column keeps its form, as programs may read it.
-    if hints.may_find_lists and not (stored or survey.ways or survey.is_list):
+    is_list = hints.is_list(name)
+    if hints.stored_kinds.get(name) == "text":
+        return _Survey(bool(is_list), ways=[])
+    survey = _survey(table.blocks(name, rows), bool(is_list))
+    is_misread = survey.ways == ["comma"] and is_named_like_lists(name)  # the sizes 38,40 are no fraction
+    if is_list is None and (is_misread or not survey.ways):
         sample = islice(filter(None, chain.from_iterable(table.blocks(name, rows))), _LIST_SAMPLE)
         if holds_lists(name, sample):
             return _survey(table.blocks(name, rows), is_list=True)
@@ -179,7 +200,11 @@ def _require_one_meaning(table: Table, name: str, survey: _Survey, ways: list[st
     if item is None:
         return
     cells = map(split_list, table.cells(name)) if survey.is_list else table.cells(name)
-    line = next(line for line, cell in zip(table.lines, cells, strict=True) if item in items_of(cell))
+    line = next(
+        line
+        for line, cell in zip(table.lines, cells, strict=True)
+        if item in map(unguarded_item, items_of(cell))
+    )
     meanings = sorted({str(_READERS[way](item, way)) for way in ways})
     option = "date_order" if _READERS[ways[0]] is read_date else "decimal_mark"
     flag = f"--{option.replace('_', '-')} {'|'.join(ways)}"
@@ -194,7 +219,7 @@ def _warn_of_stray_text(table: Table, name: str, rows: bytes) -> None:
     """One note in a column of prices makes it text, and `<` and `>` then stop working on it."""
     first_stray, strays, filled = None, 0, 0
     for line, cell in compress(zip(table.lines, table.cells(name), strict=True), rows):
-        text = as_text(cell)
+        text = unguarded(as_text(cell))
         if MISSING.fullmatch(text):
             continue
         filled += 1

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 
 from hvdb.tables.cells import Cell, Item
 
-_LIST_NAME = re.compile(
-    r"(.*[ _.-])?(tags?|keywords?|labels|categories|collections|colou?rs|sizes|materials|genres|styles|topics)"
-)
+_LIST_WORDS = "tags?|keywords?|labels|categories|collections|colou?rs|sizes|materials|genres|styles|topics"
+_LIST_NAME = re.compile(rf"(.*[ _.-])?({_LIST_WORDS})")
 _QUOTED_ITEM = r"""(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|(-?\d[\d.]*+))"""
 _BRACKETED = re.compile(rf"\[\s*+(?:{_QUOTED_ITEM},?\s*+)*+\]")  # as JSON, Python and numpy print lists
 _ITEM_IN_BRACKETS = re.compile(_QUOTED_ITEM)
@@ -36,12 +35,18 @@ def split_list(cell: Cell) -> Cell:
     return tuple(dict.fromkeys(filter(None, map(str.strip, items)))) or ""
 
 
+def is_named_like_lists(name: str) -> bool:
+    """True of a column such as `tags` or `available sizes`."""
+    return bool(_LIST_NAME.fullmatch(name))
+
+
 def holds_lists(name: str, sample: Iterable[Cell]) -> bool:
     """Whether a column of text is one of lists, by its name or by some of its filled cells."""
-    if _LIST_NAME.fullmatch(name):
+    if is_named_like_lists(name):
         return True
     texts = [cell for cell in sample if isinstance(cell, str)]
-    if texts and all(map(_BRACKETED.fullmatch, texts)) and any("'" in text or '"' in text or "," in text for text in texts):
+    are_more_than_footnotes = re.search("[',\"]", "".join(texts))  # which are written [1]
+    if are_more_than_footnotes and all(map(_BRACKETED.fullmatch, texts)):
         return True
     return _items_change_places([items_of(split_list(text)) for text in texts])
 

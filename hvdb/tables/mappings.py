@@ -1,6 +1,7 @@
 """Formats whose rows name their own columns: JSON Lines, Parquet, and mappings in memory."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
@@ -11,6 +12,7 @@ from hvdb.errors import InputError, first_line
 from hvdb.tables.cells import Cell, NamedRecord, as_cell, column_name
 from hvdb.tables.text import BYTE_ORDER_MARK
 
+_JSON_VALUE = re.compile(r'"([^"]*)"|(\d+)')
 _column_name = lru_cache(maxsize=4096)(column_name)  # every row repeats the names
 
 
@@ -27,7 +29,8 @@ def read_json_lines(lines: Iterable[str]) -> Iterator[NamedRecord]:
             try:
                 yield _record(number, json.loads(text, strict=False))
             except (ValueError, RecursionError):
-                yield NamedRecord(number, {}, "this is not one whole JSON object")
+                fragments = [quoted or bare for quoted, bare in _JSON_VALUE.findall(text)]
+                yield NamedRecord(number, {}, "this is not one whole JSON object", fragments)
 
 
 def read_parquet(file: Path, max_cells: int) -> Iterator[NamedRecord]:

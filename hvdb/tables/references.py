@@ -7,12 +7,21 @@ from itertools import islice
 
 from hvdb.errors import InputError, Remedy
 from hvdb.schema.extensions import SUFFIXES
-from hvdb.tables.cells import MEDIA_EXTENSION, Cell, loose_name
+from hvdb.tables.cells import MEDIA_EXTENSION, Cell, loose_name, unguarded
 from hvdb.tables.lists import bracketed_items
 from hvdb.tables.table import PATH_COLUMNS, Table
 
 ID_COLUMNS = ("imageid", "id", "sku", "productid", "itemid", "articleid", "handle")
-PICTURE_COLUMNS = (*PATH_COLUMNS, "images", "photos", "pictures", "imagename", "imageurl", "imagesrc", "imagelink")
+PICTURE_COLUMNS = (
+    *PATH_COLUMNS,
+    "images",
+    "photos",
+    "pictures",
+    "imagename",
+    "imageurl",
+    "imagesrc",
+    "imagelink",
+)
 NAME_THE_COLUMN = Remedy("Name the column of file names with {}.", "--path-column", "path_column=")
 
 _SAMPLE = 1000
@@ -21,6 +30,7 @@ _ENDS_LIKE_A_FILE = re.compile(rf"{MEDIA_EXTENSION}([?#]\S*)?$", re.IGNORECASE)
 _BETWEEN_REFERENCES = re.compile(
     rf"({MEDIA_EXTENSION}(?:\?[^\s,;|]*)?)[\s,;|]+|(?<![\s,;|])[\s,;|]+(?=https?://)", re.IGNORECASE
 )
+_MARK = re.compile(r"[\s,;|\[]")
 _PICTURE_WORD = re.compile("image|img|photo|picture|gallery")
 _FURTHER_WORD = re.compile(r"\d|additional|other|extra|more|second|gallery|variant|back|side|detail|s$")
 _DERIVED_WORD = re.compile("thumb|mask|swatch|small|logo|icon")
@@ -46,7 +56,9 @@ def columns_for_vectors(table: Table, named: str | None) -> FileColumns:
     return FileColumns(paths, unstored=paths)
 
 
-def columns_for_files(table: Table, named: str | None, id_column: str | None, stored: Collection[str]) -> FileColumns:
+def columns_for_files(
+    table: Table, named: str | None, id_column: str | None, stored: Collection[str]
+) -> FileColumns:
     """The columns that name each row's pictures.
 
     Args:
@@ -82,9 +94,11 @@ def references(cell: Cell) -> list[str]:
     """The file names, paths or URLs in a cell."""
     if not isinstance(cell, str):
         return list(map(str, cell)) if isinstance(cell, tuple) else [str(cell)]
+    if not _MARK.search(cell):
+        return [unguarded(cell)]
     items = bracketed_items(cell)
     if items is None:
-        items = _BETWEEN_REFERENCES.sub("\\1\0", cell).split("\0") if re.search(r"[\s,;|]", cell) else [cell]
+        items = _BETWEEN_REFERENCES.sub("\\1\0", unguarded(cell)).split("\0")
     return list(filter(None, items))
 
 
@@ -115,7 +129,9 @@ def _is_named_like_more_of(first: str, name: str) -> bool:
     loose = loose_name(name)
     if re.sub(r"\d", "", loose) == re.sub(r"\d", "", loose_name(first)):
         return True
-    return bool(_PICTURE_WORD.search(loose) and _FURTHER_WORD.search(loose) and not _DERIVED_WORD.search(loose))
+    return bool(
+        _PICTURE_WORD.search(loose) and _FURTHER_WORD.search(loose) and not _DERIVED_WORD.search(loose)
+    )
 
 
 def _first_of_mostly(table: Table, fits: Callable[[str], bool]) -> str | None:

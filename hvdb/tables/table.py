@@ -9,11 +9,22 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
 from pathlib import Path
 
+import numpy as np
 from more_itertools import chunked, constrained_batches
 
+from hvdb.arrays import Array
 from hvdb.errors import InputError, suggest
 from hvdb.files import StrPath, absolute
-from hvdb.tables.cells import Cell, NamedRecord, Record, as_text, column_name, loose_name, with_plain_spaces
+from hvdb.tables.cells import (
+    Cell,
+    NamedRecord,
+    Record,
+    as_text,
+    column_name,
+    loose_name,
+    unguarded,
+    with_plain_spaces,
+)
 from hvdb.tables.delimited import read_delimited
 from hvdb.tables.header import Wanted
 from hvdb.tables.mappings import read_json_lines, read_mappings, read_parquet
@@ -44,6 +55,7 @@ class Table:
         columns: The names, in lower case.
         lines: The line on which each row starts.
         faults: Why a row's cells cannot be trusted, by the row's index.
+        fragments: The hashes of those rows' cells, any of which may be the row's id.
         has_decimal_points: Whether the format itself suggests that 1.234 is a fraction.
     """
 
@@ -52,6 +64,7 @@ class Table:
         self.folder = os.path.dirname(absolute(file)) if file else os.getcwd()
         self.lines = array("L")
         self.faults: dict[int, str] = {}
+        self.fragments = array("q")
         self.has_decimal_points = True
         self._loose_names: dict[str, str] = {}  # of each column
         self._blocks: list[tuple[int, dict[str, bytes]]] = []
@@ -62,6 +75,16 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return list(self._loose_names)
+
+    def place(self, row: int) -> str:
+        """Where the row with this index stands, for messages."""
+        return f"{os.path.basename(self.name)}, line {self.lines[row]}"
+
+    def sound_rows(self) -> Array:
+        """For each row, whether it has no fault."""
+        sound = np.ones(len(self), bool)
+        sound[list(self.faults)] = False
+        return sound
 
     def find(self, names: Sequence[str]) -> str | None:
         """The first of the names that is a column, whatever its case, spaces and underscores."""
@@ -95,8 +118,8 @@ class Table:
         return chain.from_iterable(self.blocks(column))
 
     def values(self, column: str) -> list[str]:
-        """A column as text, with no-break spaces made plain."""
-        return [with_plain_spaces(as_text(cell)) for cell in self.cells(column)]
+        """A column as text, without spreadsheets' guards and no-break spaces."""
+        return [with_plain_spaces(unguarded(as_text(cell))) for cell in self.cells(column)]
 
     def paths(self, column: str) -> list[str]:
         """A column of paths, made absolute from the file's folder. A blank cell stays blank."""
@@ -113,7 +136,7 @@ class Table:
                 f"{self.name}, line {header.line}: two columns are named {repeated[0]!r}. Rename one."
             )
         self._add_columns(filter(None, names))
-        fitted = (_fitted(record, len(names), separator) for record in records)
+        fitted = (self._fitted(record, len(names), separator) for record in records)
         rows = (
             record
             for record in fitted
@@ -132,7 +155,26 @@ class Table:
         ):
             names = dict.fromkeys(chain.from_iterable(record.cells for record in block))
             self._add_columns(names)
+            self._add_fragments(chain.from_iterable(record.fragments for record in block))
             self._add_block(block, {name: [record.cells.get(name, "") for record in block] for name in names})
+
+    def _fitted(self, record: Record, width: int, separator: str | None) -> Record:
+        """The row with as many cells as the header. In a sheet, a note beside the table shifts no cell."""
+        line, cells, fault = record
+        if len(cells) == width and not fault:
+            return record
+        if separator and not fault and any(cells[width:]):
+            excess = "a cell too many" if len(cells) == width + 1 else "too many cells"
+            fault = (
+                f"{len(cells)} values for {width} columns, which is {excess}; "
+                f"put quotes around values that hold {separator!r}"
+            )
+        if fault:
+            self._add_fragments(cells)
+        return Record(line, [*cells[:width], *[""] * (width - len(cells))], sys.intern(fault))
+
+    def _add_fragments(self, cells: Iterable[Cell]) -> None:
+        self.fragments.extend(hash(as_text(cell).strip('" \r\n')) for cell in cells)
 
     def _add_columns(self, names: Iterable[str]) -> None:
         self._loose_names |= {name: loose_name(name) for name in names if name not in self._loose_names}
@@ -206,17 +248,3 @@ def resolve_path(folder: str, cell: str) -> str:
 def _require_sound_rows(table: Table) -> None:
     for index, fault in table.faults.items():
         raise InputError(f"{table.name}, line {table.lines[index]}: {fault}.")
-
-
-def _fitted(record: Record, width: int, separator: str | None) -> Record:
-    """The row with as many cells as the header. In a sheet, a note beside the table shifts no cell."""
-    line, cells, fault = record
-    if len(cells) == width:
-        return record
-    if separator and not fault and any(cells[width:]):
-        excess = "a cell too many" if len(cells) == width + 1 else "too many cells"
-        fault = (
-            f"{len(cells)} values for {width} columns, which is {excess}; "
-            f"put quotes around values that hold {separator!r}"
-        )
-    return Record(line, [*cells[:width], *[""] * (width - len(cells))], sys.intern(fault))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hvdb.errors import InputError, first_line
-from hvdb.tables.cells import Cell, Record, as_cell, unguarded
+from hvdb.tables.cells import Cell, Record, as_cell
 from hvdb.tables.header import Wanted, find_header
 
 _LEADING_ZEROS = re.compile("00+")  # a number format
@@ -27,9 +27,11 @@ def read_workbook(file: Path, wanted: Wanted, max_bytes: int) -> Iterator[Record
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > max_bytes:
                 raise InputError(f"{file} unpacks to more than the limit of {max_bytes >> 20} MB.")
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it does not know
-            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook:
-                yield from _best_sheet(workbook.worksheets, wanted)
+        with (
+            warnings.catch_warnings(action="ignore"),  # of styles and extensions that it does not know
+            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook,
+        ):
+            yield from _best_sheet(workbook.worksheets, wanted)
     except (InputError, PermissionError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
@@ -55,11 +57,9 @@ def _records(sheet: Any) -> Iterator[Record]:
 
 def _as_shown(cell: Any) -> Cell:
     value = cell.value
-    if isinstance(value, str):
-        return unguarded(value.strip())
     if isinstance(value, float):
         value = float(f"{value:.15g}")  # Excel's own precision: its 0.1 + 0.2 is 0.3
     shown = as_cell(value)
-    if isinstance(shown, str) and shown.isdigit() and _LEADING_ZEROS.fullmatch(cell.number_format):
-        return shown.zfill(len(cell.number_format))
+    if isinstance(value, int) and _LEADING_ZEROS.fullmatch(cell.number_format):
+        return str(shown).zfill(len(cell.number_format))
     return shown

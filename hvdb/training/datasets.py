@@ -1,4 +1,4 @@
-"""Labelled images: class folders, a CSV, or a standard benchmark as it is distributed."""
+"""Labelled images: class folders, a table, or a standard benchmark as it is distributed."""
 
 import os
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ import numpy as np
 from hvdb.arrays import Array
 from hvdb.errors import InputError, first_line
 from hvdb.files import StrPath, absolute, require_file
+from hvdb.progress import log
 from hvdb.sources.folders import Scan
 from hvdb.tables.table import PATH_COLUMNS, read_table
 from hvdb.training.holdout import hold_out
@@ -51,9 +52,19 @@ Row = tuple[StrPath, object, str]
 
 
 def load_dataset(data: StrPath, label: str | None = None, seed: int = 0) -> Dataset:
+    """List labelled images, and divide them into those for training and those for testing.
+
+    Args:
+        data: A folder with a subfolder for each class, a benchmark's folder, or a table of paths and labels.
+        label: The table's column of labels, if it is not `label`, `class` or `category`.
+        seed: Chooses what is held out, where the data has no split of its own.
+
+    Raises:
+        InputError: The data is missing or incomplete, or has no labelled image.
+    """
     root = Path(absolute(require_file(data)))
     if not root.is_dir():
-        return _dataset(_csv(root, label), Recipe(), seed)
+        return _dataset(_table(root, label), Recipe(), seed)
     for folder in (root, root / "CUB_200_2011", root / "Stanford_Online_Products"):
         for marker, read, recipe in _BENCHMARKS:
             if (folder / marker).exists():
@@ -86,23 +97,33 @@ def _class_folders(root: Path) -> Iterable[Row]:
             yield file.path, folders[0], "train"
 
 
-def _csv(file: Path, label: str | None) -> Iterable[Row]:
-    table = read_table(file, PATH_COLUMNS)
+def _table(file: Path, label: str | None) -> Iterable[Row]:
+    label_columns = [label] if label else _LABEL_COLUMNS
+    table = read_table(file, [*PATH_COLUMNS, *label_columns])
     paths = table.paths(table.require(PATH_COLUMNS))
-    labels = table.values(table.require([label] if label else _LABEL_COLUMNS))
+    labels = table.values(table.require(label_columns))
     splits = table.values("split") if "split" in table.columns else ["train"] * len(paths)
+    incomplete_lines = []
     for line, path, name, split in zip(table.lines, paths, labels, splits, strict=True):
         if not (path and name):
-            continue
-        if split.lower() not in _SPLITS:
+            incomplete_lines.append(line)
+        elif split.lower() in _SPLITS:
+            yield path, name, _SPLITS[split.lower()]
+        else:
             raise InputError(
                 f"{file}, line {line}: the split is {split!r}. Use train, test, query or gallery."
             )
-        yield path, name, _SPLITS[split.lower()]
+    if incomplete_lines:
+        log.warning(
+            "%s: rows without a path or a label are left out: %d, from line %d on.",
+            file,
+            len(incomplete_lines),
+            incomplete_lines[0],
+        )
 
 
 def _words(file: Path, skip: int = 0) -> list[list[str]]:
-    return [line.split() for line in file.read_text().splitlines()[skip:] if line.strip()]
+    return [line.split() for line in file.read_text("utf-8-sig").splitlines()[skip:] if line.strip()]
 
 
 def _cub(marker: Path) -> Iterable[Row]:
