@@ -65,7 +65,7 @@ def with_plain_spaces(text: str) -> str:
 
 def unguarded(text: str) -> str:
     """The text without the guard that keeps a spreadsheet from computing it: '-2, '007 or ="007"."""
-    match = _GUARDED.fullmatch(text)
+    match = text.startswith(("'", "=")) and _GUARDED.fullmatch(text)
     return (match[1] or match[2]) if match else text
 
 

@@ -18,6 +18,8 @@ from hvdb.tables.text import BYTE_ORDER_MARK
 _SEPARATORS = ",;\t|"
 _MAX_CELL_LENGTH = 1 << 24
 _MAX_LINES_OF_A_ROW = 10_000
+# A stray quote has the lines below it read again. Past this many, rows must be short, to keep time linear.
+_MAX_LINES_READ_AGAIN, _LINES_OF_A_SHORT_ROW = 200_000, 20
 _SAMPLE_LENGTH = 1 << 20
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _QUOTED_CELL = re.compile(_QUOTED)
@@ -51,13 +53,15 @@ class _Lines:
     def __init__(self, lines: Iterable[str]) -> None:
         self._unread = iter(lines)
         self._given_back: deque[str] = deque()
+        self._read_again = 0
+        self._max_taken = _MAX_LINES_OF_A_ROW
         self.taken: list[str] = []
 
     def __iter__(self) -> "_Lines":
         return self
 
     def __next__(self) -> str:
-        if len(self.taken) > _MAX_LINES_OF_A_ROW:
+        if len(self.taken) > self._max_taken:
             raise StopIteration
         line = self._given_back.popleft() if self._given_back else next(self._unread)
         self.taken.append(line.lstrip(BYTE_ORDER_MARK))  # each of several joined exports has one
@@ -65,6 +69,9 @@ class _Lines:
 
     def keep_only_first(self) -> None:
         self._given_back.extendleft(reversed(self.taken[1:]))
+        self._read_again += len(self.taken) - 1
+        if self._read_again > _MAX_LINES_READ_AGAIN:
+            self._max_taken = _LINES_OF_A_SHORT_ROW
         del self.taken[1:]
 
 

@@ -46,9 +46,9 @@ class Finder:
         self._indexes: dict[tuple[int, bool], dict[str, str]] = {}
 
     def find_all(self, cell: Cell) -> list[Found]:
-        """The files that a cell names. It is cut into a list only if the whole of it names none."""
+        """The files that a cell names."""
         listed = references(cell)
-        if isinstance(cell, str) and listed != [cell] and (whole := self._exact(cell)):
+        if isinstance(cell, str) and listed != [cell] and (whole := self._whole(cell)):
             return [Found(cell, whole)]
         found = list(map(self._find, listed))
         if len(found) == 1 and found[0].fault == NO_FILE and not _URL.match(listed[0]):
@@ -57,6 +57,14 @@ class Finder:
             if len(names) > 1 and all(each.path for each in map(self._find, names)):
                 return list(map(self._find, names))
         return found or [Found(str(cell), fault="the path is blank")]
+
+    def _whole(self, cell: str) -> str | None:
+        """A file whose own name looks like a list, as "a.jpg copy.jpg" does."""
+        path = self._exact(cell)
+        if path or "://" in cell:
+            return path
+        path = self._path(cell)
+        return path if path and len(references(os.path.basename(path))) > 1 else None
 
     def _find(self, reference: str) -> Found:
         path = self._path(reference)
@@ -107,10 +115,8 @@ class Finder:
 
     @cached_property
     def _unclaimed(self) -> list[str]:
-        unclaimed = set(self._paths)
-        for cell in self._cells:
-            unclaimed.difference_update(self._exact(each) for each in references(cell) if "." in each)
-        return list(unclaimed)
+        claimed = {self._exact(each) for cell in self._cells for each in references(cell) if "." in each}
+        return [path for path in self._paths if path not in claimed]
 
     @cached_property
     def _by_real_path(self) -> dict[str, str]:
@@ -119,4 +125,6 @@ class Finder:
 
 def _last_parts(path: str) -> list[str]:
     plain = unicodedata.normalize("NFC", path).casefold().replace("\\", "/")
+    if "/" not in plain:
+        return [plain]
     return [part for part in plain.split("/")[-2 * _MATCHED_DEPTH :] if part.strip(".")][-_MATCHED_DEPTH:]

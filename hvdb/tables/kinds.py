@@ -25,6 +25,7 @@ _READERS: dict[str, Callable[[Item, str], Value]] = {
     **dict.fromkeys(("dmy", "mdy", "ymd"), read_date),
 }
 _LIST_SAMPLE = 2000
+_REMEMBERED_CELLS = 300_000  # a column's values mostly repeat, and each is tried once
 WHOLE_FLOAT = re.compile(r"-?\d+\.0")  # pandas writes whole numbers so, once their column has a blank
 _ONLY_DIGITS = re.compile(r"[-+\d.,/: ]+")
 
@@ -66,12 +67,12 @@ class Column:
         """The value of each cell. None is a blank."""
         if self.is_blank:
             return [None] * len(cells)
-        if self.is_list:
-            return [self._list_value(split_list(cell)) for cell in cells]
-        by_cell = {cell: self._value(cell) for cell in set(cells) if not isinstance(cell, tuple)}
-        return [self._list_value(cell) if isinstance(cell, tuple) else by_cell[cell] for cell in cells]
+        by_cell = {cell: self._cell_value(cell) for cell in set(cells)}
+        values = map(by_cell.__getitem__, cells)
+        return [value.copy() if isinstance(value, list) else value for value in values]
 
-    def _list_value(self, cell: Cell) -> Value | list[Value] | None:
+    def _cell_value(self, cell: Cell) -> Value | list[Value] | None:
+        cell = split_list(cell) if self.is_list else cell
         if not isinstance(cell, tuple):
             return self._value(cell)
         return [value for value in map(self._value, cell) if value is not None] or None
@@ -172,9 +173,14 @@ def _survey_column(table: Table, name: str, rows: bytes, hints: Hints) -> _Surve
 
 def _survey(blocks: Iterator[Sequence[Cell]], is_list: bool) -> _Survey:
     survey = _Survey(is_list)
+    seen: set[Item] = set()
     for block in blocks:
         cells: Iterable[Cell] = dict.fromkeys(block)
-        survey.take(chain.from_iterable(map(items_of, map(split_list, cells) if is_list else cells)))
+        items = chain.from_iterable(map(items_of, map(split_list, cells) if is_list else cells))
+        unseen = [item for item in dict.fromkeys(items) if item not in seen]
+        survey.take(unseen)
+        if len(seen) < _REMEMBERED_CELLS:
+            seen.update(unseen)
         if not survey.ways:
             break
     return survey if survey.has_values else _Survey(is_list, ways=[])

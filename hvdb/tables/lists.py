@@ -11,6 +11,7 @@ _LIST_NAME = re.compile(rf"(.*[ _.-])?({_LIST_WORDS})")
 _QUOTED_ITEM = r"""(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|(-?\d[\d.]*+))"""
 _BRACKETED = re.compile(rf"\[\s*+(?:{_QUOTED_ITEM},?\s*+)*+\]")  # as JSON, Python and numpy print lists
 _ITEM_IN_BRACKETS = re.compile(_QUOTED_ITEM)
+_BAR_BETWEEN_WORDS = re.compile(r"\w\|\w")  # a title would have spaces around it
 _MAX_WORDS_OF_AN_ITEM = 4
 
 
@@ -48,7 +49,11 @@ def holds_lists(name: str, sample: Iterable[Cell]) -> bool:
     are_more_than_footnotes = re.search("[',\"]", "".join(texts))  # which are written [1]
     if are_more_than_footnotes and all(map(_BRACKETED.fullmatch, texts)):
         return True
-    return _items_change_places([items_of(split_list(text)) for text in texts])
+    cells = [items_of(split_list(text)) for text in texts]
+    listed = {item for items in cells if len(items) > 1 for item in items}
+    if any(len(str(item).split()) > _MAX_WORDS_OF_AN_ITEM for item in listed):  # prose
+        return False
+    return any(map(_BAR_BETWEEN_WORDS.search, texts)) or _items_change_places(cells, listed)
 
 
 def items_of(cell: Cell) -> tuple[Item, ...]:
@@ -56,11 +61,8 @@ def items_of(cell: Cell) -> tuple[Item, ...]:
     return cell if isinstance(cell, tuple) else (cell,)
 
 
-def _items_change_places(cells: list[tuple[Item, ...]]) -> bool:
-    """Most of a list's items also come first somewhere. In "Paris, France" and in prose, each has its place."""
-    listed = {item for items in cells if len(items) > 1 for item in items}
-    if any(len(str(item).split()) > _MAX_WORDS_OF_AN_ITEM for item in listed):
-        return False
+def _items_change_places(cells: list[tuple[Item, ...]], listed: set[Item]) -> bool:
+    """Most of a list's items also come first somewhere. In "Paris, France" each has its place."""
     leading = {items[0] for items in cells}
     following = {item for items in cells for item in items[1:]}
     return 2 * len(leading & following) > len(listed)

@@ -22,10 +22,14 @@ def read_mappings(rows: Iterable[object]) -> Iterator[NamedRecord]:
         yield _record(number, row)
 
 
-def read_json_lines(lines: Iterable[str]) -> Iterator[NamedRecord]:
-    """One row for each line that is not empty."""
+def read_json_lines(lines: Iterable[str], name: str) -> Iterator[NamedRecord]:
+    """One row for each line that is not empty. Raises InputError if the lines are one JSON document."""
     for number, line in enumerate(lines, 1):
         if text := line.lstrip(BYTE_ORDER_MARK).strip():
+            if number == 1 and (text.startswith("[") or text == "{"):
+                raise InputError(
+                    f"{name} is one JSON document. Save it as JSON Lines, an object on each line."
+                )
             try:
                 yield _record(number, json.loads(text, strict=False))
             except (ValueError, RecursionError):

@@ -82,7 +82,10 @@ class Gatherer:
     def products(self, rows: Iterable[Row]) -> Iterator[Product]:
         """The products that name a file, in order."""
         for id, neighbours in groupby(rows, attrgetter("id")):
-            yield from self._product(id, neighbours) if id else self._without_ids(neighbours)
+            if id:
+                yield from self._product(id, neighbours)
+            else:
+                yield from self._without_ids(neighbours)
 
     def _without_ids(self, rows: Iterable[Row]) -> Iterator[Product]:
         for row in rows:

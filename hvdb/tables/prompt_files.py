@@ -32,7 +32,7 @@ def read_prompts(path: StrPath) -> list[str]:
     """
     file = require_file_within(path, MAX_FILE_BYTES)
     extension = file.suffix.lower()
-    if extension in (*JSON_LINES, *PARQUET):
+    if extension in (*JSON_LINES, *PARQUET) and extension != ".json":  # which is rather a list of strings
         return _column_of_prompts(file)
     if extension in WORKBOOKS:
         records = read_workbook(file, Wanted(_HEADERS), MAX_BYTES)

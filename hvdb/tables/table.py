@@ -3,6 +3,7 @@
 import marshal
 import os
 import sys
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,7 +40,7 @@ PATH_COLUMNS = (
     *("image", "img", "photo", "picture"),
 )
 WORKBOOKS = (".xlsx", ".xlsm")
-JSON_LINES = (".jsonl", ".ndjson")
+JSON_LINES = (".jsonl", ".ndjson", ".json")
 PARQUET = (".parquet", ".pq")
 _CELLS_IN_A_BLOCK = 100_000
 
@@ -47,7 +48,7 @@ TableSource = StrPath | Iterable[Mapping[str, object]]
 
 
 class Table:
-    """Rows in blocks, with each column of a block packed: as Python strings they take seven times the room.
+    """Rows in blocks, with each column packed: as Python strings they take over ten times the room.
 
     Attributes:
         name: The file, for messages.
@@ -109,7 +110,7 @@ class Table:
         """A column's cells, a block at a time. `chosen` has a byte for each row, and 0 leaves it out."""
         start = 0
         for count, packed in self._blocks:
-            cells = marshal.loads(packed[column]) if column in packed else [""] * count
+            cells = _unpack(packed[column]) if column in packed else [""] * count
             yield cells if chosen is None else list(compress(cells, chosen[start : start + count]))
             start += count
 
@@ -186,7 +187,7 @@ class Table:
         self.lines.extend(row.line for row in rows)
         if len(self) * len(self._loose_names) > MAX_CELLS:
             raise InputError(f"There are more than the limit of {MAX_CELLS:,} cells in {self.name}.")
-        self._blocks.append((len(rows), {name: marshal.dumps(cells) for name, cells in columns.items()}))
+        self._blocks.append((len(rows), {name: _pack(cells) for name, cells in columns.items()}))
 
 
 def load_table(source: TableSource, wanted: Wanted) -> Table:
@@ -208,7 +209,7 @@ def load_table(source: TableSource, wanted: Wanted) -> Table:
         if extension in PARQUET:
             table.add_named(read_parquet(file, MAX_CELLS))
         elif extension in JSON_LINES:
-            table.add_named(read_json_lines(open_text(file, MAX_BYTES)))
+            table.add_named(read_json_lines(open_text(file, MAX_BYTES), table.name))
         elif extension in WORKBOOKS:
             table.add_grid(read_workbook(file, wanted, MAX_BYTES))
             table.has_decimal_points = False
@@ -243,6 +244,15 @@ def resolve_path(folder: str, cell: str) -> str:
     if "\\" in cell and not os.path.lexists(literal):
         return os.path.normpath(os.path.join(folder, cell.replace("\\", "/")))
     return literal
+
+
+def _pack(cells: Sequence[Cell]) -> bytes:
+    return zlib.compress(marshal.dumps(cells, 2), 1)  # version 2 does not look for repeated objects
+
+
+def _unpack(packed: bytes) -> Sequence[Cell]:
+    cells: Sequence[Cell] = marshal.loads(zlib.decompress(packed))
+    return cells
 
 
 def _require_sound_rows(table: Table) -> None:

@@ -59,7 +59,7 @@ def open_text(path: StrPath, max_bytes: int) -> TextIO:
     encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
     text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", errors="replace", newline="")
     if not encoding or any("\0" in piece for piece in iter(lambda: text.read(1 << 20), "")):
-        raise InputError(f"{file} is not a text file. Save it as CSV or plain text.")
+        raise InputError(f"{file} is not a text file. Save it as XLSX or CSV, or as plain text.")
     if not encoding.lower().startswith(("utf", "ascii")):
         log.warning(
             "%s names no encoding, and was read as %s. If letters look wrong, save it as UTF-8.",

@@ -54,6 +54,7 @@ def read_bool(cell: Item, _way: str) -> Value:
     return bool(("false", "true").index(str(cell).lower()))
 
 
+@lru_cache(maxsize=1 << 16)  # each way of reading a block asks again
 def split_price(cell: str) -> tuple[str, str]:
     """A cell's amount and its currency, or the cell and "" if it is no price."""
     in_brackets = cell.startswith("(") and cell.endswith(")")  # an accountant's minus
