@@ -7,6 +7,7 @@ import json
 import re
 import threading
 import warnings
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from pydantic import TypeAdapter
@@ -14,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from qdrant_client import QdrantClient
 from qdrant_client import models as m
 
-READS = re.compile(r"GET .*|POST .*/points(/scroll|/count|/query/batch)?")
+READS = re.compile(r"GET .*|POST .*/(facet|points(/scroll|/count|/query/batch)?)")
 
 
 class RefusalError(Exception):
@@ -26,6 +27,7 @@ class LoopbackQdrant:
         self.client = QdrantClient(":memory:")
         self.version, self.key, self.read_only_key = "1.19.0", None, None
         self.strict = {}
+        self.field_indexes = defaultdict(dict)  # by collection and field: local mode keeps none
         self.fault = lambda request: None  # may return an HTTP status, or "drop"
         self.requests = []
         self._lock = threading.Lock()
@@ -38,7 +40,7 @@ class LoopbackQdrant:
             def do_GET(self):
                 outer._handle(self)
 
-            do_PUT = do_POST = do_DELETE = do_GET
+            do_PUT = do_PATCH = do_POST = do_DELETE = do_GET
 
             def log_message(self, *arguments):
                 pass
@@ -103,13 +105,27 @@ class LoopbackQdrant:
                 info.config.strict_mode_config = m.StrictModeConfigOutput(
                     enabled=bool(self.strict), **self.strict
                 )
+                info.payload_schema = {
+                    field: m.PayloadIndexInfo(data_type=kind, points=info.points_count)
+                    for field, kind in self.field_indexes[name].items()
+                }
                 return info
             case ("PUT",):
                 return client.create_collection(name, m.CreateCollection(**body).vectors)
             case ("DELETE",):
+                self.field_indexes.pop(name, None)
                 return client.delete_collection(name)
             case "PUT", "index":
-                return client.create_payload_index(name, m.CreateFieldIndex(**body).field_name)
+                asked = m.CreateFieldIndex(**body)
+                schema = asked.field_schema
+                self.field_indexes[name][asked.field_name] = getattr(schema, "type", schema).value
+                return client.create_payload_index(name, asked.field_name)
+            case "POST", "facet":
+                asked = m.FacetRequest(**body)
+                self._limit(name, "max_query_limit", asked.limit)
+                if asked.key not in self.field_indexes[name]:
+                    raise RefusalError(400, f"No appropriate index for faceting: {asked.key}")
+                return client.facet(name, asked.key, asked.filter, asked.limit)
             case _, "vectors", _ if self.version < "1.18":
                 raise RefusalError(404, "Not found")
             case "PUT", "vectors", vector:

@@ -185,6 +185,17 @@ class ClientStore:
     def count(self, where: Filter = ()) -> int:
         return self._call(self._client.count, self._name, self._filter(where), exact=True).count
 
+    def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
+        key = common.json_path(path)
+        index = self._info().payload_schema.get(key)
+        if not index or index.data_type != models.PayloadSchemaType.KEYWORD:
+            return None
+        allowed = self._limit("max_query_limit", limit)
+        hits = self._call(self._client.facet, self._name, key, limit=allowed).hits
+        # A facet has no second page, and a list that strict mode cut short would pass for a whole one.
+        was_cut_short = allowed < limit and len(hits) == allowed
+        return None if was_cut_short else common.facet_texts(hits)
+
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:

@@ -71,6 +71,11 @@ def to_points(records: Iterable[Any], vectors: Sequence[str], payload: bool) -> 
     return points
 
 
+def facet_texts(hits: Iterable[Any]) -> list[str]:
+    """The values of either library's facet. An index may remember one that no point holds any more."""
+    return [hit.value for hit in hits if hit.count and isinstance(hit.value, str)]
+
+
 @dataclass(frozen=True)
 class Dialect:
     """The two libraries' filter classes differ in only a few names."""

@@ -205,6 +205,14 @@ class EdgeStore:
         with self._shard() as shard:  # info().points_count can be wrong after a crash
             return shard.count(edge.CountRequest(filter=_DIALECT.filter(where)))
 
+    def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
+        key = common.json_path(path)
+        with self._shard() as shard:
+            index = shard.info().payload_schema.get(key)
+            if not index or index.data_type != edge.PayloadSchemaType.Keyword:
+                return None
+            return common.facet_texts(shard.facet(edge.FacetRequest(key, limit)).hits)
+
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:
