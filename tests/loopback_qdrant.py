@@ -112,6 +112,8 @@ class LoopbackQdrant:
                 return info
             case ("PUT",):
                 return client.create_collection(name, m.CreateCollection(**body).vectors)
+            case ("PATCH",):
+                return client.update_collection(name, vectors_config=m.UpdateCollection(**body).vectors)
             case ("DELETE",):
                 self.field_indexes.pop(name, None)
                 return client.delete_collection(name)

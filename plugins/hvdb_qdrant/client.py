@@ -22,6 +22,7 @@ _NUMBERS_PER_REQUEST = 1_000_000  # about 20 MB of JSON, and a request may have 
 _DIALECT = common.Dialect(
     models, models.Range, models.DatetimeRange, lambda name: models.HasVectorCondition(has_vector=name)
 )
+_BALL_GRAPH = models.HnswConfigDiff(m=common.BALL_GRAPH_LINKS)
 _QUANTIZATION: dict[str | None, Any] = {
     "scalar": models.ScalarQuantization(
         scalar=models.ScalarQuantizationConfig(type=models.ScalarType.INT8, always_ram=True)
@@ -59,7 +60,6 @@ class ClientStore:
         for name, data in documents.items():
             if not self._side.write(name, data, replace=False) and self._side.read(name) != data:
                 return
-        ball_graph = models.HnswConfigDiff(m=common.BALL_GRAPH_LINKS)
         create_if_missing(
             self._call,
             self._name,
@@ -67,7 +67,7 @@ class ClientStore:
                 name: models.VectorParams(
                     **_storage(spec),
                     on_disk=layout.on_disk or None,
-                    hnsw_config=ball_graph if spec.distance == "euclid" else None,
+                    hnsw_config=_BALL_GRAPH if spec.distance == "euclid" else None,
                 )
                 for name, spec in vectors.items()
             },
@@ -118,6 +118,9 @@ class ClientStore:
         if name not in self.vectors():
             config = models.DenseVectorNameConfig(dense=models.DenseVectorConfig(**_storage(spec)))
             self._call(self._client.create_vector_name, self._name, name, config, wait=True)
+        if spec.distance == "euclid":  # the call that adds a vector takes no settings for its graph
+            settings = {name: models.VectorParamsDiff(hnsw_config=_BALL_GRAPH)}
+            self._call(self._client.update_collection, self._name, vectors_config=settings)
 
     def drop_vector(self, name: str) -> None:
         if name in self.vectors():

@@ -1,7 +1,7 @@
 """What both adapters share: Qdrant's rules for names and batches, and its filters."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,29 @@ def check_vectors(count: int, vectors: Mapping[str, Array], specs: Mapping[str, 
     for name, rows in vectors.items():
         if name not in specs or rows.shape != (count, specs[name].dim) or not np.isfinite(rows).all():
             raise StoreError(f"The vectors for {name!r} are not finite, or do not fit the collection.")
+
+
+def vectors_named_in(where: Filter) -> Iterator[str]:
+    """The vectors whose presence the filter asks about."""
+    for condition in where:
+        match condition:
+            case HasVector(name):
+                yield name
+            case Not(inner):
+                yield from vectors_named_in([inner])
+            case AnyOf(conditions):
+                yield from vectors_named_in(conditions)
+
+
+def require_vectors(names: Iterable[str], specs: Mapping[str, VectorSpec]) -> None:
+    """Refuse a request for a vector that is not there. Edge would answer as if no point had it.
+
+    Raises:
+        StoreError: One of the names is not in `specs`.
+    """
+    for name in names:
+        if name not in specs:
+            raise StoreError(f"The collection has no vector {name!r}. It may have just been dropped.")
 
 
 def _is_plain(name: str) -> bool:

@@ -2,13 +2,16 @@
 
 DB/collections/NAME/shard/       the points
 DB/collections/NAME/documents/   the record and the notions, each replaced atomically
+DB/collections/NAME/seal.json    a checksum of each of those files; spares/ has copies of the small ones
 DB/locks/                        the lease: Edge admits one process at a time, even to read
+DB/damaged/                      what repairs have set aside
 """
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,8 +22,8 @@ from qdrant_edge import EdgeShard, UpdateOperation
 
 from hvdb import progress
 from hvdb.arrays import Array
-from hvdb.errors import HvdbError, InputError, NotFoundError, StoreError, first_line
-from hvdb.files import OWN_DATA_MARKER, StrPath, absolute, make_own_folder, staged_folder, write_atomically
+from hvdb.errors import DamageError, HvdbError, InputError, NotFoundError, StoreError, first_line
+from hvdb.files import OWN_DATA_MARKER, StrPath, absolute, make_own_folder, staged_folder
 from hvdb.filters import FieldPath, Filter, HasVector, Not
 from hvdb.ports import (
     SEARCH_BREADTH,
@@ -33,40 +36,50 @@ from hvdb.ports import (
     Store,
     VectorSpec,
 )
-from hvdb_qdrant import common, edge_config
-from hvdb_qdrant.edge_repair import undo_half_changed_vectors
+from hvdb_qdrant import common, disk, edge_config
+from hvdb_qdrant.damage import Fault, damage_error, is_panic
+from hvdb_qdrant.disk import FREE_TO_GROW, FREE_TO_WORK
+from hvdb_qdrant.edge_audit import content_faults
+from hvdb_qdrant.edge_documents import Documents
+from hvdb_qdrant.edge_salvage import Salvage
 from hvdb_qdrant.lease import Lease
-from hvdb_qdrant.sparse_files import copy_sparse, size_on_disk
+from hvdb_qdrant.open_shard import OpenShard, file_faults
+from hvdb_qdrant.seal import CONFIG, Seal, Trust
+from hvdb_qdrant.sparse_files import copy_folder, size_on_disk
 
 HNSW_FROM_POINTS = 50_000  # below this an exact search takes a few milliseconds
 _SCANNED_MATCHES = 20_000
-# Edge writes through mapped files, so a full disk kills the process with SIGBUS.
-_FREE_TO_WRITE = 200 << 20
-_FREE_TO_OPEN = 4 << 20
 _WRITES_PER_FLUSH = 40  # Edge keeps in memory what it has not flushed
 # Edge takes Python's True for the integer 1, but NumPy's for a boolean.
 _DIALECT = common.Dialect(edge, edge.RangeFloat, edge.RangeDateTime, edge.HasVectorCondition, np.bool_)
 
 
 class EdgeStore:
+    """A collection in a folder. `hvdb.ports` documents the methods.
+
+    Any of them may raise DamageError, and one that writes raises StoreError on a read-only or full disk.
+    """
+
     def __init__(self, db: StrPath, collection: str, connection: Connection) -> None:
         self.location = absolute(db)
         if os.path.exists(self.location) and not os.path.isdir(self.location):
             raise InputError(f"{self.location} is a file. A database is a folder or an http(s):// URL.")
         self._folder = Path(self.location, "collections", common.check_collection_name(collection))
-        self._shard_folder, self._documents = self._folder / "shard", self._folder / "documents"
-        self._lease = Lease(Path(self.location, "locks"), collection, self._load)
-        self._specs: dict[str, VectorSpec] | None = None
+        self._shard_folder = self._folder / "shard"
+        self._seal = Seal(self._folder)
+        self._lease = Lease(Path(self.location, "locks"), collection, self._load, self._shard_folder / "wal")
+        self._documents = Documents(self._seal, self.exclusive)
         self._writes = 0
 
     def close(self) -> None:
-        self._lease.release()
+        with self._explaining_failures():
+            self._lease.release()
 
     def exclusive(self) -> AbstractContextManager[object]:
         return self._lease.held()
 
     def collections(self) -> list[str]:
-        return sorted(each.parent.name for each in self._folder.parent.glob(f"[!.]*/{OWN_DATA_MARKER}"))
+        return sorted(each.name for each in self._folder.parent.glob("[!.]*") if _is_collection(each))
 
     def create(
         self, vectors: Mapping[str, VectorSpec], layout: Layout, documents: Mapping[str, bytes]
@@ -76,71 +89,81 @@ class EdgeStore:
         for name, spec in vectors.items():
             common.check_new_vector(name, spec)
         with self._lease.held():
+            if not self._has_shard():
+                self._require_space(FREE_TO_GROW)
             for name, data in documents.items():
                 if not self.write_document(name, data, replace=False) and self.read_document(name) != data:
                     return
-            if not self._shard_folder.exists():
-                self._require_space(_FREE_TO_WRITE)
+            if not self._has_shard():
                 make_own_folder(self._folder)
                 with staged_folder(self._shard_folder) as staging:
                     EdgeShard.create(str(staging), edge_config.shard_config(vectors, layout)).close()
 
     def drop(self, *, keep_points: bool = False) -> None:
         with self._lease.held():
+            self._require_space(0)
             self._lease.close_resource()
-            doomed = self._documents if keep_points else self._folder
             trash = self._folder.with_name(f".{self._folder.name}.deleted")
             shutil.rmtree(trash, ignore_errors=True)
-            if (self._folder / OWN_DATA_MARKER).exists() and doomed.exists():
-                shutil.rmtree(doomed.rename(trash))  # renamed first, so that a kill leaves no half
+            if keep_points:
+                for name in self.documents():
+                    self.delete_document(name)
+            elif _is_collection(self._folder):
+                shutil.rmtree(self._folder.rename(trash))  # renamed first, so that a kill leaves no half
 
     def clone_to(self, target: Store) -> bool:
         """Copying the files is quicker than writing points, and keeps the graph that took long to build."""
+        with self._explaining_failures(), self._lease.busy_with("copying it"):
+            # Even if the points are then copied one by one: damage must not reach a backup.
+            if faults := self._file_faults():
+                raise damage_error(self._folder, faults)
         if not isinstance(target, EdgeStore):
             return False
-        with target._lease.held(), self._lease.busy_with("copying it"):
+        with self._explaining_failures(), target._lease.held(), self._lease.busy_with("copying it"):
             if target._folder.exists():
                 return False
+            self.vectors()  # an unsealed shard shows some damage only as it is loaded
             self._lease.close_resource()
-            target._require_space(size_on_disk(self._folder) + _FREE_TO_WRITE)
+            target._require_space(size_on_disk(self._folder) + FREE_TO_GROW)
             with progress.task("Copying the files"), staged_folder(target._folder) as staging:
-                shutil.copytree(self._folder, staging, copy_function=copy_sparse, dirs_exist_ok=True)
+                copy_folder(self._folder, staging)
         return True
 
+    def find_damage(self) -> list[str]:
+        with self._explaining_failures(), self._lease.busy_with("checking it"):
+            return [str(fault) for fault in self._file_faults() or self._content_faults()]
+
+    def salvage(self) -> str | None:
+        with self._explaining_failures(), self._lease.busy_with("repairing it"):
+            self._require_space(FREE_TO_WORK)
+            kept = Path(self.location, "damaged", f"{self._folder.name}-{time.time_ns()}")
+            salvage = Salvage(self._seal, kept)
+            salvage.mend_files(self._file_faults())
+            if faults := self._file_faults() or self._content_faults():
+                self._lease.close_resource()
+                with progress.task("Saving the sound points"):
+                    salvage.rebuild(faults)
+                if self._has_shard():
+                    self.optimize()
+            return str(kept) if kept.exists() else None
+
     def documents(self) -> dict[str, str]:
-        stamps = {}
-        with suppress(FileNotFoundError), os.scandir(self._documents) as entries:
-            for entry in entries:
-                if not entry.name.startswith("."):
-                    with suppress(FileNotFoundError):
-                        status = entry.stat()
-                        stamps[entry.name] = f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
-        return stamps
+        return self._documents.stamps()
 
     def read_document(self, name: str) -> bytes | None:
-        with suppress(FileNotFoundError):
-            return (self._documents / name).read_bytes()
-        return None
+        return self._documents.read(name)
 
     def write_document(self, name: str, data: bytes, *, replace: bool = True) -> bool:
-        with self._lease.held():
-            if not replace and (self._documents / name).exists():
-                return False
-            self._require_space(_FREE_TO_WRITE)
-            (make_own_folder(self._folder) / self._documents.name).mkdir(exist_ok=True)
-            write_atomically(self._documents / name, data)
-            return True
+        return self._documents.write(name, data, replace=replace)
 
     def delete_document(self, name: str) -> None:
-        with self._lease.held():
-            (self._documents / name).unlink(missing_ok=True)
+        self._documents.delete(name)
 
     def vectors(self) -> dict[str, VectorSpec]:
-        if not self._shard_folder.exists():
+        if not self._has_shard():
             return {}
-        with self._shard():  # opening it replays changes that a crash kept from the configuration file
-            self._specs = self._specs or edge_config.read_vectors(self._shard_folder)
-            return dict(self._specs)
+        with self._opened() as opened:  # opening it replays changes that a crash kept from the configuration
+            return dict(opened.vectors)
 
     def why_no_new_vectors(self) -> str | None:
         return None
@@ -148,32 +171,28 @@ class EdgeStore:
     def add_vector(self, name: str, spec: VectorSpec) -> None:
         common.check_new_vector(name, spec)
         distance, datatype = edge_config.storage(spec)
-        self._change_vectors(UpdateOperation.create_dense_vector(name, spec.dim, distance, datatype=datatype))
+        with self._lease.held():
+            if name not in self.vectors():
+                operation = UpdateOperation.create_dense_vector(name, spec.dim, distance, datatype=datatype)
+                self._change_vectors(operation, FREE_TO_GROW)
 
     def drop_vector(self, name: str) -> None:
-        self._change_vectors(UpdateOperation.delete_vector_name(name))
+        with self._lease.held():
+            if name in self.vectors():
+                self._change_vectors(UpdateOperation.delete_vector_name(name), FREE_TO_WORK)
 
     def index_field(self, path: FieldPath, kind: FieldKind) -> None:
         with self._shard() as shard:
             key, (schema_type, schema) = common.json_path(path), edge_config.field_index(kind)
             existing = shard.info().payload_schema.get(key)
             if not existing or existing.data_type != schema_type:
-                self._update(UpdateOperation.create_field_index(key, schema))
+                self._update(UpdateOperation.create_field_index(key, schema), trust=Trust.DOCUMENTS)
 
     def optimize(self, *, even_if_small: bool = False) -> None:
-        with self._shard() as shard:
+        with self._opened() as opened:
             if even_if_small or self.count() >= HNSW_FROM_POINTS:
-                shutil.rmtree(self._shard_folder / "temp_segments", ignore_errors=True)  # from a killed build
-                needed = 2 * size_on_disk(self._shard_folder) + _FREE_TO_WRITE
-                if shutil.disk_usage(self._folder).free < needed:
-                    progress.log.warning(
-                        "Search stays exact and slow: its index needs %d MB free.", needed >> 20
-                    )
-                else:
-                    activity = "building the search index, which can take minutes"
-                    with self._lease.busy_with(activity), progress.task(activity.capitalize()):
-                        shard.optimize()
-            shard.flush()
+                self._build_indexes(opened)
+            opened.edge.flush()
 
     def upsert(self, points: Points) -> None:
         with self._lease.held():
@@ -199,10 +218,10 @@ class EdgeStore:
         )
 
     def delete(self, ids: Sequence[PointId]) -> None:
-        self._update(UpdateOperation.delete_points(list(ids)))
+        self._update(UpdateOperation.delete_points(list(ids)), room=FREE_TO_WORK)
 
     def count(self, where: Filter = ()) -> int:
-        with self._shard() as shard:  # info().points_count can be wrong after a crash
+        with self._shard(where=where) as shard:  # info().points_count can be wrong after a crash
             return shard.count(edge.CountRequest(filter=_DIALECT.filter(where)))
 
     def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
@@ -216,7 +235,7 @@ class EdgeStore:
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:
-        with self._shard() as shard:
+        with self._shard(vectors) as shard:
             return common.to_points(
                 shard.retrieve(list(ids), payload, list(vectors) or False), vectors, payload
             )
@@ -233,7 +252,7 @@ class EdgeStore:
         offset: Any = start
         native = _DIALECT.filter(where)
         while True:
-            with self._shard() as shard:
+            with self._shard(vectors, where) as shard:
                 records, offset = shard.scroll(
                     edge.ScrollRequest(offset, batch, native, payload, list(vectors) or False)
                 )
@@ -254,7 +273,7 @@ class EdgeStore:
     ) -> list[Points]:
         wanted = [vector] if with_vector else []
         native = _DIALECT.filter(where)
-        with self._shard() as shard:
+        with self._shard([vector], where) as shard:
             # A graph falls apart under a narrow filter, and what such a filter leaves is quick to scan.
             is_narrow = bool(where) and shard.count(edge.CountRequest(False, native)) < _SCANNED_MATCHES
             params = edge_config.search_params(max(limit, breadth), exact=is_narrow)
@@ -272,48 +291,96 @@ class EdgeStore:
                 for hits in shard.query_batch(edge.QueryBatchRequest(requests))
             ]
 
-    def _load(self) -> EdgeShard:
-        if not self._shard_folder.exists():
+    def _has_shard(self) -> bool:
+        """Whether there is a shard, or should be one."""
+        return self._shard_folder.exists() or self._seal.exists()
+
+    def _load(self) -> OpenShard:
+        if not self._has_shard():
             raise NotFoundError(f"The collection {self._folder.name!r} holds nothing yet. Run `hvdb ingest`.")
-        self._require_space(_FREE_TO_OPEN)
-        self._specs = None
-        try:
-            return EdgeShard.load(str(self._shard_folder))
-        except Exception:
-            if not undo_half_changed_vectors(self._shard_folder):
-                raise
-        return EdgeShard.load(str(self._shard_folder))
+        return OpenShard(self._seal)
 
     @contextmanager
-    def _shard(self) -> Iterator[EdgeShard]:
+    def _explaining_failures(self) -> Iterator[None]:
         try:
-            with self._lease.use() as shard:
-                yield shard
+            yield
         except HvdbError:
             raise
         except Exception as error:  # Edge raises bare exceptions
             raise StoreError(f"The database in {self.location} failed: {first_line(error)}") from error
+        except BaseException as error:
+            if not is_panic(error):
+                raise
+            fault = Fault("shard", f"cannot be read ({first_line(error)})")
+            raise damage_error(self._folder, [fault]) from error
 
-    def _update(self, *operations: UpdateOperation) -> None:
-        if operations:
-            with self._shard() as shard:
-                self._require_space(_FREE_TO_WRITE)
+    @contextmanager
+    def _opened(self) -> Iterator[OpenShard]:
+        with self._explaining_failures(), self._lease.use() as opened:
+            yield opened
+
+    @contextmanager
+    def _shard(self, vectors: Iterable[str] = (), where: Filter = ()) -> Iterator[EdgeShard]:
+        """Edge's handle, for a request that reads these vectors and has this filter."""
+        with self._opened() as opened:
+            common.require_vectors([*vectors, *common.vectors_named_in(where)], opened.vectors)
+            yield opened.edge
+
+    def _update(
+        self, *operations: UpdateOperation, trust: Trust = Trust.LASTING_FILES, room: int = FREE_TO_GROW
+    ) -> None:
+        if not operations:
+            return
+        with self._lease.held():
+            self._require_space(room)
+            with self._opened() as opened:
+                if opened.is_copy:  # its disk was full when it was opened
+                    self._lease.close_resource()
+            with self._opened() as opened:
+                opened.prepare_to_write(trust)
                 for operation in operations:
-                    shard.update(operation)
+                    opened.edge.update(operation)
                 self._writes += 1
                 if self._writes % _WRITES_PER_FLUSH == 0:
-                    shard.flush()
+                    opened.edge.flush()
 
-    def _change_vectors(self, operation: UpdateOperation) -> None:
+    def _change_vectors(self, operation: UpdateOperation, room: int) -> None:
+        """The flushes leave the log with this alone to replay: older writes may be for a namesake."""
         with self._shard() as shard:
-            self._specs = None
-            self._update(operation)
             shard.flush()
+        self._update(operation, trust=Trust.DOCUMENTS, room=room)
+        with self._opened() as opened:
+            opened.note_changed_vectors()
+            opened.edge.flush()
+
+    def _build_indexes(self, opened: OpenShard) -> None:
+        opened.prepare_to_write(Trust.DOCUMENTS)
+        shutil.rmtree(self._shard_folder / "temp_segments", ignore_errors=True)  # from a killed build
+        needed = 2 * size_on_disk(self._shard_folder) + FREE_TO_GROW
+        if disk.free_space(self._folder) < needed:
+            progress.log.warning("Search stays exact and slow: its index needs %d MB free.", needed >> 20)
+            return
+        activity = "building the search index, which can take minutes"
+        with self._lease.busy_with(activity), progress.task(activity.capitalize()):
+            opened.configure_graphs()
+            opened.edge.optimize()
+
+    def _file_faults(self) -> list[Fault]:
+        self._lease.close_resource()
+        return file_faults(self._seal, thorough=True) if self._has_shard() else []
+
+    def _content_faults(self) -> list[Fault]:
+        if not self._has_shard():
+            return []
+        try:
+            with self._opened() as opened:
+                return content_faults(opened)
+        except DamageError as error:
+            return [Fault("shard", f"cannot be read ({first_line(error.__cause__ or error)})")]
 
     def _require_space(self, needed: int) -> None:
-        if (free := shutil.disk_usage(self.location).free) < needed:
-            raise StoreError(
-                f"The disk of {self.location} is nearly full: "
-                f"{free >> 20} MB are free, and {needed >> 20} are "
-                "needed. What is stored is safe. Free some space and run the command again."
-            )
+        disk.require_room(self._folder, needed)
+
+
+def _is_collection(folder: Path) -> bool:
+    return (folder / OWN_DATA_MARKER).exists() or (folder / CONFIG).exists()

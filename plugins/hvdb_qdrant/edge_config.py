@@ -7,8 +7,10 @@ from typing import Any
 
 import qdrant_edge as edge
 
+from hvdb.files import write_atomically
 from hvdb.ports import FieldKind, Layout, VectorSpec
 from hvdb_qdrant.common import BALL_GRAPH_LINKS, SCHEMA_TYPES
+from hvdb_qdrant.edge_files import described_vectors, read_json
 
 
 def storage(spec: VectorSpec) -> tuple[Any, Any]:
@@ -56,7 +58,31 @@ def search_params(breadth: int, *, exact: bool) -> edge.SearchParams:
     return edge.SearchParams(hnsw_ef=breadth, exact=exact, acorn=edge.AcornSearchParams(enable=True))
 
 
-def read_vectors(shard: Path) -> dict[str, VectorSpec]:
-    """Edge has no call that lists them."""
-    vectors = json.loads((shard / "edge_config.json").read_bytes())["vectors"]
+def vector_specs(description: Any) -> dict[str, VectorSpec]:
+    """The named vectors in the content of edge_config.json or a segment.json."""
+    vectors = described_vectors(description)
     return {name: VectorSpec(each["size"], each["distance"].lower()) for name, each in vectors.items()}
+
+
+def read_vectors(shard: Path) -> dict[str, VectorSpec]:
+    """The shard's named vectors. Edge has no call that lists them."""
+    return vector_specs(read_json(shard / "edge_config.json"))
+
+
+def lacks_graph_settings(shard: Path) -> bool:
+    """Whether a vector of a ball would get the ordinary graph. Edge's call to add one takes no settings."""
+    return bool(_balls_without_settings(read_json(shard / "edge_config.json")))
+
+
+def add_graph_settings(shard: Path) -> None:
+    """Give those vectors a ball's graph. The shard must be closed."""
+    file = shard / "edge_config.json"
+    config = read_json(file)
+    for vector in _balls_without_settings(config):
+        vector["hnsw_config"] = config["hnsw_config"] | {"m": BALL_GRAPH_LINKS}
+    write_atomically(file, json.dumps(config).encode())
+
+
+def _balls_without_settings(config: Any) -> list[Any]:
+    vectors = described_vectors(config).values()
+    return [each for each in vectors if each["distance"] == "Euclid" and not each.get("hnsw_config")]

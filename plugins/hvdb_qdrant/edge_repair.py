@@ -7,25 +7,24 @@ vector is out of them all, the shard loads, and its write-ahead log makes the ch
 import json
 import shutil
 from pathlib import Path
-from typing import Any
 
 from hvdb.files import write_atomically
+from hvdb_qdrant import edge_files
+from hvdb_qdrant.edge_files import described_vectors, read_json
 
 
-def undo_half_changed_vectors(shard: Path) -> bool:
-    """False if there was nothing to undo."""
-    files = [shard / "edge_config.json", *shard.glob("segments/*/segment.json")]
-    descriptions = {file: json.loads(file.read_bytes()) for file in files}
-    names = [set(_vectors(each)) for each in descriptions.values()]
+def undo_half_changed_vector(shard: Path) -> None:
+    """Take out the one vector that only some of the descriptions have, if there is such a one."""
+    finished = filter(edge_files.is_finished, edge_files.segments(shard))
+    files = [shard / "edge_config.json", *(segment / "segment.json" for segment in finished)]
+    descriptions = {file: read_json(file) for file in files}
+    names = [set(described_vectors(each)) for each in descriptions.values()]
     disputed = set.union(*names) - set.intersection(*names)
+    if len(disputed) != 1:  # vectors change one at a time, so more would be damage
+        return
+    (name,) = disputed
     for file, description in descriptions.items():
-        for name in disputed:
-            _vectors(description).pop(name, None)
-            write_atomically(file, json.dumps(description).encode())
-            for part in ("vector_storage", "vector_index"):
-                shutil.rmtree(file.with_name(f"{part}-{name}"), ignore_errors=True)
-    return bool(disputed)
-
-
-def _vectors(description: Any) -> Any:
-    return description["vectors"] if "vectors" in description else description["config"]["vector_data"]
+        described_vectors(description).pop(name, None)
+        write_atomically(file, json.dumps(description).encode())
+        for part in ("vector_storage", "vector_index"):
+            shutil.rmtree(file.with_name(f"{part}-{name}"), ignore_errors=True)

@@ -1,16 +1,21 @@
 """Taking turns at something that only one process may have open."""
 
+import atexit
 import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
+from hvdb.errors import first_line
 from hvdb.progress import log
+from hvdb_qdrant import disk, forks
+from hvdb_qdrant.read_only_lock import ReadOnlyLock
 
 _POLL_SECONDS = 0.03
 _SHORTEST_TURN = 0.5  # opening a shard takes a while, so two busy processes must not swap at every step
@@ -29,35 +34,44 @@ class Lease(Generic[T]):
     """Opens the resource on demand, and lets go between uses when it is idle or another process waits.
 
     A waiter holds the queue lock while it waits for the main one. That tells the holder to let go, and
-    keeps it from cutting in again. The system frees both locks if a process dies.
+    keeps it from cutting in again. The system frees both locks if a process dies. A forked child starts
+    without the lease, and takes its turn like any other process.
+
+    Args:
+        folder: Where the locks are kept.
+        name: What they are named after.
+        open_resource: Opens the resource. It is called with the lease held.
+        inner_lock: A file or folder that the resource locks while it is open.
     """
 
-    def __init__(self, folder: Path, name: str, open_resource: Callable[[], T]) -> None:
-        self._main = FileLock(folder / f"{name}.lock", thread_local=False)
-        self._queue = FileLock(folder / f"{name}.queue", thread_local=False)
+    def __init__(self, folder: Path, name: str, open_resource: Callable[[], T], inner_lock: Path) -> None:
+        self._lock_files = folder / f"{name}.lock", folder / f"{name}.queue"
+        self._inner_lock = inner_lock
         self._activity = folder / f"{name}.activity"
         self._open = open_resource
-        self._resource: T | None = None
-        self._threads = threading.RLock()
-        self._depth = 0
-        self._taken_at = self._used_at = self._looked_at = 0.0
+        self._start_afresh()
+        _leases.add(self)
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        """Keep other processes and threads out."""
         with self._threads:
             if not self._main.is_locked:
                 self._take()
             self._depth += 1
+            process = os.getpid()
             try:
                 yield
             finally:
-                self._depth -= 1
-                self._used_at = time.monotonic()
-                if not self._depth:
-                    self._give_way()
+                if process == os.getpid():  # a child that was forked inside the block holds nothing
+                    self._depth -= 1
+                    self._used_at = time.monotonic()
+                    if not self._depth:
+                        self._give_way()
 
     @contextmanager
     def use(self) -> Iterator[T]:
+        """Hold the lease, with the resource open."""
         with self.held():
             if self._resource is None:
                 self._resource = self._open()
@@ -74,26 +88,62 @@ class Lease(Generic[T]):
                 self._announce("using it")
 
     def close_resource(self) -> None:
+        """Close the resource, and keep the lease."""
         with self._threads:
             resource, self._resource = self._resource, None
             if resource:
                 resource.close()
 
     def release(self) -> None:
+        """Close the resource, and let others in."""
         with self._threads:
             try:
                 self.close_resource()
             finally:
                 self._main.release(force=True)
+                self._is_wanted_here = False
+
+    def _start_afresh(self) -> None:
+        is_read_only = disk.is_read_only(self._activity.parent)
+        self._main, self._queue = (
+            ReadOnlyLock(file) if is_read_only else FileLock(file, thread_local=False)
+            for file in self._lock_files
+        )
+        self._resource: T | None = None
+        self._threads = threading.RLock()
+        self._depth = 0
+        self._is_wanted_here = False  # from the start of a wait to the end of the turn
+        self._taken_at = self._used_at = self._looked_at = 0.0
+
+    def _leave_to_parent(self) -> None:
+        if self._is_wanted_here:
+            forks.keep_forever(self._resource, self._main, self._queue)
+            forks.disown_descriptors([*self._lock_files, self._inner_lock])
+        self._start_afresh()
+
+    def _release_unless_busy(self) -> None:
+        if self._threads.acquire(timeout=_SHORTEST_TURN):
+            try:
+                self._quietly(self.release)
+            finally:
+                self._threads.release()
+
+    def _quietly(self, step: Callable[[], None]) -> None:
+        """For steps that no caller waits for. The write-ahead log still has what a failed close loses."""
+        try:
+            step()
+        except Exception as error:
+            log.warning("The database was not closed cleanly: %s", first_line(error))
 
     def _take(self) -> None:
+        self._is_wanted_here = True
         with self._wait_for(self._queue):
             self._wait_for(self._main)
         self._taken_at = self._used_at = time.monotonic()
         self._announce("using it")
         threading.Thread(target=self._watch, args=(self._taken_at,), name="hvdb lease", daemon=True).start()
 
-    def _wait_for(self, lock: FileLock) -> AbstractContextManager[object]:
+    def _wait_for(self, lock: BaseFileLock | ReadOnlyLock) -> AbstractContextManager[object]:
         said = ""
         while True:
             with suppress(Timeout):
@@ -112,7 +162,7 @@ class Lease(Generic[T]):
             with self._threads:
                 if self._taken_at != turn or not self._main.is_locked:
                     return
-                self._give_way()
+                self._quietly(self._give_way)
 
     def _give_way(self) -> None:
         now = time.monotonic()
@@ -128,3 +178,22 @@ class Lease(Generic[T]):
                 return False
         except OSError:  # Timeout is one
             return True
+
+
+_leases: weakref.WeakSet[Lease[Any]] = weakref.WeakSet()
+
+
+def _after_fork_in_child() -> None:
+    for lease in list(_leases):
+        lease._leave_to_parent()
+
+
+@atexit.register
+def _at_exit() -> None:
+    """Many a script never closes its collection, which would then stay unsealed."""
+    for lease in list(_leases):
+        lease._release_unless_busy()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork_in_child)

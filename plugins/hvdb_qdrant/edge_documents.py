@@ -1,0 +1,90 @@
+"""The documents of an embedded collection: one file each, replaced atomically and kept under the seal."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+
+from hvdb.files import make_own_folder, write_atomically
+from hvdb_qdrant import disk
+from hvdb_qdrant.damage import CHANGED, MISSING, Fault, damage_error
+from hvdb_qdrant.seal import Entry, Seal, Trust
+
+_PREFIX = "documents/"
+_FREE_BESIDES = 1 << 20  # for the seal
+
+
+class Documents:
+    """Reading takes no turn at the lease unless something looks wrong, so it never waits for a writer.
+
+    Args:
+        seal: The collection's seal.
+        exclusive: Keeps other processes and threads out.
+    """
+
+    def __init__(self, seal: Seal, exclusive: Callable[[], AbstractContextManager[object]]) -> None:
+        self._seal, self._exclusive = seal, exclusive
+        self.folder = seal.folder / _PREFIX
+
+    def stamps(self) -> dict[str, str]:
+        """Each document's name and stamp. A lost one is listed too, so that reading it says what happened."""
+        stamps = {file.removeprefix(_PREFIX): "lost" for file in self._sealed()}
+        with suppress(FileNotFoundError), os.scandir(self.folder) as files:
+            for file in files:
+                if not file.name.startswith("."):
+                    with suppress(FileNotFoundError):
+                        status = file.stat()
+                        stamps[file.name] = f"{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
+        return stamps
+
+    def read(self, name: str) -> bytes | None:
+        """The document, or None if there is none.
+
+        Raises:
+            DamageError: It is lost, or not as it was written.
+        """
+        if self._fault(name):
+            with self._exclusive():  # a writer may have been between the file and the seal
+                if fault := self._fault(name):
+                    raise damage_error(self._seal.folder, [fault])
+        with suppress(FileNotFoundError):
+            return (self.folder / name).read_bytes()
+        return None
+
+    def write(self, name: str, data: bytes, *, replace: bool) -> bool:
+        """Write the document. False if the name is taken and `replace` is off.
+
+        Raises:
+            StoreError: The disk is read-only or full.
+        """
+        with self._exclusive():
+            if not replace and name in self.stamps():
+                return False
+            disk.require_room(self._seal.folder, 2 * len(data) + _FREE_BESIDES)
+            make_own_folder(self._seal.folder)
+            self.folder.mkdir(exist_ok=True)
+            self._seal.forget(_PREFIX + name)
+            write_atomically(self.folder / name, data)
+            if self._seal.trust():
+                self._seal.add(_PREFIX + name)
+            return True
+
+    def delete(self, name: str) -> None:
+        """Delete the document, even if it is damaged.
+
+        Raises:
+            StoreError: The disk is read-only.
+        """
+        with self._exclusive():
+            disk.require_room(self._seal.folder, 0)
+            self._seal.forget(_PREFIX + name)
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _sealed(self) -> dict[str, Entry]:
+        return self._seal.entries(min(self._seal.trust(), Trust.DOCUMENTS))
+
+    def _fault(self, name: str) -> Fault | None:
+        file = _PREFIX + name
+        entry = self._sealed().get(file)
+        if not entry or self._seal.matches(file, entry):
+            return None
+        return Fault(file, CHANGED if (self.folder / name).exists() else MISSING)
