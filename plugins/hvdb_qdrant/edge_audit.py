@@ -69,8 +69,8 @@ def _read_everything(shard: edge.EdgeShard, specs: Mapping[str, VectorSpec]) -> 
     return faults
 
 
-def _is_keyword(index: edge.PayloadIndexInfo) -> bool:
-    return index.data_type == edge.PayloadSchemaType.Keyword
+def _is_keyword(index: Any) -> bool:
+    return bool(index.data_type == edge.PayloadSchemaType.Keyword)
 
 
 def _count_texts(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, int]]:
