@@ -1,10 +1,12 @@
-"""Reading the few of Edge's own file formats that tell whether a shard is whole."""
+"""The few of Edge's own file formats that tell whether a shard is whole."""
 
 import json
 import os
 import re
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 SEGMENT_VERSION = "0.6.0"  # what Edge 0.9 writes in version.info
 
@@ -62,6 +64,26 @@ def mapped_ids(segment: Path) -> list[bytes]:
         if has_slot and offset <= len(data):
             ids.append(data[start : start + id_length])
     return ids[: int.from_bytes(data[:8], "little")] if frozen else ids
+
+
+def slot_count(segment: Path) -> int:
+    """How many points the segment has finished storing. Deleted points count too."""
+    versions = id_file(segment, "versions")
+    return versions.stat().st_size // 8 if versions.exists() else 0
+
+
+def row_bytes(vector: Any) -> int:
+    """The room that one value of a described vector takes."""
+    return int(vector["size"]) * np.dtype(vector.get("datatype") or "float32").itemsize
+
+
+def write_blank_matrix(segment: Path, name: str, vector: Any) -> None:
+    """Give a frozen segment zeros for a lost vector, without which Edge would not load its points."""
+    storage = segment / f"vector_storage-{name}"
+    storage.mkdir(exist_ok=True)
+    with (storage / "matrix.dat").open("wb") as matrix:
+        matrix.write(b"data")
+        matrix.truncate(matrix.tell() + slot_count(segment) * row_bytes(vector))
 
 
 def last_logged_operation(shard: Path) -> int:

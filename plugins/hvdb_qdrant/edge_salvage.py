@@ -26,11 +26,6 @@ from hvdb_qdrant.open_shard import working_copy
 from hvdb_qdrant.seal import CONFIG, Seal, Trust
 from hvdb_qdrant.sparse_files import copy_sparse, size_on_disk
 
-# A segment stays frozen only while it has a graph. One without links takes no time to build.
-_EMPTY_GRAPH = {
-    "type": "hnsw",
-    "options": {"m": 0, "payload_m": 0, "ef_construct": 4, "full_scan_threshold": 10},
-}
 _KIND_OF_INDEX: dict[str, Any] = {schema: kind for kind, schema in common.SCHEMA_TYPES.items()}
 
 
@@ -164,13 +159,11 @@ def _strip(segment: Path, lost_parts: set[str]) -> list[str]:
     description = read_json(segment / "segment.json")
     left = []
     for name, vector in described_vectors(description).items():
-        vector["quantization_config"] = None
-        if vector["index"]["type"] == "hnsw":
-            vector["index"] = _EMPTY_GRAPH
-        if f"vector_storage-{name}" in lost_parts:
-            vector["storage_type"] = "ChunkedMmap"  # which Edge makes anew
-        else:
+        vector.update(index={"type": "plain", "options": {}}, quantization_config=None)
+        if f"vector_storage-{name}" not in lost_parts:
             left.append(name)
+        elif edge_files.is_frozen(segment):  # Edge makes the other kind of storage anew by itself
+            edge_files.write_blank_matrix(segment, name, vector)
     (segment / "segment.json").write_text(json.dumps(description))
     return left
 
