@@ -49,6 +49,7 @@ from hvdb_qdrant.sparse_files import copy_folder, size_on_disk
 
 HNSW_FROM_POINTS = 50_000  # below this an exact search takes a few milliseconds
 _SCANNED_MATCHES = 20_000
+_BYTES_TO_DELETE_A_POINT = 256  # in the write-ahead log and the journals
 _WRITES_PER_FLUSH = 40  # Edge keeps in memory what it has not flushed
 # Edge takes Python's True for the integer 1, but NumPy's for a boolean.
 _DIALECT = common.Dialect(edge, edge.RangeFloat, edge.RangeDateTime, edge.HasVectorCondition, np.bool_)
@@ -218,7 +219,8 @@ class EdgeStore:
         )
 
     def delete(self, ids: Sequence[PointId]) -> None:
-        self._update(UpdateOperation.delete_points(list(ids)), room=FREE_TO_WORK)
+        room = FREE_TO_WORK + len(ids) * _BYTES_TO_DELETE_A_POINT
+        self._update(UpdateOperation.delete_points(list(ids)), room=room)
 
     def count(self, where: Filter = ()) -> int:
         with self._shard(where=where) as shard:  # info().points_count can be wrong after a crash
@@ -345,7 +347,9 @@ class EdgeStore:
                     opened.edge.flush()
 
     def _change_vectors(self, operation: UpdateOperation, room: int) -> None:
-        """The flushes leave the log with this alone to replay: older writes may be for a namesake."""
+        """Add or drop a vector, so that after a kill the log replays no older write for a namesake."""
+        # Edge replays the last operation that was flushed too, so let that be one that does nothing.
+        self._update(UpdateOperation.delete_points([]), room=room)
         with self._shard() as shard:
             shard.flush()
         self._update(operation, trust=Trust.DOCUMENTS, room=room)

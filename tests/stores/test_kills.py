@@ -1,5 +1,6 @@
 """A writer that is killed leaves a collection that opens, with all that it had confirmed."""
 
+import json
 import random
 import subprocess
 import time
@@ -105,3 +106,16 @@ with opened(sys.argv[1]) as store:
         )
         assert sorted(sample.stored_numbers(store, ["image"])) == KEPT
         assert store.find_damage() == []
+
+
+def test_a_kill_before_the_log_hears_that_a_vector_is_back(sound):
+    """The moment is too short to hit, so the log's mark is put back to where it was."""
+    mark = sample.folder_of(sound) / "shard/wal/first-index"
+    with opened(sound) as store:
+        store.drop_vector("ball")
+        store.add_vector("ball", VectorSpec(7, "euclid"))
+    mark.write_text(json.dumps({"ack_index": json.loads(mark.read_text())["ack_index"] - 1}))
+    sample.unseal(sound)
+    for _ in range(2):
+        with opened(sound) as store:
+            assert (store.vectors()["ball"].dim, store.count([HasVector("ball")])) == (7, 0)

@@ -121,6 +121,21 @@ def test_named_vectors(store):
     assert (store.vectors(), store.count()) == ({"image": SPEC}, 40)
 
 
+@pytest.mark.parametrize("size", [2, 5])
+def test_a_dropped_vector_is_gone_and_its_name_can_be_used_again(store, size):
+    store.add_vector("notion", VectorSpec(2, "euclid"))
+    store.fill_vectors("notion", IDS, np.ones((40, 2), np.float32))
+    for _ in range(2):
+        store.drop_vector("notion")
+    with pytest.raises(StoreError):
+        store.search("notion", np.ones((1, 2), np.float32), 3)
+    store.add_vector("notion", VectorSpec(size, "euclid"))
+    assert store.count([HasVector("notion")]) == 0
+    store.fill_vectors("notion", IDS[:3], np.full((3, size), 2, np.float32))
+    (found,) = store.search("notion", np.ones((1, size), np.float32), 10)
+    np.testing.assert_array_equal(found.vectors["notion"], np.full((3, size), 2))
+
+
 def test_bad_writes_change_nothing(store):
     for vectors in (np.full((2, 8), np.nan), np.ones((2, 7))):
         with pytest.raises(StoreError):
