@@ -8,10 +8,10 @@ import hvdb
 from hvdb.errors import ModelError
 
 
-def test_the_example_plugin_runs_as_it_is(db, demo_photos):
-    with hvdb.open(db, model="released-pixels:2") as photos:
+def test_the_example_plugin_runs_as_it_is(in_memory, demo_photos):
+    with hvdb.open(in_memory, model="released-pixels:2") as photos:
         assert photos.ingest(demo_photos).added == 48
-    with hvdb.open(db) as photos:
+    with hvdb.open(in_memory) as photos:
         info = photos.info()
         assert (info.model, info.dim, info.reads_text) == ("released-pixels:2", 12, False)
         assert photos.search(demo_photos / "cat-green.jpg")[0].path.endswith("-green.jpg")

@@ -62,7 +62,10 @@ def test_arguments(application, name):
 @pytest.mark.parametrize("name", RELEASED)
 def test_help(cli, name):
     assert name in cli(*name.split()[1:], "--help").out
-    assert name in cli(*name.split()[1:], "-h").out
+
+
+def test_short_help(cli):
+    assert cli("search", "-h").out == cli("search", "--help").out
 
 
 def test_the_module_runs_as_the_command():

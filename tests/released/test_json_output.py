@@ -23,7 +23,8 @@ PRESETS = {
 }
 
 
-def test_ingest(cli, tmp_path):
+def test_ingest(cli, in_memory, tmp_path, monkeypatch):
+    monkeypatch.setenv("HVDB_DB", in_memory)
     save_pictures(tmp_path / "new", 3)
     (tmp_path / "new/broken.jpg").write_text("not a picture")
     report = cli("ingest", "new", "--model", MODEL, "--json").json
