@@ -1,6 +1,8 @@
 """What release 0.1.0 made public. These tests passed on it, and must pass unchanged on every later release.
 
 They import only public names. A later release may add a flag, a key or an optional parameter; none may go.
+From the rest of the suite they borrow the fixtures `db`, `cli`, `demo_photos` and `model_cache`, and the
+helpers `picture` and `save_pictures`.
 """
 
 import sys

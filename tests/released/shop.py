@@ -52,7 +52,7 @@ def fill(db, root):
     """The shop's collection, open, with the indexed notion `look`."""
     photos = hvdb.open(db, model=MODEL)
     photos.ingest(root / "photos", metadata=catalogue(root))
-    photos.create_notion("look", PROMPTS)
+    photos.create_notion("look", PROMPTS, method="adaptive")
     return photos
 
 

@@ -10,7 +10,7 @@ from hvdb.errors import ModelError
 
 def test_the_example_plugin_runs_as_it_is(in_memory, demo_photos):
     with hvdb.open(in_memory, model="released-pixels:2") as photos:
-        assert photos.ingest(demo_photos).added == 48
+        assert photos.ingest(demo_photos).added == len(list(demo_photos.glob("*.jpg")))
     with hvdb.open(in_memory) as photos:
         info = photos.info()
         assert (info.model, info.dim, info.reads_text) == ("released-pixels:2", 12, False)

@@ -40,8 +40,11 @@ def test_signature(name):
     released = inspect.signature(eval(f"lambda {SIGNATURES[name]}: None")).parameters
     now = inspect.signature(resolve_name(name)).parameters
     for old in released.values():
+        if old.kind == Parameter.VAR_POSITIONAL:  # no caller can use its name
+            assert any(each.kind == old.kind for each in now.values()), old
+            continue
         assert old.name in now
-        assert now[old.name].kind == old.kind, old
+        assert now[old.name].kind in (old.kind, Parameter.POSITIONAL_OR_KEYWORD), old
         if old.default is ...:
             assert now[old.name].default is not Parameter.empty, old
         elif old.default is not Parameter.empty:

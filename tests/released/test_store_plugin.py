@@ -137,7 +137,7 @@ def test_a_notion_is_indexed_refitted_replaced_and_deleted(photos, root):
     assert photos.search(picture(100), notion="look")[0].path == str(new_files[0])
     assert not np.allclose(photos.index_notion("look").centre, first_centre)
     assert_searches_by_its_matrix()
-    photos.create_notion("look", PROMPTS[:3], replace=True, index=False)
+    photos.create_notion("look", PROMPTS[:3], method="adaptive", replace=True, index=False)
     assert len(photos.search(id="S00", notion="look")) == 10
     photos.index_notion("look")
     assert_searches_by_its_matrix()

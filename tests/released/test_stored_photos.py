@@ -1,13 +1,14 @@
 """A collection that 0.1.0 made from photo files opens whole, and can be kept up to date."""
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 from helpers import picture
 from released.shop import ids, stored
-from released_encoder import BATCH_SIZES
+from released_encoder import BATCH_SIZES, RUNTIMES
 
 import hvdb
 
@@ -35,6 +36,7 @@ def photos(db, tmp_path):
         archive.extractall(tmp_path, filter="data")
     with hvdb.open(db) as collection:
         yield collection
+    shutil.rmtree(db)  # 260 MB, nearly all zeros, which pytest would keep
 
 
 def assert_is_whole(photos):
@@ -62,7 +64,9 @@ def test_it_is_whole_when_opened_copied_and_added_to(photos, in_memory, tmp_path
         assert_is_whole(backup)
         assert photos.copy_to(backup).unchanged == 7
     picture(50).save(tmp_path / "new.png")
+    RUNTIMES.clear()
     assert photos.ingest(tmp_path / "new.png").added == 1
+    assert {runtime.precision for runtime in RUNTIMES} == {"fp32"}
     assert photos.search(picture(50), notion="look")[0].id == str(tmp_path / "new.png")
     assert_is_whole(photos)
 
