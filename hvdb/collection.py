@@ -1,31 +1,30 @@
-"""The public facade. The command line and the web page only call this."""
+"""The public facade. Each method opens a repository and hands it to a flow."""
 
 from __future__ import annotations
 
-import dataclasses
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace as replaced
 from typing import TYPE_CHECKING, Self, Unpack
 
-import numpy as np
-
 from hvdb import registry
-from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, default_database
-from hvdb.media import MAX_PIXELS
-from hvdb.notions import indexing, making
+from hvdb.notions import indexing, managing
+from hvdb.notions.choosing import NotionChoice, NotionRef, make_space
+from hvdb.notions.creating import PromptSource, from_prompts
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
-from hvdb.notions.shelf import check_name
-from hvdb.notions.space import NotionChoice, NotionRef, find_notion, make_space
-from hvdb.ports import Connection, Device, FieldKind, Layout, PrecisionChoice
-from hvdb.repository.backend import Backend, embeddings
-from hvdb.repository.where import Where, known_fields, make_filter
-from hvdb.search import flow, hits
-from hvdb.search.flow import SearchOptions
-from hvdb.search.hits import Hit
-from hvdb.search.queries import Id, Query, Text, read_query_image, resolve
+from hvdb.notions.stored import StoredNotions, check_name
+from hvdb.ports import Connection, Device, Layout, PrecisionChoice
+from hvdb.repository.model import CollectionModel
+from hvdb.repository.opening import Opener
+from hvdb.repository.where import Where, make_filter
+from hvdb.schema.hit import Hit
+from hvdb.schema.limits import MAX_PIXELS
+from hvdb.search import browse, describe, flow
+from hvdb.search.images import read_image
+from hvdb.search.request import Query, SearchOptions, SearchRequest, one_query
 
 # What a search does not need is imported by the method that does, to keep the command quick to start.
 if TYPE_CHECKING:
@@ -33,32 +32,18 @@ if TYPE_CHECKING:
 
     from hvdb.analysis.duplicates import DuplicateGroup
     from hvdb.analysis.evaluation import EvalRow
+    from hvdb.analysis.overview import Info
     from hvdb.analysis.saliency import Explanation
     from hvdb.arrays import Array
     from hvdb.geometry.delta import Hyperbolicity
-    from hvdb.ingest.prune import Confirm
+    from hvdb.ingest.options import Confirm, IngestKeywords, MetadataSource, Paths
     from hvdb.ingest.report import IngestReport
     from hvdb.notions.trained import TrainedNotion
     from hvdb.tables.catalogue import Metadata
     from hvdb.training.settings import HeadSettings
     from hvdb.transfer.attach import AttachReport
+    from hvdb.transfer.check import CheckReport
     from hvdb.transfer.copy import CopyReport
-
-_PLOTTED_POINTS = 10_000
-
-
-@dataclass(frozen=True)
-class Info:
-    db: str
-    collection: str
-    points: int
-    model: str | None
-    reads_text: bool
-    dim: int
-    geometry: str
-    adopted: bool
-    notions: list[str]
-    fields: dict[str, FieldKind]
 
 
 def open(
@@ -70,21 +55,39 @@ def open(
     vector: str | None = None,
     connection: Connection | None = None,
 ) -> Collection:
-    """Open a collection in a folder, at a URL or through a QdrantClient. Nothing is made until an ingest.
+    """Open a collection. Nothing is made until the first ingest.
 
-    `model` is needed once, for a new collection. `vector` picks among those of one that hvdb did not make.
+    Args:
+        db: A folder, the URL of a Qdrant server, or a `QdrantClient`. By default, your data folder.
+        collection: The collection's name in that database.
+        model: The model for a new collection: a preset, "hf:NAME" or a folder. By default "siglip2".
+            An existing collection knows its own.
+        device: Where the model runs: "auto", "cpu" or "cuda".
+        vector: Which named vector to read, in a collection that hvdb did not make.
+        connection: How to reach a server.
+
+    Returns:
+        The collection. Close it, or use it in a `with` block.
+
+    Raises:
+        InputError: The address, the name or the device is not one that hvdb can use.
     """
-    if device not in ("auto", "cpu", "cuda"):
-        raise InputError(f"The device is auto, cpu or cuda, not {device!r}.")
+    models = CollectionModel(collection, os.fspath(model) if model else None, device)
     store = registry.open_store(db or default_database(), collection, connection or Connection())
-    return Collection(Backend(store, collection, os.fspath(model) if model else None, device, vector))
+    return Collection(Opener(store, collection, vector), models)
 
 
 class Collection:
-    """Images, their notions and the ways to search them. Safe to search from several threads."""
+    """Assets, their notions and the ways to search them. `hvdb.open` makes one.
 
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self._store = backend, backend.store
+    It is safe to use from several threads. Besides the errors that each method names, any may raise
+    `StoreError` if the database cannot be used, `FormatError` if what it holds is damaged or too new, and
+    `NotFoundError` if the collection does not exist. One that embeds may raise `ModelError`.
+    """
+
+    def __init__(self, opener: Opener, model: CollectionModel) -> None:
+        self._opener = opener
+        self._model = model
 
     def __enter__(self) -> Self:
         return self
@@ -95,18 +98,18 @@ class Collection:
     @property
     def location(self) -> str:
         """The database's folder or address."""
-        return self._store.location
+        return self._opener.store.location
 
     def close(self) -> None:
         """Let go of the database. A client of your own stays open."""
-        self._store.close()
+        self._opener.store.close()
 
-    # Points
+    # Assets
 
     def ingest(
         self,
-        *paths: StrPath,
-        metadata: StrPath | Metadata | None = None,
+        *paths: Paths,
+        metadata: MetadataSource | None = None,
         exclude: Sequence[str] = (),
         prune: bool = False,
         confirm: Confirm = False,
@@ -114,57 +117,199 @@ class Collection:
         precision: PrecisionChoice | None = None,
         max_pixels: int = MAX_PIXELS,
         layout: Layout | None = None,
+        videos: bool | None = None,
+        reread: bool = False,
+        dry_run: bool = False,
     ) -> IngestReport:
-        """Embed what is new or changed under the paths. `confirm` allows a prune that looks accidental."""
-        from hvdb.ingest.photos import IngestOptions, PhotoIngest
-        from hvdb.tables.catalogue import Metadata
+        """Store what is new or changed under the paths. The collection remembers the folders.
 
-        table = metadata if metadata is None or isinstance(metadata, Metadata) else Metadata(metadata)
-        patterns = [exclude] if isinstance(exclude, str) else exclude
+        Args:
+            *paths: Folders and files, or iterables of them.
+            metadata: A catalogue: a file, rows in memory as dictionaries, or a `Metadata` that also says
+                how to read them.
+            exclude: Patterns of names or paths to leave out, such as "*.tmp.jpg" or "private/*".
+            prune: Whether to remove what is stored under the paths and no longer on disk.
+            confirm: Allows a prune that looks like an accident. A function is given the doubt, and answers.
+            shard: (I, N) takes only the Ith of N stable shares of the files.
+            precision: "auto", "fp32", "fp16" or "int8". By default the collection's; "auto" for a new one.
+            max_pixels: A larger picture is refused.
+            layout: How a new collection is stored.
+            videos: Whether to take videos, which the collection remembers. A new one takes them.
+            reread: Whether to read unchanged files too. Only those that now decode differently are embedded.
+            dry_run: Whether only to report what would be read, skipped and pruned.
+
+        Returns:
+            The counts, and the files and rows that failed. A file that cannot be read raises nothing.
+
+        Raises:
+            NotFoundError: A path does not exist.
+            InputError: The catalogue cannot be used, a prune was not confirmed, or the collection belongs to
+                another application.
+        """
+        from hvdb.ingest.options import IngestOptions, as_sources
+        from hvdb.ingest.photos import PhotoIngest
+
         options = IngestOptions(
-            table, patterns, prune, confirm, shard, precision, max_pixels, layout or Layout()
+            metadata, prune, confirm, shard, precision, max_pixels, layout, videos, reread, dry_run
         )
-        return PhotoIngest(self._backend, paths, options).run()
+        return PhotoIngest(self._opener, self._model, as_sources(paths, exclude), options).run()
+
+    def refresh(self, **options: Unpack[IngestKeywords]) -> IngestReport:
+        """Ingest the folders that the collection knows, each with its excludes.
+
+        A folder that is missing or empty is taken for an unplugged drive, and passed over.
+
+        Args:
+            **options: As for `ingest`, but no `exclude`.
+
+        Returns:
+            The report, as for `ingest`.
+
+        Raises:
+            InputError: The collection has no folders on record, or as for `ingest`.
+        """
+        from hvdb.ingest.options import IngestOptions
+        from hvdb.ingest.refresh import refresh
+
+        return refresh(self._opener, self._model, IngestOptions(**options))
+
+    def watch(
+        self,
+        *paths: Paths,
+        exclude: Sequence[str] = (),
+        stop: threading.Event | None = None,
+        **options: Unpack[IngestKeywords],
+    ) -> Iterator[IngestReport]:
+        """Ingest now, and again whenever files change, for as long as you iterate.
+
+        A file is read once nothing has written to it for two seconds. An unplugged drive is never pruned.
+
+        Args:
+            *paths: Folders and files. By default, those that the collection knows.
+            exclude: Patterns to leave out under those paths.
+            stop: Set it, from any thread, to end the iteration.
+            **options: As for `ingest`.
+
+        Yields:
+            The report of each ingest.
+
+        Raises:
+            InputError: As for `ingest`, the first time. Later errors are logged, and the watch goes on.
+        """
+        from hvdb.ingest.options import IngestOptions, as_sources
+        from hvdb.ingest.refresh import watch
+
+        sources = as_sources(paths, exclude)
+        return watch(self._opener, self._model, sources, IngestOptions(**options), stop or threading.Event())
 
     def ingest_vectors(
         self, vectors: StrPath | Array, metadata: Metadata, *, layout: Layout | None = None
     ) -> IngestReport:
-        """Store embeddings made elsewhere: an array or a .npy file, with a CSV row for each."""
+        """Store embeddings that were made elsewhere. An asset that exists keeps its file.
+
+        Args:
+            vectors: An array or a .npy file, with a row for each asset.
+            metadata: A catalogue with the same rows in the same order, and its `id_column`.
+            layout: How a new collection is stored.
+
+        Returns:
+            The counts.
+
+        Raises:
+            InputError: A vector or a row cannot be used. Nothing has been written.
+        """
         from hvdb.ingest.vectors import ingest_vectors
 
-        return ingest_vectors(self._backend, vectors, metadata, layout or Layout())
+        return ingest_vectors(self._opener, self._model, vectors, metadata, layout or Layout())
 
     def remove(self, *targets: StrPath) -> int:
-        """Take out keys, files or folders, and return the number of points. No file is touched."""
-        from hvdb.ingest.prune import remove
+        """Take assets out of the collection. No file is touched.
 
-        self._backend.record()
-        self._backend.own_record("remove any")
-        return remove(self._store, targets)
+        If a removed file is gone from the disk and a copy of it is stored with no id or columns, the copy
+        gets them.
+
+        Args:
+            *targets: Keys, files or folders. The collection forgets a folder, so `refresh` leaves it out.
+
+        Returns:
+            The number of assets that were removed, or lost a file.
+
+        Raises:
+            NotFoundError: A target matches nothing. Nothing has been removed.
+        """
+        from hvdb.ingest.removal import remove
+
+        return remove(self._opener.existing_to_change("remove any"), targets)
 
     def get(self, key: str | int) -> Hit:
-        return hits.get(self._backend, key)
+        """Look up one asset.
+
+        Args:
+            key: Its id from a catalogue, or else its path.
+
+        Returns:
+            The asset by its first part, with a score of 0.
+
+        Raises:
+            NotFoundError: No asset has this key.
+        """
+        return self._opener.to_read().get(key)
+
+    def parts(self, key: str | int) -> list[Hit]:
+        """List an asset's pictures: a product's photos, or a video's frames.
+
+        Args:
+            key: Its id from a catalogue, or else its path.
+
+        Returns:
+            A hit for each part, in order.
+
+        Raises:
+            NotFoundError: No asset has this key.
+        """
+        return self._opener.to_read().parts_of(key)
 
     def browse(
         self, *, where: Where = None, limit: int = 100, cursor: str | None = None
     ) -> tuple[list[Hit], str | None]:
-        """A page of points in a stable order, and the cursor of the next page."""
-        return hits.browse(self._backend, where, limit, cursor)
+        """Page through the assets, in a stable order.
 
-    def thumbnail(self, key: str | int, size: int = 320) -> bytes:
-        """A point's image as a JPEG."""
-        from hvdb.media.thumbnails import thumbnail
+        Args:
+            where: A filter such as "year>=2012", a store's own filter, or a list of them.
+            limit: The most assets on the page.
+            cursor: What the call for the page before returned.
 
-        if not (path := self.get(key).path):
-            raise ImageError(f"The point {key!r} has no image file.")
-        return thumbnail(path, size)
+        Returns:
+            The page, and the cursor of the next one, or None after the last.
+
+        Raises:
+            InputError: The filter, the limit or the cursor cannot be used.
+        """
+        return browse.browse(self._opener.to_read(), where, limit, cursor)
+
+    def thumbnail(self, key: str | int, size: int = 320, *, part: int = 0) -> bytes:
+        """Make a small JPEG of an asset.
+
+        Args:
+            key: Its id from a catalogue, or else its path.
+            size: The longest side, in pixels.
+            part: Which of its pictures, from 0.
+
+        Returns:
+            The JPEG's bytes.
+
+        Raises:
+            NotFoundError: There is no such asset or part.
+            ImageError: It has no file, or the file cannot be read.
+        """
+        return browse.part_thumbnail(self._opener.to_read(), key, size, part)
 
     # Notions
 
     def fit_notion(
         self,
         name: str,
-        prompts: making.PromptSource,
+        prompts: PromptSource,
         *,
         embeddings: Array | None = None,
         method: Method = "adaptive",
@@ -172,16 +317,32 @@ class Collection:
         center: bool = True,
         seed: int = 0,
     ) -> Notion:
-        """Make a notion without storing it. `prompts` is a list, a file or a `Prompts`."""
+        """Make a notion without storing it.
+
+        Args:
+            name: What to call it.
+            prompts: Texts that differ only in what you care about: a list, a file or a `Prompts`.
+            embeddings: A row for each prompt, if you have embedded them yourself.
+            method: "adaptive", "indirect" or "svd".
+            dim: The most dimensions to keep.
+            center: Whether to subtract the collection's mean embedding first.
+            seed: Seeds the method "indirect".
+
+        Returns:
+            The notion, which `search` takes as it is.
+
+        Raises:
+            InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
+        """
         recipe = Recipe(method, dim, center, seed)
-        return making.from_prompts(
-            self._backend, self._backend.record(), check_name(name), prompts, recipe, embeddings
+        return from_prompts(
+            self._opener.to_read(), self._model, check_name(name), prompts, recipe, embeddings
         )
 
     def create_notion(
         self,
         name: str,
-        prompts: making.PromptSource,
+        prompts: PromptSource,
         *,
         embeddings: Array | None = None,
         method: Method = "adaptive",
@@ -191,12 +352,31 @@ class Collection:
         index: bool = True,
         replace: bool = False,
     ) -> Notion:
-        """Fit a notion and store it. In an adopted collection it waits for `index_notion`."""
-        self._require_free(name, replace)
-        notion = self.fit_notion(
-            name, prompts, embeddings=embeddings, method=method, dim=dim, center=center, seed=seed
+        """Make a notion and store it with the collection.
+
+        Args:
+            name: What to call it.
+            prompts: Texts that differ only in what you care about: a list, a file or a `Prompts`.
+            embeddings: A row for each prompt, if you have embedded them yourself.
+            method: "adaptive", "indirect" or "svd".
+            dim: The most dimensions to keep.
+            center: Whether to subtract the collection's mean embedding first.
+            seed: Seeds the method "indirect".
+            index: Whether to give each point a vector for it, which makes search quick. In an attached
+                collection that waits for `index_notion`.
+            replace: Whether to replace a notion of the same name.
+
+        Returns:
+            The stored notion.
+
+        Raises:
+            ConflictError: The name is in use.
+            InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
+        """
+        repository, recipe = self._opener.to_keep_notions(), Recipe(method, dim, center, seed)
+        return managing.create_notion(
+            repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
         )
-        return self._install(notion, index, replace)
 
     def train_notion(
         self,
@@ -207,92 +387,184 @@ class Collection:
         settings: HeadSettings | None = None,
         replace: bool = False,
     ) -> TrainedNotion:
-        """Train a head on stored embeddings. `where` picks the training rows; all points get the notion."""
+        """Learn a notion from labels, on the embeddings that are stored, and store it.
+
+        Args:
+            name: What to call it.
+            label: A column, or "folder".
+            where: The assets to train on. The others are held out, and all get the notion.
+            settings: The head's geometry and size, and how it is trained.
+            replace: Whether to replace a notion of the same name.
+
+        Returns:
+            The notion, and its scores on held-out assets.
+
+        Raises:
+            ConflictError: The name is in use.
+            InputError: There are too few labels, or too few assets with them.
+            TrainingError: Training gave NaN.
+        """
         from hvdb.notions.trained import train_notion
         from hvdb.training.settings import HeadSettings
 
-        self._require_free(name, replace)
-        backend, record = self._backend, self._backend.record()
-        rows = make_filter(backend, record, where)
-        result = train_notion(backend, record, name, label, rows, settings or HeadSettings(), backend.device)
-        return dataclasses.replace(result, notion=self._install(result.notion, True, replace))
+        repository = self._opener.to_keep_notions()
+        rows, settings = make_filter(repository, where), settings or HeadSettings()
+        return train_notion(repository, self._model, name, label, rows, settings, overwrite=replace)
 
     def notions(self) -> list[Notion]:
-        self._backend.record()
-        return self._backend.shelf.all()
+        """List the stored notions.
+
+        Returns:
+            The notions, by name.
+        """
+        return StoredNotions(self._opener.to_read()).all()
 
     def notion(self, name: str) -> Notion:
-        self._backend.record()
-        return self._backend.shelf.get(name)
+        """Look up a stored notion.
+
+        Args:
+            name: Its name.
+
+        Returns:
+            The notion.
+
+        Raises:
+            NotFoundError: There is none of this name.
+        """
+        return StoredNotions(self._opener.to_read()).get(name)
 
     def index_notion(self, name: str) -> Notion:
-        """Fit the notion to the collection as it is now, and give every point its named vector."""
-        backend, record = self._backend, self._backend.writable_record()
-        return indexing.reindex(backend, record, making.refitted(backend, record, backend.shelf.get(name)))
+        """Fit a notion to the collection as it is now, and give each point its vector.
+
+        Searches keep working meanwhile, and the vector keeps its name.
+
+        Args:
+            name: A stored notion.
+
+        Returns:
+            The notion as it now is.
+
+        Raises:
+            NotFoundError: There is none of this name.
+            ConflictError: Someone else replaced or deleted it meanwhile.
+        """
+        return managing.refit_notion(self._opener.to_keep_notions(), self._model, name)
 
     def delete_notion(self, name: str) -> None:
-        self._backend.writable_record()
-        self._backend.shelf.remove(name)
-        indexing.drop_unused_vectors(self._backend)
+        """Delete a stored notion and its vector.
+
+        Args:
+            name: Its name.
+
+        Raises:
+            NotFoundError: There is none of this name.
+        """
+        indexing.delete_notion(self._opener.to_keep_notions(), name)
 
     def export_notion(self, name: str, path: StrPath) -> None:
+        """Write a stored notion to one small file.
+
+        Args:
+            name: Its name.
+            path: A new file, or a notion's file to replace.
+
+        Raises:
+            InputError: There is no such notion or folder, or the file exists and is not a notion.
+        """
         self.notion(name).save(path)
 
     def import_notion(
         self, path: StrPath, *, name: str | None = None, index: bool = True, replace: bool = False
     ) -> Notion:
-        notion = Notion.load(path).renamed(name)
-        self._require_free(notion.name, replace)
-        return self._install(
-            making.require_fit(self._backend, self._backend.record(), notion), index, replace
-        )
+        """Store a notion from a file.
 
-    def _require_free(self, name: str, replace: bool) -> None:
-        check_name(name)
-        self._backend.writable_record()
-        if not replace:
-            indexing.require_free_name(self._backend, name)
+        Args:
+            path: A file that `export_notion` wrote.
+            name: What to call it. By default, the name in the file.
+            index: Whether to give each point a vector for it.
+            replace: Whether to replace a notion of the same name.
 
-    def _install(self, notion: Notion, index: bool, replace: bool) -> Notion:
-        record = self._backend.writable_record()
-        return indexing.install(
-            self._backend, record, notion, index=index and not record.adoption, overwrite=replace
-        )
+        Returns:
+            The stored notion.
+
+        Raises:
+            ConflictError: The name is in use.
+            ModelError: It was made for another model.
+        """
+        repository = self._opener.to_keep_notions()
+        return managing.import_notion(repository, self._model, path, name, index=index, overwrite=replace)
 
     # Searching
 
     def search(
         self,
-        query: Query | None = None,
+        query: Query | SearchRequest | None = None,
         *,
         text: str | None = None,
         id: str | int | None = None,
         **options: Unpack[SearchOptions],
     ) -> list[Hit]:
-        """The nearest images to a path, a PIL image, a vector, a text or a stored point."""
-        queries: list[Query] = [] if query is None else [query]
-        queries += [] if text is None else [Text(text)]
-        queries += [] if id is None else [Id(id)]
-        if len(queries) > 1:
-            raise InputError("Give one of an image, `text` and `id`. To combine them, use `like`.")
-        return flow.search(self._backend, queries, **options)[0]
+        """Find the assets nearest to an image, a vector, a text or a stored asset.
 
-    def search_many(self, queries: Iterable[Query], **options: Unpack[SearchOptions]) -> list[list[Hit]]:
-        """Many searches in shared round trips. Wrap texts in `Text` and keys in `Id`."""
-        queries = list(queries)
-        return flow.search(self._backend, queries, **options) if queries else []
+        Args:
+            query: An image (a path, its bytes or a PIL image), a vector, or a whole `SearchRequest`.
+            text: A description, in place of `query`.
+            id: A stored asset's key, in place of `query`.
+            **options: Any other field of `SearchRequest`, such as `k`, `notion` and `where`.
+
+        Returns:
+            Each asset once, by its best part, nearest first. The query's own asset is left out.
+
+        Raises:
+            NotFoundError: A file, key, notion or field does not exist.
+            InputError: There is no query or more than one, or an option cannot be used.
+        """
+        request = query if isinstance(query, SearchRequest) else SearchRequest(query)
+        request = replaced(request, query=one_query(request.query, text, id), **options)
+        return flow.search(self._opener.to_read(), self._model, request)
+
+    def search_many(
+        self,
+        queries: Iterable[Query],
+        request: SearchRequest | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> list[list[Hit]]:
+        """Answer many queries alike, in shared round trips.
+
+        Args:
+            queries: Images and vectors, with texts wrapped in `Text` and keys in `Id`.
+            request: How to answer them. Its own query is not used.
+            **options: Fields of `SearchRequest`.
+
+        Returns:
+            The hits of each query, as `search` gives them.
+
+        Raises:
+            InputError: As for `search`.
+        """
+        request = replaced(request or SearchRequest(), **options)
+        return flow.search_many(self._opener.to_read(), self._model, request, list(queries))
 
     def duplicates(
         self, *, threshold: float | None = None, tolerance: float | None = None, where: Where = None
     ) -> list[DuplicateGroup]:
-        """Groups with a cosine of `threshold` or more, whose pixels differ by `tolerance` or less."""
-        from hvdb.analysis.duplicates import TOLERANCE, find_duplicates
+        """Group exact and near duplicates. Nothing is deleted.
 
-        record = self._backend.record()
-        rows = make_filter(self._backend, record, where)
-        return find_duplicates(
-            self._backend, record, rows, threshold, TOLERANCE if tolerance is None else tolerance
-        )
+        Args:
+            threshold: The least cosine between two that are compared at all.
+            tolerance: The most that their pixels may differ. 255 groups look-alikes too.
+            where: The assets to look among.
+
+        Returns:
+            The groups, largest first.
+
+        Raises:
+            InputError: A setting is out of range, or there are too many points.
+        """
+        from hvdb.analysis.duplicates import find_duplicates
+
+        repository = self._opener.to_read()
+        return find_duplicates(repository, make_filter(repository, where), threshold, tolerance)
 
     # Seeing why
 
@@ -305,133 +577,214 @@ class Collection:
         rerank: bool = True,
         baselines: bool = False,
     ) -> list[EvalRow]:
-        """Score plain search and each notion against a field, or against "folder"."""
-        from hvdb.analysis.evaluation import evaluate, evaluate_baselines
-        from hvdb.repository.labels import labelled_points
+        """Score plain search and notions by how well they find the assets with the query's label.
 
-        backend, record = self._backend, self._backend.record()
-        chosen = [find_notion(backend, record, each) for each in notions]
-        _, labels, vectors = labelled_points(backend, record, label, make_filter(backend, record, where))
-        rows = evaluate(vectors, labels, record.curvature, chosen, rerank=rerank)
-        return rows + evaluate_baselines(vectors, labels, chosen, backend.device) if baselines else rows
+        Args:
+            label: A column, or "folder".
+            notions: Stored notions' names, notion files or notions.
+            where: The assets to score on. Each counts by its first part.
+            rerank: Whether to add a re-ranked row for each.
+            baselines: Whether to add the baselines of the InDiReCT paper, which take minutes.
+
+        Returns:
+            A row for each way of searching.
+
+        Raises:
+            InputError: No two assets share a label, or there are more than a million.
+        """
+        from hvdb.analysis.evaluation import evaluate_collection
+
+        repository = self._opener.to_read()
+        rows = make_filter(repository, where)
+        return evaluate_collection(
+            repository, self._model, label, notions, rows, rerank=rerank, baselines=baselines
+        )
 
     def nearest_prompts(
         self,
         query: Query,
         notion: NotionChoice = None,
         *,
-        prompts: making.PromptSource | None = None,
+        prompts: PromptSource | None = None,
         count: int = 3,
     ) -> dict[str, list[tuple[str, float]]]:
-        """For each notion, the prompts that describe the query best, with their cosines."""
-        record = self._backend.record()
-        space = make_space(self._backend, record, notion, prompts=prompts)
-        (resolved,) = resolve(self._backend, record, [query])
-        return space.ranked_prompts(resolved.point_in(space), count)
+        """Find the prompts that describe a query best.
+
+        Args:
+            query: An image, a vector, a `Text` or an `Id`.
+            notion: One notion or several, as for `search`.
+            prompts: Prompts for a notion that is not stored.
+            count: How many to give of each notion.
+
+        Returns:
+            For each notion's name, its nearest prompts with their cosines.
+
+        Raises:
+            NotFoundError: A file, key or notion does not exist.
+        """
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion, prompts=prompts)
+        return describe.nearest_prompts(repository, self._model, space, query, count)
 
     def explain(
         self,
         image: StrPath | bytes | Image,
         notion: NotionChoice = None,
         *,
-        prompts: making.PromptSource | None = None,
+        prompts: PromptSource | None = None,
     ) -> Explanation:
-        """Where in the image the notion looks, compared with plain search."""
+        """Find where in an image a notion looks, compared with plain search.
+
+        Args:
+            image: A path, a file's bytes or a PIL image.
+            notion: One notion or several, as for `search`.
+            prompts: Prompts for a notion that is not stored.
+
+        Returns:
+            The map of it, which can draw itself.
+
+        Raises:
+            InputError: No notion is given, or the image cannot be read.
+        """
         from hvdb.analysis.saliency import SIDE, explain
 
-        record = self._backend.record()
-        space = make_space(self._backend, record, notion, prompts=prompts)
-        if not space.parts:
-            raise InputError("Name the notion to explain.")
-        return explain(self._backend.encoder(record), space, read_query_image(image, SIDE))
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion, prompts=prompts)
+        return explain(self._model.encoder(repository.record), space, read_image(image, SIDE))
 
     def plot(self, *, notion: NotionChoice = None, label: str | None = None, where: Where = None) -> Image:
-        """Up to 10,000 points in two dimensions; a hyperbolic space on the Poincaré disk."""
-        from hvdb.analysis.charts import scatter
-        from hvdb.repository.labels import label_reader
+        """Draw up to 10,000 assets in two dimensions, and a hyperbolic space on the Poincaré disk.
 
-        backend, record = self._backend, self._backend.record()
-        space, read = (
-            make_space(backend, record, notion),
-            label_reader(backend, record, label) if label else None,
-        )
-        batches = list(
-            backend.sample_points(record, _PLOTTED_POINTS, make_filter(backend, record, where), payload=True)
-        )
-        if not batches:
-            raise InputError("There are no points to draw.")
-        points = space.embed(
-            embeddings(record, np.concatenate([each.vectors[record.vector] for each in batches]))
-        )
-        labels = (
-            [
-                read(*point) or "(none)"
-                for each in batches
-                for point in zip(each.ids, each.payloads, strict=True)
-            ]
-            if read
-            else None
-        )
-        title = " + ".join(part.name for part, _ in space.parts) or "plain"
-        return scatter(points, labels, space.curvature, f"{backend.name}: {title}")
+        Args:
+            notion: The space to draw them in. By default, the model's own.
+            label: A column or "folder", to colour them by.
+            where: The assets to draw.
+
+        Returns:
+            The chart.
+
+        Raises:
+            InputError: No asset passes the filter, or the label or notion does not exist.
+        """
+        from hvdb.analysis.shape import plot
+
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion)
+        return plot(repository, space, label, make_filter(repository, where))
 
     def delta(self, *, notion: NotionChoice = None, where: Where = None, seed: int = 0) -> Hyperbolicity:
-        """How tree-like the collection is, and the curvature that this suggests."""
-        from hvdb.geometry.delta import hyperbolicity
+        """Measure how tree-like the collection is.
 
-        backend, record = self._backend, self._backend.record()
-        space = make_space(backend, record, notion)
-        points = space.embed(backend.sample(record, _PLOTTED_POINTS, make_filter(backend, record, where)))
-        return hyperbolicity(points, space.curvature, seed=seed)
+        Args:
+            notion: The space to measure in. By default, the model's own.
+            where: The assets to measure.
+            seed: Seeds the samples.
+
+        Returns:
+            Gromov's δ, and the curvature that it suggests.
+
+        Raises:
+            InputError: There are fewer than four assets.
+        """
+        from hvdb.analysis.shape import delta
+
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion)
+        return delta(repository, space, make_filter(repository, where), seed)
 
     # The collection as a whole
 
     def info(self) -> Info:
-        backend, record = self._backend, self._backend.record()
-        return Info(
-            db=self._store.location,
-            collection=backend.name,
-            points=self._store.count(),
-            model=record.model.name if record.model else None,
-            reads_text=bool(record.model and record.model.reads_text),
-            dim=record.dim,
-            geometry="hyperbolic" if record.curvature else "spherical",
-            adopted=record.adoption is not None,
-            notions=backend.shelf.names(),
-            fields={name: kind for name, (_, kind) in known_fields(backend, record).items()},
-        )
+        """Describe the collection.
+
+        Returns:
+            Its size, model, notions, fields and folders.
+        """
+        from hvdb.analysis.overview import overview
+
+        return overview(self._opener.to_read())
 
     def collections(self) -> list[str]:
-        """The names of all of hvdb's collections in this database."""
-        return self._store.collections()
+        """List hvdb's collections in this database.
+
+        Returns:
+            Their names.
+        """
+        return self._opener.store.collections()
+
+    def check(self, *, repair: bool = False) -> CheckReport:
+        """Verify the database's files, the documents, every point and the notions' vectors.
+
+        Args:
+            repair: Whether to rebuild what is damaged, from what is sound and from the photos.
+
+        Returns:
+            What was found, and what was repaired. Damage raises nothing.
+
+        Raises:
+            InputError: A repair needs the model's name, because the collection's record is lost.
+        """
+        from hvdb.ingest.repair import repair as check_and_repair
+        from hvdb.transfer.check import inspect
+
+        return check_and_repair(self._opener, self._model) if repair else inspect(self._opener).report()
 
     def delete(self) -> bool:
-        """Delete the collection and its notions. An adopted one is only detached, and False is returned."""
-        record = self._backend.stored_record()
-        if not record and self._backend.name not in self.collections():
-            self._backend.writable_record()  # says whether it is missing or someone else's
-        if record and record.adoption:
-            self.detach()
-            return False
-        self._store.drop(
-            keep_points=record is None
-        )  # with no record, nothing shows that the points are hvdb's
-        return True
+        """Delete the collection and its notions. An attached one is only detached.
+
+        Returns:
+            False if it was only detached.
+
+        Raises:
+            InputError: It belongs to another application, and is not attached.
+        """
+        from hvdb.transfer.attach import delete_collection
+
+        return delete_collection(self._opener)
 
     def attach(self, *, path_field: str | None = None, image_root: StrPath | None = None) -> AttachReport:
-        """Adopt a Qdrant collection that hvdb did not make, with the `model` and `vector` given to `open`."""
+        """Adopt a Qdrant collection that hvdb did not make, with the `model` and `vector` given to `open`.
+
+        Args:
+            path_field: The payload's field that holds each image's path. By default "path".
+            image_root: The folder that relative paths start at.
+
+        Returns:
+            What was attached, and how well the model reproduces its vectors.
+
+        Raises:
+            InputError: Its distance does not suit hvdb, no point has the field, or hvdb made it.
+            ModelError: The model does not reproduce the stored vectors.
+        """
         from hvdb.transfer.attach import attach
 
-        return attach(self._backend, path_field, image_root)
+        return attach(self._opener, self._model, path_field, image_root)
 
     def detach(self) -> None:
-        """Remove all that hvdb added to an adopted collection, and nothing else."""
+        """Remove all that hvdb added to an attached collection, and nothing else.
+
+        Raises:
+            InputError: The collection is not attached.
+        """
         from hvdb.transfer.attach import detach
 
-        detach(self._backend)
+        detach(self._opener)
 
     def copy_to(self, target: Collection, *, layout: Layout | None = None, prune: bool = False) -> CopyReport:
-        """Copy points and notions, and read them back. `prune` removes points that only the target has."""
+        """Copy the points and notions to another database, and read them back.
+
+        Args:
+            target: A collection that does not exist yet, or an earlier copy of this one.
+            layout: How a new one is stored.
+            prune: Whether to remove the points and notions that only the target has.
+
+        Returns:
+            The counts.
+
+        Raises:
+            DamageError: This collection is damaged. The target has not been touched.
+            ConflictError: The target is another collection.
+        """
         from hvdb.transfer.copy import copy
 
-        return copy(self._backend, target._backend, layout or Layout(), prune=prune)
+        return copy(self._opener.to_read(), target._opener, layout or Layout(), prune=prune)

@@ -70,6 +70,10 @@ class FormatError(HvdbError):
     """Stored data is damaged, or was written by a newer hvdb."""
 
 
+class NewerFormatError(FormatError):
+    """Stored data was written by a newer hvdb."""
+
+
 class DamageError(StoreError):
     """Files of the database are missing or changed, so its answers cannot be trusted."""
 
@@ -82,7 +86,9 @@ def check_version(what: str, found: object, supported: int) -> None:
     if not isinstance(found, int):
         raise FormatError(f"{what} has no format version: it is damaged, or hvdb did not write it.")
     if found > supported:
-        raise FormatError(f"{what} has format {found}, and this hvdb reads up to {supported}. Upgrade hvdb.")
+        raise NewerFormatError(
+            f"{what} has format {found}, and this hvdb reads up to {supported}. Upgrade hvdb."
+        )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -14,9 +14,9 @@ import hvdb
 from hvdb.errors import HvdbError, first_line
 
 COMMANDS = {
-    "ingest": "Add a folder's images to a collection, or bring it up to date.",
+    "ingest": "Add photos and videos to a collection, or bring it up to date.",
     "notion": "Make and manage notions: kinds of likeness, named in words.",
-    "search": "Find the images nearest to an image, a text or a stored point.",
+    "search": "Find the images nearest to an image, a text or a stored asset.",
     "serve": "Search in a browser, and offer an HTTP API.",
     "dupes": "Group exact and near duplicates. Nothing is deleted.",
     "eval": "Score plain search and notions against labels.",
@@ -31,6 +31,7 @@ COMMANDS = {
     "attach": "Adopt a Qdrant collection that hvdb did not make. No point changes.",
     "detach": "Remove all that hvdb added to an adopted collection.",
     "copy": "Copy a collection with its notions to another database, and verify it.",
+    "check": "Verify a collection, and repair what is damaged.",
     "doctor": "Check the installation, the GPU, the cache and the database.",
 }
 

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,6 +67,11 @@ def print_paths(paths: Sequence[str], *, null: bool) -> None:
 
 def short_path(path: object) -> str:
     return str(path).removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def clock(seconds: float) -> str:
+    """A time in a video, as its player shows it."""
+    return str(timedelta(seconds=int(seconds))).removeprefix("0:")
 
 
 def percent(share: float) -> str:

@@ -4,17 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from more_itertools import chunked
 
 from hvdb import progress
 from hvdb.arrays import Array, unit
-from more_itertools import chunked
 from hvdb.errors import InputError
 from hvdb.filters import Filter
 from hvdb.media.sketch import SKETCH_VALUES, sketch_values
 from hvdb.ports import Payload, PointId
 from hvdb.repository.base import Repository
-from hvdb.schema.payload import OWN
 from hvdb.schema.hit import Hit
+from hvdb.schema.payload import OWN
 
 THRESHOLD = 0.7
 THRESHOLD_WITHOUT_PIXELS = 0.97
@@ -81,9 +81,7 @@ def find_duplicates(
     return sorted(groups, key=lambda group: (-len(group.members), str(group.members[0].id)))
 
 
-def _read(
-    repository: Repository, where: Filter
-) -> tuple[list[PointId], list[str | None], Array, Array]:
+def _read(repository: Repository, where: Filter) -> tuple[list[PointId], list[str | None], Array, Array]:
     """A point with no sketch of its pixels gets one of NaN."""
     ids, hashes, vectors, sketches = [], [], [], []
     unknown = np.full(SKETCH_VALUES, np.nan)

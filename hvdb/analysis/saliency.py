@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from more_itertools import chunked
 from PIL import Image, ImageFilter, ImageOps
 
 from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import InputError
-from more_itertools import chunked
 from hvdb.notions.space import Space
 from hvdb.ports import Encoder
 
@@ -76,7 +76,9 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
         by_window: Array = moved / max(moved.sum(), 1e-12)
         return by_window
 
-    difference = sum(weight * shares(moves @ notion.matrix) for notion, weight in space.notions) - shares(moves)
+    difference = sum(weight * shares(moves @ notion.matrix) for notion, weight in space.notions) - shares(
+        moves
+    )
     overlap = windows.sum(axis=0)
     saliency = np.tensordot(difference, windows, 1) / np.maximum(overlap, overlap.mean())
     saliency = np.asarray(

@@ -24,8 +24,12 @@ def plot(repository: Repository, space: Space, label: str | None, where: Filter)
     sample = repository.sample(_SAMPLED_ASSETS, where, payload=True)
     if not sample.ids:
         raise InputError("There are no points to draw.")
-    labels = [each or "(none)" for each in map(read_label, sample.ids, sample.payloads)] if read_label else None
-    return scatter(space.embed(sample.embeddings), labels, space.geometry, f"{repository.name}: {space.title}")
+    labels = (
+        [each or "(none)" for each in map(read_label, sample.ids, sample.payloads)] if read_label else None
+    )
+    return scatter(
+        space.embed(sample.embeddings), labels, space.geometry, f"{repository.name}: {space.title}"
+    )
 
 
 def delta(repository: Repository, space: Space, where: Filter, seed: int) -> Hyperbolicity:

@@ -36,7 +36,9 @@ def gromov_delta(distances: Array) -> float:
     )
 
 
-def hyperbolicity(points: Array, geometry: Manifold = SPHERE, *, samples: int = 3, seed: int = 0) -> Hyperbolicity:
+def hyperbolicity(
+    points: Array, geometry: Manifold = SPHERE, *, samples: int = 3, seed: int = 0
+) -> Hyperbolicity:
     """Averaged over samples of the points."""
     if len(points) < 4:
         raise InputError(f"Gromov's δ needs at least 4 points, and there are {len(points)}.")

@@ -78,10 +78,15 @@ def _pages(repository: OwnRepository, changes: Sequence[Change], new_vectors: Ve
     points: list[tuple[str, Payload, Part]] = []
     payloads: list[tuple[str, Payload]] = []
     for before, after, _ in changes:
-        if after and before and _has_same_vectors(before, after):
-            payloads += zip(point_ids(after), to_payloads(after), strict=True)
-        elif after:
-            points += zip(point_ids(after), to_payloads(after), after.parts, strict=True)
+        if not after:
+            continue
+        is_in_place = before and before.key == after.key and not before.missing_parts
+        old_parts = dict(zip(point_ids(before), before.parts, strict=True)) if before and is_in_place else {}
+        for id, payload, part in zip(point_ids(after), to_payloads(after), after.parts, strict=True):
+            if id in old_parts and _has_same_vector(old_parts[id], part):
+                payloads.append((id, payload))
+            else:
+                points.append((id, payload, part))
     old_ids = [id for change in changes if change.before for id in point_ids(change.before)]
     new_ids = {id for change in changes if change.after for id in point_ids(change.after)}
 
@@ -96,10 +101,9 @@ def _pages(repository: OwnRepository, changes: Sequence[Change], new_vectors: Ve
         yield Writes(deleted=tuple(ids))
 
 
-def _has_same_vectors(before: Asset, after: Asset) -> bool:
+def _has_same_vector(old: Part, new: Part) -> bool:
     """The same content gets a new sketch, and vector, when it has come to decode differently."""
-    old, new = ([(content_of(part), part.sketch) for part in asset.parts] for asset in (before, after))
-    return before.key == after.key and not before.missing_parts and old == new
+    return content_of(old) == content_of(new) and old.sketch == new.sketch
 
 
 def _stored_vectors(repository: OwnRepository, ids: list[str], wanted: set[Content]) -> dict[Content, Array]:

@@ -1,12 +1,14 @@
 """Whether a stored file is still where it was."""
 
 import os
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import cache
 
 from hvdb.ingest.places import is_unwritten
+from hvdb.media import belong_together
 from hvdb.schema.asset import Part
-from hvdb.sources.folders import File, is_gone, why_unplugged
+from hvdb.sources.folders import File, Scan, is_gone, why_unplugged
 
 
 class State(Enum):
@@ -38,9 +40,18 @@ def is_as_it_was_read(part: Part) -> bool:
     return file is not None and is_unwritten(part, file) and part.ctime_ns == file.ctime_ns
 
 
+def files_of(parts: Iterable[Part]) -> list[File]:
+    """Those of the parts' files that exist, with their sidecars."""
+    roots = {part.path: part.root for part in parts if part.path and part.root and os.path.isfile(part.path)}
+    scan = Scan(roots, videos=True, belong_together=belong_together)
+    return [file._replace(root=roots[file.path]) for file in scan]
+
+
 def file_at(path: str, root: str) -> File | None:
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    return File(path, root, status.st_size, status.st_mtime_ns, inode=status.st_ino, ctime_ns=status.st_ctime_ns)
+    return File(
+        path, root, status.st_size, status.st_mtime_ns, inode=status.st_ino, ctime_ns=status.st_ctime_ns
+    )

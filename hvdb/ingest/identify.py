@@ -79,37 +79,39 @@ def _follow_pictures(drafts: list[Draft], situation: Situation) -> dict[Place, P
 def _apply_listings(drafts: list[Draft], situation: Situation) -> list[Draft]:
     """Change the drafts as the catalogue says, and return those that it adds."""
     named = {draft.name: draft for draft in drafts if draft.name is not None}
-    by_first_path = {paths[0]: d for d in drafts if d.name is None and (paths := paths_of(d.parts))}
+    by_first_path: dict[str, Draft] = {}
     named_earlier = defaultdict(list)  # by path: those with an id that this catalogue does not have
-    for name, draft in named.items():
-        for path in [] if situation.is_listed(name) else paths_of(draft.parts):
-            named_earlier[path].append(draft)
+    for each in drafts:
+        paths = paths_of(each.parts)
+        if each.name is None and paths:
+            by_first_path[paths[0]] = each
+        elif each.name is not None and not situation.is_listed(each.name):
+            for path in paths:
+                named_earlier[path].append(each)
 
     added = []
     for listing in situation.listings:
-        if listing.id is None:
-            draft, described = by_first_path.get(listing.paths[0]), named_earlier[listing.paths[0]]
-            if described and not draft:
-                for each in described:
-                    each.columns = merge_columns(each.columns, listing.columns)
-                continue
-        else:
-            draft = named.get(listing.id)
-        parts = _listed_parts(listing, draft, situation)
-        if not parts:  # none of its files could be read
-            continue
-        absorbed = _absorbed(listing, by_first_path, situation)
-        draft = draft or (absorbed[0] if absorbed else None)
-        if not draft:
-            draft = Draft(None, None, {}, ())
-            added.append(draft)
-        for other in absorbed:
-            if other is not draft:
-                draft.columns = other.columns | draft.columns
-                other.merge_away()
-        draft.name, draft.parts = listing.id, parts
-        draft.columns = merge_columns(draft.columns, listing.columns)
+        first_path = listing.paths[0]
+        own = by_first_path.get(first_path) if listing.id is None else named.get(listing.id)
+        if listing.id is None and not own and named_earlier[first_path]:
+            for each in named_earlier[first_path]:
+                each.columns = merge_columns(each.columns, listing.columns)
+        elif parts := _listed_parts(listing, own, situation):  # none if no file of it could be read
+            absorbed = _absorbed(listing, by_first_path, situation)
+            draft = own or (absorbed[0] if absorbed else Draft(None, None, {}, ()))
+            if not own and not absorbed:
+                added.append(draft)
+            _rewrite(draft, listing, parts, absorbed)
     return added
+
+
+def _rewrite(draft: Draft, listing: Listing, parts: Parts, absorbed: list[Draft]) -> None:
+    for other in absorbed:
+        if other is not draft:
+            draft.columns = other.columns | draft.columns
+            other.merge_away()
+    draft.name, draft.parts = listing.id, parts
+    draft.columns = merge_columns(draft.columns, listing.columns)
 
 
 def _listed_parts(listing: Listing, draft: Draft | None, situation: Situation) -> Parts:

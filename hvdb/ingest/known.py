@@ -27,13 +27,15 @@ def stored_pictures(repository: Repository, hash: str) -> list[EmbeddedPicture] 
 
 def _pictures_of_file(repository: Repository, one: StoredPart) -> list[EmbeddedPicture] | None:
     """None if a frame may be missing, or a vector is not the model's."""
-    numbers = [one.number] if one.part.time is None else range(one.count)
+    numbers = [one.number] if one.part.time is None else range(one.total)
     found = [
         (from_payload(payload).part, embedding)
         for batch in repository.fetch((point_id(one.key, number) for number in numbers), payload=True)
         for payload, embedding in zip(batch.payloads, batch.embeddings, strict=True)
     ]
-    own = [(part, vector) for part, vector in found if (part.path, part.hash) == (one.part.path, one.part.hash)]
+    own = [
+        (part, vector) for part, vector in found if (part.path, part.hash) == (one.part.path, one.part.hash)
+    ]
     if len(found) < len(numbers) or any(part.vector_hash for part, _ in own):
         return None
     pictures = [EmbeddedPicture(part.time, part.sketch, vector) for part, vector in own]

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import TypedDict
 
 import xxhash
 
 from hvdb.errors import InputError
 from hvdb.files import StrPath, absolute
-from hvdb.ports import Layout, PrecisionChoice
+from hvdb.ports import Layout, PrecisionChoice, Store
+from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.sources import Source
-from hvdb.tables.catalogue import Metadata
+from hvdb.tables.catalogue import Catalogue, Metadata
 
 Paths = StrPath | Iterable[StrPath]
 MetadataSource = Metadata | StrPath | Iterable[Mapping[str, object]]
@@ -28,7 +30,7 @@ class IngestOptions:
     shard: tuple[int, int] = (1, 1)
     precision: PrecisionChoice | None = None
     max_pixels: int = MAX_PIXELS
-    layout: Layout = field(default_factory=Layout)
+    layout: Layout | None = None
     videos: bool | None = None
     reread: bool = False
     dry_run: bool = False
@@ -46,8 +48,24 @@ class IngestOptions:
         return xxhash.xxh3_64_intdigest(path.encode(errors="surrogateescape")) % count == number - 1
 
 
-def as_metadata(source: MetadataSource) -> Metadata:
-    return source if isinstance(source, Metadata) else Metadata(source)
+class IngestKeywords(TypedDict, total=False):
+    """The options as keyword arguments."""
+
+    metadata: MetadataSource | None
+    prune: bool
+    confirm: Confirm
+    shard: tuple[int, int]
+    precision: PrecisionChoice | None
+    max_pixels: int
+    layout: Layout | None
+    videos: bool | None
+    reread: bool
+    dry_run: bool
+
+
+def open_catalogue(store: Store, source: MetadataSource, *, needs_paths: bool) -> Catalogue:
+    metadata = source if isinstance(source, Metadata) else Metadata(source)
+    return Catalogue(metadata, stored_kinds(store), needs_paths=needs_paths, stored_forms=stored_forms(store))
 
 
 def as_sources(paths: Iterable[Paths], exclude: Iterable[str]) -> list[Source]:

@@ -10,7 +10,7 @@ from hvdb.ingest.places import Place
 
 
 def find_destinations(departed: Iterable[Place], hash_by_path: Mapping[str, str | None]) -> dict[Place, str]:
-    """Each path takes one place at most. Among identical files, those with the most path in common pair up."""
+    """Each path takes one place at most. Of identical files, those with most path in common pair up."""
     paths_by_hash = map_reduce(hash_by_path, hash_by_path.__getitem__)
     destinations: dict[Place, str] = {}
     for hash, places in map_reduce(departed, lambda place: place.hash).items():
@@ -28,7 +28,7 @@ def _pair_up(places: list[Place], paths: list[str]) -> dict[Place, str]:
     most = min(max(map(len, each.values()), default=0) for each in (old, new))
     for in_common in range(most, -1, -1):
         for at_the_end in range(in_common, -1, -1):  # a file's name counts before its folder's
-            candidates = defaultdict(deque[str])
+            candidates: dict[tuple[str, ...] | None, deque[str]] = defaultdict(deque)
             for path, names in new.items():
                 candidates[_ends(names, in_common, at_the_end)].append(path)
             for place, names in list(old.items()):

@@ -14,20 +14,22 @@ from hvdb import progress
 from hvdb.errors import ImageError
 from hvdb.files import require_file
 from hvdb.ingest.commit import finish_stopped_commits
+from hvdb.ingest.disk import files_of
 from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.known import EmbeddedPicture, stored_pictures
 from hvdb.ingest.links import Spelling
-from hvdb.ingest.options import IngestOptions, as_metadata
+from hvdb.ingest.options import IngestOptions, open_catalogue
 from hvdb.ingest.plan import Job, Plan, Planner, Stored, look_up, new_plan
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport, Planned, Tally
 from hvdb.ingest.settle import DoneJob, Settler
 from hvdb.ingest.survey import Survey, Wanted
-from hvdb.media import belong_together, decode
+from hvdb.media import decode
 from hvdb.notions.writing import finish_writing
 from hvdb.parallel import in_parallel, usable_cores
+from hvdb.ports import Layout
 from hvdb.repository.assets import under
-from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.repository.columns import register_columns
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
@@ -36,8 +38,6 @@ from hvdb.schema.asset import Asset, Part
 from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record
 from hvdb.schema.sources import Source
-from hvdb.sources.folders import Scan
-from hvdb.tables.catalogue import Catalogue
 
 _WRITE_JOBS = 256
 _WRITE_SECONDS = 1.0
@@ -50,11 +50,11 @@ class PhotoIngest:
     ) -> None:
         self._opener, self._model, self._sources, self._options = opener, model, sources, options
         self._store = opener.store
-        self._repository = opener.to_change("add, change or prune any")  # None until there is something to store
+        self._repository = opener.to_change("add, change or prune any")  # None until it is made
         self._record = self._repository.record if self._repository else None
         self._catalogue = None
         if options.metadata is not None:
-            self._catalogue = Catalogue(as_metadata(options.metadata), stored_kinds(self._store), needs_paths=True)
+            self._catalogue = open_catalogue(self._store, options.metadata, needs_paths=True)
         self._videos = options.videos
         if self._videos is None:
             self._videos = self._record.videos if self._record else True
@@ -137,13 +137,13 @@ class PhotoIngest:
 
     def _open(self, record: Record) -> OwnRepository:
         """Make the collection or finish making it, and note down what this ingest tells it."""
-        repository = self._opener.create(record, self._options.layout)
+        repository = self._opener.create(record, self._options.layout or Layout())
         if record.model:
             self._model.require_same(repository.record, record.model)  # another process may have made it
         if repository.record.videos != self._videos:
             repository.update_record(videos=self._videos)
         if self._catalogue is not None:
-            register_columns(self._store, self._catalogue.kinds)
+            register_columns(self._store, self._catalogue.kinds, self._catalogue.forms)
         folders = [source for source in self._sources if os.path.isdir(source.path)]
         remember_sources(self._store, [Source(self._spelling.of_root(s.path), s.exclude) for s in folders])
         self._repository = repository
@@ -189,16 +189,14 @@ class PhotoIngest:
         with progress.task("Embedding", plan.file_count) as advance:
             for jobs, results in in_parallel(read, batches, threads):
                 readings = self._successful(results)
-                done = [DoneJob(j, {f.path: readings[f.path] for f in j.files if f.path in readings}) for j in jobs]
+                done = (DoneJob.of(job, readings) for job in jobs)
                 yield [each for each in done if each.readings or (each.job.listing and self._repository)]
                 advance(sum(len(job.files) for job in jobs))
 
     def _read_again(self, parts: list[Part]) -> dict[str, Reading]:
         """Stored files, which need not lie under this ingest's paths."""
         assert self._reader
-        roots = {str(part.path): str(part.root) for part in parts if os.path.isfile(str(part.path))}
-        scan = Scan(roots, videos=True, belong_together=belong_together)
-        return self._successful(self._reader.read(file._replace(root=roots[file.path]) for file in scan))
+        return self._successful(self._reader.read(files_of(parts)))
 
     def _successful(self, results: dict[str, Reading | Failure]) -> dict[str, Reading]:
         for result in results.values():
@@ -208,14 +206,16 @@ class PhotoIngest:
 
     def _new_reader(self, plan: Plan) -> Reader:
         precision = self._options.precision or (self._record.precision if self._record else "auto")
-        encoder = self._model.bulk_encoder(self._record, precision, lambda side: self._trial_images(plan, side))
+        encoder = self._model.bulk_encoder(
+            self._record, precision, lambda side: self._trial_images(plan, side)
+        )
         return Reader(encoder, self._find_known, self._options.max_pixels, self._options.reread)
 
     def _new_record(self) -> Record:
         assert self._reader
         info = self._reader.encoder.info
-        precision = "fp32" if self._options.precision == "fp32" else "auto"
-        return Record(info.dim, info, precision=precision, videos=bool(self._videos))
+        is_exact = self._options.precision == "fp32"
+        return Record(info.dim, info, precision="fp32" if is_exact else "auto", videos=bool(self._videos))
 
     def _find_known(self, hash: str) -> list[EmbeddedPicture] | None:
         return stored_pictures(self._repository, hash) if self._repository else None

@@ -25,7 +25,9 @@ class Pruning:
         self._why_unplugged = cache(why_unplugged)
         self._confirmed: set[str] = set()
         counts = {root: self._count_assets(root) for root in roots}
-        self._assets_before = {root: count for root, count in counts.items() if count and self._may_prune(root)}
+        self._assets_before = {
+            root: count for root, count in counts.items() if count and self._may_prune(root)
+        }
 
     def lost_paths(self) -> list[str]:
         parts = (stored for root in self._assets_before for stored in self._parts(root))
@@ -104,5 +106,6 @@ class Pruning:
 
 def _refusal(doubt: str) -> InputError:
     return InputError(
-        f"Nothing was pruned: {doubt}.", Remedy("If the files are really gone, add {}.", "--yes", "confirm=True")
+        f"Nothing was pruned: {doubt}.",
+        Remedy("If the files are really gone, add {}.", "--yes", "confirm=True"),
     )

@@ -38,7 +38,7 @@ class Removal:
     def add_part(self, stored: StoredPart) -> None:
         part = stored.part
         self.keys.add(stored.key)
-        if stored.key == part.path and stored.count == 1 and not stored.columns:
+        if stored.key == part.path and stored.total == 1 and not stored.columns:
             self._bare_keys.add(stored.key)
         else:
             self._places.add(Place(part.path, part.hash, part.displaced))
@@ -94,7 +94,9 @@ def remove(repository: OwnRepository, targets: Iterable[StrPath]) -> int:
                 continue
             # An empty argument would stand for the current folder.
             spellings = [absolute(target), spelling.of_root(absolute(target))] if target else []
-            path = next((each for each in spellings if each in known_folders or store.count(under(each))), None)
+            path = next(
+                (each for each in spellings if each in known_folders or store.count(under(each))), None
+            )
             if path is None:
                 raise NotFoundError(f"No entry has the key or path {target!r}. Nothing was removed.")
             for stored in stored_parts(store, under(path)):

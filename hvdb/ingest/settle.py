@@ -30,6 +30,10 @@ class DoneJob(NamedTuple):
     job: Job
     readings: dict[str, Reading]  # of the files that could be read
 
+    @classmethod
+    def of(cls, job: Job, readings: Mapping[str, Reading]) -> "DoneJob":
+        return cls(job, {file.path: readings[file.path] for file in job.files if file.path in readings})
+
 
 class Settler:
     """Takes the jobs of one plan as they are done.
@@ -58,7 +62,7 @@ class Settler:
             around = self._surroundings(_readings(batch), _listings(batch))
             self.bystanders = max(0, len(around.assets) - 2 * len(batch))
             twin_states = cache(lambda hash: _twin_states(around, hash))
-            clear = []
+            clear: list[DoneJob] = []
             for done in batch:
                 (self._contested if self._is_contested(done, around, twin_states) else clear).append(done)
             self._commit(around, _readings(clear), _listings(clear), around.paths(State.VACATED), set())

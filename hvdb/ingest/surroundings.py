@@ -25,7 +25,7 @@ class Surroundings:
         ids = {listing.id for listing in listings if listing.id is not None}
         paths = {*read, *(listing.paths[0] for listing in listings if listing.id is None)}
         assets = assets_at_paths(store, paths)
-        self.holders: dict[str, list[Part]] = defaultdict(list)
+        self.holders: dict[str | None, list[Part]] = defaultdict(list)
         for place, part in _first_parts(assets.values()).items():
             if place.path in read and not place.displaced:
                 self.holders[place.path].append(part)

@@ -15,18 +15,19 @@ from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
 from hvdb.ingest.commit import commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
+from hvdb.ingest.options import open_catalogue
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout
 from hvdb.repository.assets import assets_with_keys
-from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.repository.columns import register_columns
 from hvdb.repository.model import CollectionModel, clip_remedies
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
 from hvdb.schema.record import Record
-from hvdb.tables.catalogue import Catalogue, Listing, Metadata
+from hvdb.tables.catalogue import Listing, Metadata
 
 MAX_DIM = 8192
 _BATCH = 512
@@ -41,7 +42,7 @@ def ingest_vectors(
             "Vectors need ids.", Remedy("Name the column of them with {}.", "--id-column", "id_column=")
         )
     vectors, existing = _load(source), opener.to_change("add or change any")
-    catalogue = Catalogue(metadata, stored_kinds(opener.store), needs_paths=False)
+    catalogue = open_catalogue(opener.store, metadata, needs_paths=False)
     ids = [listing.id for listing in catalogue.for_vectors()]
     if len(ids) != len(vectors):
         raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
@@ -54,7 +55,7 @@ def ingest_vectors(
     if info:
         model.require_same(repository.record, info)  # another process may have made it
     finish_stopped_commits(repository)
-    register_columns(opener.store, catalogue.kinds)
+    register_columns(opener.store, catalogue.kinds, catalogue.forms)
     tally = Tally()
     with progress.task("Storing vectors", len(ids)) as advance:
         for number, listings in enumerate(chunked(catalogue.for_vectors(), _BATCH)):
@@ -123,5 +124,7 @@ def _parts(before: Asset | None, listing: Listing, vector_hash: str) -> tuple[Pa
         return (Part(path=path, hash=vector_hash),)
     first, *others = before.parts
     was_read_from_a_file = first.root is not None
-    first = replace(first, vector_hash=vector_hash) if was_read_from_a_file else replace(first, hash=vector_hash)
+    first = (
+        replace(first, vector_hash=vector_hash) if was_read_from_a_file else replace(first, hash=vector_hash)
+    )
     return (first, *others)

@@ -118,6 +118,8 @@ def _without(ignored: Notion, chosen: list[Weighted]) -> list[Weighted]:
         plain = replace(ignored, matrix=identity, centre=zero, text_centre=zero, prompts=())
         chosen = [Weighted(plain, 1.0)]
     return [
-        Weighted(replace(notion.unindexed(), matrix=notion.matrix - basis @ (basis.T @ notion.matrix)), weight)
+        Weighted(
+            replace(notion.unindexed(), matrix=notion.matrix - basis @ (basis.T @ notion.matrix)), weight
+        )
         for notion, weight in chosen
     ]

@@ -144,7 +144,7 @@ class Notion:
             header = parse_versioned(tensors.pop("header").tobytes(), NotionHeader, origin, FORMAT)
             fields = msgspec.structs.asdict(header)
             del fields["format"]
-            notion = cls(**fields, **tensors)
+            notion = cls(**(fields | tensors))
         except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged from error
         if not notion._has_sound_arrays():

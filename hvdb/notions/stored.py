@@ -31,6 +31,9 @@ class StoredNotions:
     def names(self) -> list[str]:
         return [document.removeprefix(_PREFIX) for document in self.stamps()]
 
+    def document_of(self, name: str) -> str:
+        return _PREFIX + name
+
     def stamps(self) -> dict[str, str]:
         """Changes whenever a notion is written or deleted."""
         return self._documents.stamps(_PREFIX)

@@ -52,7 +52,7 @@ def _whole_assets(store: Store, found: Iterable[Points]) -> dict[str, Asset]:
     others = [
         point_id(key, number)
         for key, known in parts.items()
-        for number in range(next(iter(known.values())).count)
+        for number in range(next(iter(known.values())).total)
         if number not in known
     ]
     add(store.retrieve(batch) for batch in chunked(others, 1024))
@@ -61,5 +61,7 @@ def _whole_assets(store: Store, found: Iterable[Points]) -> dict[str, Asset]:
 
 def _assemble(key: str, parts: dict[int, StoredPart]) -> Asset:
     in_order = [parts[number] for number in sorted(parts)]
-    expected = max(stored.count for stored in in_order)
-    return Asset(key, in_order[0].columns, tuple(stored.part for stored in in_order), expected - len(in_order))
+    expected = max(stored.total for stored in in_order)
+    return Asset(
+        key, in_order[0].columns, tuple(stored.part for stored in in_order), expected - len(in_order)
+    )

@@ -1,19 +1,16 @@
 """A Qdrant collection that belongs to another application. Each of its points counts as an asset."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from hvdb.filters import FieldPath, Filter
 from hvdb.ports import FieldKind, Payload, PointId
 from hvdb.repository.base import Fields, Repository, StoredFile, parse_point_id
+from hvdb.schema.columns import kind_of
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import lookup
 from hvdb.schema.record import Adoption
-
-_KIND_OF_TYPE: dict[type, FieldKind] = {str: "text", bool: "bool", int: "integer", float: "float"}
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
 
 
 class AttachedRepository(Repository):
@@ -71,7 +68,5 @@ def _leaves(payload: Payload, above: FieldPath) -> Iterator[tuple[FieldPath, Fie
         value = value[0] if isinstance(value, list) and value else value
         if isinstance(value, dict):
             yield from _leaves(value, (*above, name))
-        elif isinstance(value, str) and _DATE.fullmatch(value):
-            yield (*above, name), "date"
-        elif type(value) in _KIND_OF_TYPE:
-            yield (*above, name), _KIND_OF_TYPE[type(value)]
+        elif kind := kind_of(value):
+            yield (*above, name), kind

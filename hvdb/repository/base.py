@@ -88,6 +88,7 @@ class Repository(ABC):
         """The points known to have each of these contents."""
 
     def count_assets(self, where: Filter = ()) -> int:
+        """Those whose first part passes."""
         return self.store.count([*where, *self.first_parts()])
 
     def hits(self, ids: Iterable[PointId]) -> dict[PointId, Hit]:

@@ -1,31 +1,43 @@
-"""The kinds of the user's columns, kept with the collection so that filters know them."""
+"""What the user's columns hold, kept with the collection so that filters and later catalogues know it."""
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
 from hvdb.errors import FormatError
-from hvdb.schema.document import REPAIR
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
 from hvdb.schema.columns import common_kind
+from hvdb.schema.document import REPAIR
 
+# Both are plain dictionaries by column, in the format of the collection's record.
 COLUMNS = "columns"
+FORMS = "column_forms"
 _MAX_INDEXED = 64  # each index costs time whenever the collection is opened
 
 
 def stored_kinds(store: Store) -> dict[str, FieldKind]:
-    data = store.read_document(COLUMNS)
-    try:
-        return {} if data is None else msgspec.json.decode(data, type=dict[str, FieldKind])
-    except msgspec.DecodeError as error:
-        raise FormatError("This collection's list of columns is damaged.", REPAIR) from error
+    return _read(store, COLUMNS, dict[str, FieldKind])
 
 
-def register_columns(store: Store, new: Mapping[str, FieldKind]) -> None:
+def stored_forms(store: Store) -> dict[str, str]:
+    """Whether each column holds lists or single values. Those from the release 0.1.0 have no entry."""
+    return _read(store, FORMS, dict[str, str])
+
+
+def index_columns(store: Store) -> None:
+    for name, kind in list(stored_kinds(store).items())[:_MAX_INDEXED]:
+        store.index_field((name,), kind)
+
+
+def register_columns(store: Store, new: Mapping[str, FieldKind], new_forms: Mapping[str, str]) -> None:
     """Record and index the columns. One that now needs to be text becomes text in every point."""
     with store.exclusive():
+        forms = stored_forms(store)
+        if (all_forms := {**forms, **new_forms}) != forms:
+            store.write_document(FORMS, json.dumps(all_forms).encode())
         before = stored_kinds(store)
         after = before | {name: common_kind(before.get(name), kind) for name, kind in new.items()}
         changed = [name for name in after if after[name] != before.get(name)]
@@ -37,6 +49,14 @@ def register_columns(store: Store, new: Mapping[str, FieldKind]) -> None:
                 store.index_field((name,), after[name])
         if changed:
             store.write_document(COLUMNS, json.dumps(after).encode())
+
+
+def _read(store: Store, document: str, kind: Any) -> dict[str, Any]:
+    data = store.read_document(document)
+    try:
+        return {} if data is None else msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise FormatError("This collection's list of columns is damaged.", REPAIR) from error
 
 
 def _make_text(store: Store, name: str) -> None:

@@ -34,13 +34,17 @@ def pending_documents(store: Store) -> list[str]:
     return [name for name in store.documents() if name.startswith(PENDING)]
 
 
+def read_pending(store: Store, name: str) -> Writes:
+    data = store.read_document(name)
+    return Writes() if data is None else from_json(data, Writes, "The note of an unfinished ingest", FORMAT)
+
+
 def unfinished_writes(store: Store) -> Iterator[Writes]:
     """What stopped writers left to do. An entry is forgotten once all of it has been taken."""
     for names in map_reduce(pending_documents(store), lambda name: name.split(".")[1]).values():
         is_complete = len(names) == int(names[0].rpartition("-")[2])
         for name in sorted(names, key=_page_number) if is_complete else ():
-            if data := store.read_document(name):
-                yield from_json(data, Writes, "The note of an unfinished ingest", FORMAT)
+            yield read_pending(store, name)
         for name in names:
             store.delete_document(name)
 

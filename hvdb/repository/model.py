@@ -3,10 +3,10 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from hvdb import registry
-from hvdb.errors import ModelError, Remedy
+from hvdb.errors import InputError, ModelError, Remedy
 from hvdb.ports import ChoosingPrecision, Device, Encoder, ModelInfo, PrecisionChoice, Runtime
 from hvdb.schema.record import Record
 
@@ -24,6 +24,8 @@ class CollectionModel:
     """
 
     def __init__(self, collection: str, chosen: str | None, device: Device) -> None:
+        if device not in get_args(Device):
+            raise InputError(f"The device is auto, cpu or cuda, not {device!r}.")
         self.chosen = chosen  # the model that the user named, if any
         self.device = device
         self._collection = collection

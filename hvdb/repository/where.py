@@ -3,17 +3,15 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from hvdb.errors import InputError, NotFoundError, Remedy, suggest
 from hvdb.files import absolute
 from hvdb.filters import AnyOf, Between, Condition, FieldPath, Filter, Native, Not, OneOf
-from hvdb.ports import FieldKind, Payload
+from hvdb.ports import FieldKind
 from hvdb.repository.base import Fields, Repository
-from hvdb.repository.columns import stored_kinds
-from hvdb.schema.payload import FOLDERS, OWN_FIELDS, PATH
-from hvdb.schema.record import Record
+from hvdb.schema.payload import FOLDERS, PATH
 from hvdb.text import storable
 
 Where = str | Iterable[object] | object | None

@@ -1,10 +1,20 @@
 """The user's columns: their kinds, and how new values meet stored ones."""
 
 import math
+import re
 
 from hvdb.ports import FieldKind, Payload
 
 _LAST_DIGIT = 2e-15
+_KIND_OF_TYPE: dict[type, FieldKind] = {str: "text", bool: "bool", int: "integer", float: "float"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
+
+
+def kind_of(value: object) -> FieldKind | None:
+    """Of a stored value, or of the items of a list. None if a filter cannot match it."""
+    if isinstance(value, list) and value:
+        return kind_of(value[0])
+    return "date" if isinstance(value, str) and _DATE.fullmatch(value) else _KIND_OF_TYPE.get(type(value))
 
 
 def common_kind(stored: FieldKind | None, new: FieldKind) -> FieldKind:

@@ -43,7 +43,7 @@ class StoredPart(NamedTuple):
     columns: Payload
     part: Part
     number: int  # from 0
-    count: int  # of the asset's parts
+    total: int  # of the asset's parts
 
 
 def point_id(key: str, part_number: int = 0) -> str:
@@ -72,7 +72,9 @@ def to_payloads(asset: Asset) -> list[Payload]:
     payloads = []
     for number, part in enumerate(asset.parts):
         fields = {"key": asset.key, **msgspec.to_builtins(part)}
-        own = {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}
+        own: Payload = {
+            name: list(each) if isinstance(each, tuple) else each for name, each in fields.items()
+        }
         own |= {name: storable(own[name]) for name in _FILE_NAMES if name in own}
         if part.path:
             own["folders"] = list(_folders(storable(os.path.dirname(part.path))))

@@ -22,7 +22,7 @@ def best_parts(repository: Repository, ranking: Ranking, left_out: Set[PointId])
 def nearest_assets(
     retriever: Retriever, queries: Array, count: int, left_out: Sequence[Set[PointId]]
 ) -> list[Ranking]:
-    """For each query, `count` assets and those that tie with the last. The search widens until it has them."""
+    """For each query, `count` assets and any that tie with the last. The search widens to get them."""
     rankings: dict[int, Ranking] = {}
     unsettled = list(range(len(queries)))
     depth = count + 1 + max(map(len, left_out))  # one more shows whether a tie goes on

@@ -30,4 +30,4 @@ class Ranking:
     def top_with_ties(self, count: int) -> "Ranking":
         if len(self) <= count:
             return self
-        return self.top(np.count_nonzero(self.scores >= self.scores[count - 1]))
+        return self.top(int(np.count_nonzero(self.scores >= self.scores[count - 1])))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -13,13 +12,14 @@ import numpy as np
 from more_itertools import chunked
 
 from hvdb.arrays import Array
-from hvdb.errors import ImageError, InputError, NotFoundError
-from hvdb.files import StrPath, absolute, require_file
-from hvdb.media import MAX_PIXELS, content_hash, decode
+from hvdb.errors import InputError, NotFoundError
+from hvdb.files import absolute, require_file
+from hvdb.media import MAX_PIXELS, content_hash
 from hvdb.notions.space import Space
 from hvdb.ports import PointId
 from hvdb.repository.base import Repository, is_same_file
 from hvdb.repository.model import CollectionModel
+from hvdb.search.images import naming_the_image, read_image
 from hvdb.search.request import Id, Query, Text
 
 if TYPE_CHECKING:
@@ -106,14 +106,14 @@ class Resolver:
         """An image that is already stored needs no model."""
         for source, result in images:
             if isinstance(source, str | bytes):
-                with _naming(source):
+                with naming_the_image(source):
                     result.hash = content_hash(source)
         for files in chunked((result for _, result in images if result.hash), 128):
             self._recognise(files)
         unknown = [(source, result) for source, result in images if result.embedding is None]
         for batch in chunked(unknown, 16):
             encoder = self.model.encoder(self.repository.record)
-            decoded = (read_query_image(source, encoder.side, self.max_pixels) for source, _ in batch)
+            decoded = (read_image(source, encoder.side, self.max_pixels) for source, _ in batch)
             embeddings = encoder.embed_images(np.stack([encoder.prepare(image) for image in decoded]))
             for (_, result), embedding in zip(batch, embeddings, strict=True):
                 result.embedding = embedding
@@ -132,18 +132,3 @@ class Resolver:
             for file in twins + by_path.get(stored.path or "", []):
                 if is_same_file(file.path, stored.path):
                     file.own_assets.add(self.repository.asset_of(stored.id))
-
-
-def read_query_image(source: StrPath | bytes | Image, side: int, max_pixels: int = MAX_PIXELS) -> Image:
-    readable = require_file(source) if isinstance(source, str | os.PathLike) else source
-    with _naming(source):
-        return decode(readable, side, max_pixels).image
-
-
-@contextmanager
-def _naming(source: object) -> Iterator[None]:
-    try:
-        yield
-    except ImageError as error:
-        name = source if isinstance(source, str | os.PathLike) else "the image"
-        raise ImageError(f"Cannot read {name}: {error.cause}", *error.remedies) from error

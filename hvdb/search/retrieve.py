@@ -95,7 +95,9 @@ class Retriever:
             return self._scan(queries, depth)
         vector, probes = self.repository.record.vector, self.space.back_project(queries)
         first_limit = min(int(_FIRST_SHARE * count), MAX_CANDIDATES)
-        return self._widen(_Approximation(vector, probes, vector, self._from_model, first_limit), queries, depth)
+        return self._widen(
+            _Approximation(vector, probes, vector, self._from_model, first_limit), queries, depth
+        )
 
     def _widen(self, order: _Approximation, queries: Array, depth: int) -> list[Ranking]:
         """Fetch ever more candidates in an approximate order, until the exact top stops changing."""

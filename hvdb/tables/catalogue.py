@@ -60,6 +60,7 @@ class Listing(NamedTuple):
     id: str | None  # None if the catalogue has no column of ids
     columns: Payload  # None is a blank cell
     paths: tuple[str, ...]  # in order, without repeats
+    is_complete: bool = True  # False if it names more files than were found
 
 
 class Catalogue:
@@ -143,17 +144,19 @@ class Catalogue:
         rows_of_files: dict[str, int] = {}
         for product in gatherer.products(self._rows(columns)):
             found: dict[str, None] = {}
+            is_complete = True
             for row, cell in product.files:
                 for reference, path, fault in finder.find_all(cell):
                     if fault:
                         report.add(row, fault, reference)
+                        is_complete = False
                     elif product.id is None and rows_of_files.setdefault(path, row) != row:
                         line = self._table.lines[rows_of_files[path]]
                         report.add(row, f"this file is already on line {line}", reference)
                     else:
                         found[path] = None
             if found:
-                yield Listing(product.id, product.columns, tuple(found))
+                yield Listing(product.id, product.columns, tuple(found), is_complete)
         report.finish()
 
     def for_vectors(self) -> Iterator[Listing]:

@@ -1,6 +1,5 @@
 """Training a head alone, on frozen embeddings."""
 
-import numpy as np
 import torch
 
 from hvdb import progress

@@ -15,17 +15,17 @@ import torch
 from torch import Tensor, nn
 
 from hvdb import progress, registry
-from hvdb.training.curve import save_curve
-from hvdb.geometry.manifolds import manifold_of
 from hvdb.arrays import Array, unit
 from hvdb.errors import InputError, TrainingError
 from hvdb.files import StrPath, write_atomically
 from hvdb.geometry.ball import share_on_radius
 from hvdb.geometry.delta import SAMPLE_SIZE, suggest_curvature
+from hvdb.geometry.manifolds import manifold_of
 from hvdb.geometry.scores import score_retrieval
 from hvdb.ports import Device
 from hvdb.training.backbones import Backbone, load_backbone
 from hvdb.training.checkpoint import CHECKPOINT, read_notes, restore_checkpoint, save_checkpoint
+from hvdb.training.curve import save_curve
 from hvdb.training.datasets import Dataset, load_dataset
 from hvdb.training.devices import torch_device
 from hvdb.training.learner import Learner

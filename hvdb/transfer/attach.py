@@ -106,7 +106,10 @@ def _record(opener: Opener, path_field: str | None, image_root: StrPath | None) 
 
 def _check_distance(repository: Repository, sample: Points) -> None:
     record, geometry = repository.record, repository.geometry
-    found, needed = repository.store.vectors()[record.vector].distance, geometry.vector_spec(record.dim).distance
+    found, needed = (
+        repository.store.vectors()[record.vector].distance,
+        geometry.vector_spec(record.dim).distance,
+    )
     if found == needed:
         return
     if geometry.has_directions and found != "manhattan" and sample:  # dot and euclid rank unit vectors alike

@@ -11,9 +11,9 @@ from hvdb.notions.indexing import delete_notion, drop_unused_vectors, finish_ind
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.notions.writing import write_points
-from hvdb.ports import Checking, Cloning, Layout, Points, Store
+from hvdb.ports import Checking, Cloning, Layout, PointId, Points, Store
 from hvdb.repository.base import Repository
-from hvdb.repository.columns import register_columns, stored_kinds
+from hvdb.repository.columns import register_columns, stored_forms, stored_kinds
 from hvdb.repository.journal import pending_documents
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
@@ -97,7 +97,7 @@ def _copy_settings(source: Repository, target: OwnRepository, prune: bool) -> No
         target.allow_parts()
     if source.record.videos != target.record.videos:
         target.update_record(videos=source.record.videos)
-    register_columns(target.store, stored_kinds(source.store))
+    register_columns(target.store, stored_kinds(source.store), stored_forms(source.store))
     folders = known_sources(source.store)
     if prune:
         forgotten = {each.path for each in known_sources(target.store)} - {each.path for each in folders}
@@ -173,7 +173,7 @@ def _differing_rows(points: Points, target: Repository) -> list[int]:
 
 
 def _remove_extra(source: Store, target: Store) -> int:
-    extra = []
+    extra: list[PointId] = []
     for points in target.scroll(payload=False):
         extra += set(points.ids).difference(source.retrieve(points.ids, payload=False).ids)
     for batch in chunked(extra, 512):

@@ -15,7 +15,7 @@ def command(
         str | None, Option(metavar="NAME", help="Its name there. Default: the same.")
     ] = None,
     prune: Annotated[
-        bool, Option("--prune", help="Also remove points that only the destination has.")
+        bool, Option("--prune", help="Also remove the points and notions that only the destination has.")
     ] = False,
     shards: options.Shards = None,
     replicas: options.Replicas = None,
@@ -40,7 +40,8 @@ def command(
         )
     sentence = (
         f"{report.copied:,} copied, {report.unchanged:,} unchanged, {report.removed:,} removed, "
-        f"{report.notions} notions; verified"
+        f"{report.notions} notions{f' ({report.notions_removed} removed)' if report.notions_removed else ''}"
+        "; verified"
     )
     output.print_result(as_json, report, sentence)
     if report.extra:

@@ -17,7 +17,7 @@ def command(
     \b
     hvdb doctor
     """
-    from hvdb.files import cache_root
+    from hvdb import cache_root
     from hvdb_onnx.diagnosis import diagnose
 
     found = diagnose()

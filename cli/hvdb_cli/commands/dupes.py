@@ -9,7 +9,7 @@ from hvdb_cli import options, output
 from hvdb_cli.options import open_collection
 
 if TYPE_CHECKING:
-    from hvdb.analysis.duplicates import DuplicateGroup
+    from hvdb import DuplicateGroup
 
 _GROUPS_ON_A_SHEET = 100
 
@@ -58,7 +58,7 @@ def _kind(group: "DuplicateGroup") -> str:
 
 
 def _draw(file: Path, groups: "list[DuplicateGroup]") -> None:
-    from hvdb.analysis.sheet import Tile, contact_sheet
+    from hvdb import Tile, contact_sheet
 
     if len(groups) > _GROUPS_ON_A_SHEET:
         output.say(f"The sheet shows the first {_GROUPS_ON_A_SHEET} of {len(groups):,} groups.")

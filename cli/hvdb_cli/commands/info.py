@@ -22,9 +22,15 @@ def command(
         {
             "database": info.db,
             "collection": info.collection + (" (adopted)" if info.adopted else ""),
-            "points": f"{info.points:,}",
+            "assets": f"{info.points:,}"
+            + (f" ({info.parts:,} pictures)" if info.parts != info.points else ""),
             "model": f"{info.model or 'none'} ({info.dim} dimensions, {info.geometry})",
+            "folders": ", ".join(map(_with_excludes, info.folders, info.folders.values())) or None,
             "notions": ", ".join(info.notions) or None,
             "fields": ", ".join(f"{name} ({kind})" for name, kind in info.fields.items()) or None,
         }
     )
+
+
+def _with_excludes(folder: str, excludes: list[str]) -> str:
+    return f"{folder} (without {', '.join(excludes)})" if excludes else folder

@@ -9,12 +9,16 @@ from typer import Argument, Option
 import hvdb
 from hvdb.errors import InputError
 from hvdb_cli import options, output
+from hvdb_cli.ingest_output import print_report, print_watch
 from hvdb_cli.options import open_collection
 
 
 def command(
     paths: Annotated[
-        list[Path] | None, Argument(metavar="PATH...", help="Folders or images.", readable=False)
+        list[Path] | None,
+        Argument(
+            metavar="PATH...", help="Folders or files. Default: the folders ingested before.", readable=False
+        ),
     ] = None,
     model: options.Model = None,
     precision: Annotated[
@@ -29,23 +33,42 @@ def command(
         bool, Option("--prune", help="Remove entries under the paths whose files are gone.")
     ] = False,
     yes: options.Yes = False,
+    videos: Annotated[
+        bool | None,
+        Option("--videos/--no-videos", help="Take videos too. Default: as last time; yes if it is new."),
+    ] = None,
+    watch: Annotated[bool, Option("--watch", help="Keep ingesting as files change, until Ctrl-C.")] = False,
+    reread: Annotated[
+        bool, Option("--reread", help="Read unchanged files too, to bring their metadata up to date.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List what would be read, skipped and pruned. Change nothing.")
+    ] = False,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if any file or row fails.")] = False,
     max_pixels: options.MaxPixels = None,
     metadata: Annotated[
-        Path | None, Option(metavar="CSV", help="A catalogue, whose columns are stored.")
+        Path | None,
+        Option(metavar="FILE", help="A catalogue (CSV, JSON Lines, Parquet or XLSX) of columns to store."),
     ] = None,
     id_column: Annotated[
-        str | None, Option(metavar="COL", help="Key the points by this column, not by path.")
+        str | None, Option(metavar="COL", help="Key the assets by this column, not by path.")
     ] = None,
     path_column: Annotated[
-        str | None, Option(metavar="COL", help="The column of paths, if it is not found.")
+        str | None,
+        Option(metavar="COL", help="The column of paths, or several with commas, if they are not found."),
     ] = None,
     date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None, Option(help="How the CSV means 03/04/2024.")
+        Literal["dmy", "mdy", "ymd"] | None, Option(help="How the catalogue means 03/04/2024.")
     ] = None,
-    decimal_mark: Annotated[Literal["point", "comma"] | None, Option(help="How the CSV means 1,234.")] = None,
+    decimal_mark: Annotated[
+        Literal["point", "comma"] | None, Option(help="How the catalogue means 1,234.")
+    ] = None,
+    list_columns: Annotated[
+        str | None,
+        Option(metavar="COL,...", help="The columns whose cells are lists, if they are not found."),
+    ] = None,
     vectors: Annotated[
-        Path | None, Option(metavar="FILE.npy", help="Store these embeddings, one for each CSV row.")
+        Path | None, Option(metavar="FILE.npy", help="Store these embeddings, one for each row.")
     ] = None,
     shard: Annotated[
         str, Option(metavar="I/N", help="Take only the Ith of N stable shares of the files.")
@@ -59,42 +82,55 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """\b
-    hvdb ingest ./photos --model lite
+    hvdb ingest ./photos
+    hvdb ingest --prune --watch
     hvdb ingest ./products --metadata catalog.csv --id-column sku
     hvdb ingest --vectors embeddings.npy --metadata rows.csv --id-column id
     """
-    from hvdb.media import MAX_PIXELS
-
     share = _parse_shard(shard)
-    if bool(paths) == bool(vectors):
-        raise typer.BadParameter("give either paths or --vectors")
-    if vectors and (not (metadata and id_column) or prune or exclude or share != (1, 1)):
+    about_files = paths or prune or exclude or watch or reread or dry_run or share != (1, 1)
+    if vectors and (about_files or not (metadata and id_column)):
         raise typer.BadParameter(
-            "--vectors needs --metadata and --id-column, and takes no --prune, --exclude or --shard"
+            "--vectors needs --metadata and --id-column, and takes no paths and no option about files"
         )
-    if (id_column or path_column) and not metadata:
-        raise typer.BadParameter("--id-column and --path-column need --metadata")
-    table = hvdb.Metadata(metadata, id_column, path_column, date_order, decimal_mark) if metadata else None
+    if (id_column or path_column or list_columns) and not metadata:
+        raise typer.BadParameter("--id-column, --path-column and --list-columns need --metadata")
+    if exclude and not paths:
+        raise typer.BadParameter("--exclude needs the paths that it applies to")
+    if watch and dry_run:
+        raise typer.BadParameter("give either --watch or --dry-run")
+    table = None
+    if metadata:
+        table = hvdb.Metadata(metadata, id_column, path_column, date_order, decimal_mark, list_columns)
     layout = hvdb.Layout(shards, replicas, on_disk, quantization)
+    settings: hvdb.IngestKeywords = {
+        "metadata": table,
+        "prune": prune,
+        "confirm": yes if yes or watch else lambda doubt: output.confirm(f"{doubt}. Prune anyway?"),
+        "shard": share,
+        "precision": precision,
+        "max_pixels": max_pixels or hvdb.MAX_PIXELS,
+        "layout": layout,
+        "videos": videos,
+        "reread": reread,
+        "dry_run": dry_run,
+    }
     with open_collection(db, collection, model, device) as photos:
+        if watch:
+            print_watch(photos.watch(paths or (), exclude=exclude or (), **settings), as_json)
+            return
         if vectors and table:
             report = photos.ingest_vectors(vectors, table, layout=layout)
+        elif paths:
+            report = photos.ingest(paths, exclude=exclude or (), **settings)
         else:
-            report = photos.ingest(
-                *paths or (),
-                metadata=table,
-                exclude=exclude or (),
-                prune=prune,
-                confirm=yes or (lambda doubt: output.confirm(f"{doubt}. Prune anyway?")),
-                shard=share,
-                precision=precision,
-                max_pixels=max_pixels or MAX_PIXELS,
-                layout=layout,
-            )
-    counts = {**vars(report), "failed": len(report.failed)}
-    output.print_result(as_json, report, ", ".join(f"{count:,} {name}" for name, count in counts.items()))
-    if not (report.usable or report.removed) and (report.failed or share == (1, 1)):
-        raise InputError("No file could be read." if report.failed else "No images were found there.")
+            report = photos.refresh(**settings)
+    print_report(report, as_json, dry_run=dry_run)
+    if not (report.usable or report.removed):
+        if report.failed:
+            raise InputError("No file could be read.")
+        if paths and share == (1, 1) and not dry_run:
+            raise InputError("No images were found there.")
     if strict and report.failed:
         raise InputError(f"{len(report.failed):,} failed, and --strict allows none.")
 

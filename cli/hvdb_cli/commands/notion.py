@@ -261,9 +261,7 @@ def presets(as_json: options.Json = False) -> None:
     \b
     hvdb notion presets
     """
-    from hvdb.notions.prompts import presets
-
-    prompts = {name: hvdb.Prompts.from_preset(name).labels for name in presets()}
+    prompts = {name: hvdb.Prompts.from_preset(name).labels for name in hvdb.presets()}
     if as_json:
         output.print_json(prompts)
     else:

@@ -1,7 +1,8 @@
 """`hvdb search`"""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -9,10 +10,6 @@ from typer import Argument, Option
 import hvdb
 from hvdb_cli import options, output
 from hvdb_cli.options import open_collection
-
-if TYPE_CHECKING:
-    from hvdb.search.flow import SearchOptions
-    from hvdb.search.queries import Query
 
 
 def command(
@@ -23,7 +20,7 @@ def command(
         list[str] | None, Option("--text", metavar="TEXT", help="Search for a description.")
     ] = None,
     keys: Annotated[
-        list[str] | None, Option("--id", metavar="KEY", help="Search from a stored point. Repeatable.")
+        list[str] | None, Option("--id", metavar="KEY", help="Search from a stored asset. Repeatable.")
     ] = None,
     k: Annotated[int, Option("-k", min=1, help="The number of hits.")] = 10,
     notions: options.Notions = None,
@@ -59,40 +56,28 @@ def command(
     hvdb search --text "a dog in the snow" --where "taken>=2024"
     hvdb search img.jpg --notion colors:0.7 --notion type:0.3 --sheet out.png
     """
-    queries: list[tuple[str, Query]] = [(image, image) for image in images or ()]
+    queries: list[tuple[str, hvdb.Query]] = [(image, image) for image in images or ()]
     queries += [(text, hvdb.Text(text)) for text in texts or ()] + [(key, hvdb.Id(key)) for key in keys or ()]
     if not (queries or like):
         raise typer.BadParameter("give an image, --text, --id or --like")
     if as_json and (paths or null):
         raise typer.BadParameter("give either --json or --paths")
     output.check_picture_path(sheet)
-    plain: SearchOptions = {"k": k, "where": where, "like": like or (), "unlike": unlike or ()}
-    if max_pixels:
-        plain["max_pixels"] = max_pixels
-    steered: SearchOptions = {
-        **plain,
-        "notion": notions,
-        "ignore": ignore,
-        "prompts": prompts,
-        "rerank": rerank,
-    }
+    plain = hvdb.SearchRequest(
+        k=k, where=where, like=like or (), unlike=unlike or (), max_pixels=max_pixels or hvdb.MAX_PIXELS
+    )
+    request = replace(plain, notion=notions, ignore=ignore, prompts=prompts, rerank=rerank)
     names = [name for name, _ in queries] or [" + ".join(like or ())]
     with open_collection(db, collection, model, device, vector) as photos:
 
-        def run(settings: "SearchOptions") -> list[list[hvdb.Hit]]:
-            return photos.search_many((query for _, query in queries), **settings) or [
-                photos.search(**settings)
-            ]
+        def run(request: hvdb.SearchRequest) -> list[list[hvdb.Hit]]:
+            if not queries:
+                return [photos.search(request)]
+            return photos.search_many([query for _, query in queries], request)
 
-        results = run(steered)
+        results = run(request)
         if sheet:
-            title = " + ".join(
-                [
-                    *(notions or ()),
-                    *([prompts.stem] if prompts else ()),
-                    *([f"ignoring {ignore}"] if ignore else ()),
-                ]
-            )
+            title = _title(notions, prompts, ignore)
             rows = {f"by {title}": results, "plain": run(plain)} if title else {"plain": results}
             _draw(sheet, names, [_picture(photos, query) for _, query in queries] or [None], rows)
     for name, hits in zip(names, results, strict=True):
@@ -116,13 +101,19 @@ def _print_hits(heading: str | None, hits: "list[hvdb.Hit]") -> None:
         "score": [f"{hit.score:.3f}" for hit in hits],
         "nearest prompt": [hit.prompt for hit in hits],
         "id": [None if hit.id == hit.path else hit.id for hit in hits],
+        "time": [None if hit.time is None else output.clock(hit.time) for hit in hits],
         "path": [hit.path and output.short_path(hit.path) for hit in hits],
     }
     columns = {name: cells for name, cells in columns.items() if any(cell is not None for cell in cells)}
     output.print_table(list(columns), zip(*columns.values(), strict=True))
 
 
-def _picture(photos: "hvdb.Collection", query: "Query") -> str | None:
+def _title(notions: list[str] | None, prompts: Path | None, ignore: str | None) -> str:
+    others = [prompts.stem if prompts else None, f"ignoring {ignore}" if ignore else None]
+    return " + ".join([*(notions or ()), *filter(None, others)])
+
+
+def _picture(photos: "hvdb.Collection", query: "hvdb.Query") -> str | None:
     if isinstance(query, hvdb.Id):
         return photos.get(query.key).path
     return query if isinstance(query, str) else None
@@ -131,17 +122,8 @@ def _picture(photos: "hvdb.Collection", query: "Query") -> str | None:
 def _draw(
     file: Path, names: list[str], pictures: list[str | None], rows: "dict[str, list[list[hvdb.Hit]]]"
 ) -> None:
-    from hvdb.analysis.sheet import Tile, contact_sheet
-
-    sheet = [
-        (
-            title,
-            [
-                Tile(picture, Path(name).name if picture else name, is_query=True),
-                *map(Tile.of, results[number]),
-            ],
-        )
-        for number, (name, picture) in enumerate(zip(names, pictures, strict=True))
-        for title, results in rows.items()
-    ]
-    output.save_picture(contact_sheet(sheet), file)
+    sheet = []
+    for number, (name, picture) in enumerate(zip(names, pictures, strict=True)):
+        query = hvdb.Tile(picture, Path(name).name if picture else name, is_query=True)
+        sheet += [(title, [query, *map(hvdb.Tile.of, results[number])]) for title, results in rows.items()]
+    output.save_picture(hvdb.contact_sheet(sheet), file)

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
+import xxhash
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
@@ -14,16 +15,13 @@ from PIL import Image
 
 import hvdb
 from hvdb.errors import InputError, NotFoundError
-from hvdb.media import content_hash, decode
-from hvdb.media.thumbnails import to_jpeg
-from hvdb.notions.prompts import presets
 from hvdb_cli.web import schema
 from hvdb_cli.web.guard import UPLOAD_PATH
 
 _UPLOADS_KEPT = 32
 _UPLOAD_SIDE = 1024
 _MAX_UPLOAD_PIXELS = 210_000_000
-_LARGE = 1600
+_SMALL, _LARGE = 320, 1600
 _JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
 _IMAGE_BODY = {
     "requestBody": {
@@ -48,7 +46,8 @@ class Uploads:
         self._lock = threading.Lock()
 
     def add(self, data: bytes) -> str:
-        image, token = decode(data, _UPLOAD_SIDE, _MAX_UPLOAD_PIXELS).image, content_hash(data)
+        image = hvdb.read_image(data, _UPLOAD_SIDE, _MAX_UPLOAD_PIXELS)
+        token = xxhash.xxh3_128_hexdigest(data)
         image.thumbnail((2 * _UPLOAD_SIDE, 2 * _UPLOAD_SIDE))
         image.info.clear()  # it is upright sRGB now, and must not be converted twice
         with self._lock:
@@ -101,9 +100,9 @@ def make_router(photos: hvdb.Collection) -> APIRouter:
         return Answer(photos.get(key))
 
     @router.get("/api/image", response_class=Response, responses=_JPEG)
-    def image(key: Key, large: bool = False) -> Response:
-        """A point's image, decoded and sent as a JPEG."""
-        return _jpeg(photos.thumbnail(key, _LARGE) if large else photos.thumbnail(key))
+    def image(key: Key, large: bool = False, part: Annotated[int, Query(ge=0)] = 0) -> Response:
+        """One of an asset's pictures, decoded and sent as a JPEG."""
+        return _jpeg(photos.thumbnail(key, _LARGE if large else _SMALL, part=part))
 
     @router.post(UPLOAD_PATH, openapi_extra=_IMAGE_BODY)
     async def upload(request: Request) -> dict[str, str]:
@@ -113,17 +112,15 @@ def make_router(photos: hvdb.Collection) -> APIRouter:
     @router.get(UPLOAD_PATH + "/{token}", response_class=Response, responses=_JPEG)
     def uploaded(token: str) -> Response:
         """A thumbnail of an upload."""
-        return _jpeg(to_jpeg(uploads.get(token), 320))
+        return _jpeg(hvdb.to_jpeg(uploads.get(token), _SMALL))
 
     @router.post("/api/search", response_model=schema.Hits)
     def search(request: schema.SearchRequest) -> Answer:
         """Search by one of id, upload and text. Prompts or a preset make a notion that is not stored."""
         if [request.id, request.upload, request.text].count(None) != 2:
             raise InputError("Give exactly one of id, upload and text.")
-        hits = photos.search(
+        search = hvdb.SearchRequest(
             uploads.get(request.upload) if request.upload else None,
-            text=request.text,
-            id=request.id,
             k=request.k,
             notion=stored_notions(request),
             ignore=photos.notion(request.ignore) if request.ignore else None,
@@ -131,7 +128,7 @@ def make_router(photos: hvdb.Collection) -> APIRouter:
             where=request.where,
             rerank=request.rerank,
         )
-        return Answer({"hits": hits})
+        return Answer({"hits": photos.search(search, text=request.text, id=request.id)})
 
     @router.post("/api/explain")
     def explain(request: schema.Subject) -> Answer:
@@ -143,7 +140,7 @@ def make_router(photos: hvdb.Collection) -> APIRouter:
         )
         overlay = photos.explain(picture, stored_notions(request), prompts=request.chosen_prompts()).overlay()
         return Answer(
-            {"saliency": "data:image/jpeg;base64," + base64.b64encode(to_jpeg(overlay, _LARGE)).decode()}
+            {"saliency": "data:image/jpeg;base64," + base64.b64encode(hvdb.to_jpeg(overlay, _LARGE)).decode()}
         )
 
     @router.post("/api/prompts")
@@ -171,7 +168,7 @@ def make_router(photos: hvdb.Collection) -> APIRouter:
     @router.get("/api/presets")
     def list_presets() -> dict[str, tuple[str, ...]]:
         """Each preset's prompts."""
-        return {name: hvdb.Prompts.from_preset(name).labels for name in presets()}
+        return {name: hvdb.Prompts.from_preset(name).labels for name in hvdb.presets()}
 
     @router.get("/api/dupes", response_model=schema.Groups)
     def dupes(

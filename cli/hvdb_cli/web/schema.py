@@ -58,6 +58,7 @@ class Hit(BaseModel):
     score: float
     payload: dict[str, Any]
     prompt: str | None
+    time: float | None
 
 
 class Hits(BaseModel):

@@ -9,7 +9,8 @@ const encode = (value) =>
 export const queryString = (pairs) =>
   pairs.filter(([, value]) => value !== null && value !== undefined && value !== "").map(([key, value]) => `${key}=${encode(value)}`).join("&");
 
-export const imageUrl = (id, large) => `api/image?${queryString([["id", id], ["large", large]])}`;
+export const imageUrl = (hit, large) =>
+  `api/image?${queryString([["id", hit.id], ["part", hit.payload._hvdb?.part], ["large", large]])}`;
 
 async function call(path, options) {
   let response;

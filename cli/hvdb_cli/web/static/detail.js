@@ -25,7 +25,7 @@ export function openDetail(hit) {
     el("h2", {}, "Metadata"),
     list(metadata(hit)),
   );
-  const picture = hit.path ? el("img", { className: "large", src: imageUrl(hit.id, true), alt: fileName(hit) }) : note("No picture");
+  const picture = hit.path ? el("img", { className: "large", src: imageUrl(hit, true), alt: fileName(hit) }) : note("No picture");
   dialog.replaceChildren(el("div", { className: "detail" }, picture, side));
   dialog.onclose = () => request.abort();
   dialog.onclick = (event) => event.target === dialog && dialog.close();

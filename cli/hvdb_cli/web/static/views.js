@@ -22,7 +22,7 @@ function tile(hit, caption) {
   const search = { ...NO_QUERY, id: hit.id };
   const link = el("a", { href: href(search), title: name, ariaLabel: `Search with ${name}`, onclick: onPlainClick(() => go(search)) });
   const onerror = () => link.replaceChildren("No picture");
-  link.append(hit.path ? el("img", { src: imageUrl(hit.id), alt: "", loading: "lazy", onerror }) : "No picture");
+  link.append(hit.path ? el("img", { src: imageUrl(hit), alt: "", loading: "lazy", onerror }) : "No picture");
   return el(
     "figure",
     { className: "tile" },
@@ -87,7 +87,7 @@ function steeringTitle(state) {
 
 async function queryHeading(state, signal) {
   const hit = state.id !== null && (await get("point", [["id", state.id]], signal));
-  const src = hit ? hit.path && imageUrl(hit.id) : state.upload && `api/uploads/${encodeURIComponent(state.upload)}`;
+  const src = hit ? hit.path && imageUrl(hit) : state.upload && `api/uploads/${encodeURIComponent(state.upload)}`;
   const name = hit ? fileName(hit) : state.upload ? "Your image" : `“${state.text}”`;
   const hint = !steeringTitle(state) && el("p", { className: "note" }, "Pick or try a notion to compare it with plain search.");
   return el(

@@ -1,0 +1,122 @@
+"""Rebuilding what a check finds damaged, from what is sound and from the photos."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from more_itertools import chunked
+
+from hvdb.errors import InputError, Remedy
+from hvdb.ingest.commit import content_of, finish_stopped_commits, vectors_of
+from hvdb.ingest.disk import files_of
+from hvdb.ingest.embed import Reader, Reading
+from hvdb.ingest.options import IngestOptions
+from hvdb.ingest.refresh import refresh
+from hvdb.notions.indexing import drop_unused_vectors, finish_index, start_index
+from hvdb.notions.writing import write_points
+from hvdb.ports import Checking, Layout, PointId
+from hvdb.progress import task
+from hvdb.repository.base import Repository
+from hvdb.repository.columns import index_columns, register_columns
+from hvdb.repository.model import CollectionModel
+from hvdb.repository.opening import Opener
+from hvdb.repository.record import write_record
+from hvdb.repository.sources import known_sources
+from hvdb.schema.limits import MAX_PIXELS
+from hvdb.schema.payload import OWN, from_payload
+from hvdb.schema.record import FORMAT, Record
+from hvdb.transfer.check import CheckReport, Findings, inspect
+
+
+def repair(opener: Opener, model: CollectionModel) -> CheckReport:
+    """Each stage mends what kept the check from going further, and looks again."""
+    findings = inspect(opener)
+    if not findings.problems:
+        return findings.report()
+    store, done = opener.store, []
+    may_have_lost_points = findings.has_damaged_files
+    if findings.has_damaged_files and isinstance(store, Checking):
+        kept = store.salvage()
+        done.append("Mended the database's files." + (f" The damaged ones are in {kept}." if kept else ""))
+        findings = inspect(opener) if store.vectors() or store.documents() else Findings(has_lost_record=True)
+    if findings.has_lost_record:
+        _write_new_record(opener, model)
+        done.append("Wrote a new record. Earlier copies of the collection now count as another collection.")
+        findings = inspect(opener)
+    for document in findings.damaged_documents:
+        store.delete_document(document)
+        done.append(f"Deleted the damaged document {document}.")
+
+    repository = opener.to_keep_notions()
+    if repository.is_sole_writer:
+        finish_stopped_commits(opener.create(repository.record, Layout()))
+        index_columns(store)
+    findings = inspect(opener)
+    done += _mend_contents(repository, model, findings)
+    if repository.is_sole_writer and (may_have_lost_points or findings.incomplete_keys):
+        done += _ingest_again(opener, model)
+    return inspect(opener).report(done)
+
+
+def _write_new_record(opener: Opener, model: CollectionModel) -> None:
+    """Nothing else says which model made the vectors."""
+    if not model.chosen:
+        raise InputError(
+            "The collection's record is lost, and with it the name of its model.",
+            Remedy("Name the model that it was made with: {}.", "--model", "model="),
+        )
+    info = model.encoder(None).info
+    record = Record(info.dim, info, format=FORMAT)
+    if stored := opener.store.vectors().get(record.vector):
+        model.require_same(Record(stored.dim, info), info)
+    write_record(opener.store, record)
+
+
+def _mend_contents(repository: Repository, model: CollectionModel, findings: Findings) -> Iterator[str]:
+    if findings.unknown_columns:
+        register_columns(repository.store, findings.unknown_columns, {})
+        yield f"Listed the columns again: {', '.join(sorted(findings.unknown_columns))}."
+    drop_unused_vectors(repository)
+    for notion in findings.notions_to_index:
+        finish_index(repository, start_index(repository, notion, "building"))
+        yield f"Indexed the notion {notion.name!r} again."
+    if findings.without_vector:
+        count = _embed_again(repository, model, findings.without_vector)
+        yield f"Embedded {count:,} of the {len(findings.without_vector):,} points that had no vector."
+
+
+def _embed_again(repository: Repository, model: CollectionModel, ids: Sequence[PointId]) -> int:
+    """The others are marked, so that their file or vector is stored again whenever it is next ingested."""
+    store, count = repository.store, 0
+    with task("Embedding", len(ids)) as advance:
+        for batch in chunked(ids, 64):
+            points = store.retrieve(batch)
+            parts = [from_payload(payload).part for payload in points.payloads]
+            readings: list[Reading] = []
+            if files := files_of(parts):
+                reader = Reader(model.encoder(repository.record), lambda hash: None, MAX_PIXELS)
+                readings = [each for each in reader.read(files).values() if isinstance(each, Reading)]
+            vectors = vectors_of(readings)
+            embedded, marked = {}, {}
+            for id, payload, part in zip(points.ids, points.payloads, parts, strict=True):
+                if (vector := vectors.get(content_of(part))) is not None:
+                    embedded[id] = payload, vector
+                else:
+                    stamps = ("mtime_ns", "sketch", "vector_hash") if part.root else ("hash",)
+                    marked[id] = payload | {OWN: {k: v for k, v in payload[OWN].items() if k not in stamps}}
+            if embedded:
+                payloads, rows = zip(*embedded.values(), strict=True)
+                write_points(repository, list(embedded), payloads, np.stack(rows))
+            store.set_payloads(list(marked), list(marked.values()))
+            count += len(embedded)
+            advance(len(batch))
+    return count
+
+
+def _ingest_again(opener: Opener, model: CollectionModel) -> Iterator[str]:
+    if not known_sources(opener.store):
+        yield "The collection has no folders on record. If points are lost, ingest their files again."
+    elif added := refresh(opener, model, IngestOptions()).added:
+        yield (
+            f"Ingested {added:,} files that the collection did not have. "
+            "If they had ids or columns, ingest their catalogue again."
+        )
