@@ -19,7 +19,7 @@ from hvdb import progress
 @pytest.fixture(scope="session", autouse=True)
 def model_cache(request, tmp_path_factory):
     """Exports are kept between runs, until the code that makes them changes."""
-    sources = sorted([*ROOT.glob("onnx/hvdb_onnx/*.*"), *ROOT.glob("hvdb/training/[abt]*.py")])
+    sources = sorted([*ROOT.glob("onnx/hvdb_onnx/**/*.py"), *ROOT.glob("hvdb/training/[abt]*.py")])
     version = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
     cache = request.config.cache.mkdir("hvdb") / version
     for stale in set(cache.parent.iterdir()) - {cache}:
