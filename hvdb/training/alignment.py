@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from more_itertools import chunked
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from hvdb import progress, registry
-from hvdb.arrays import batched
 from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, require_vacant, staged_folder
 from hvdb.media import decode
@@ -22,7 +22,7 @@ from hvdb.tables.table import PATH_COLUMNS, read_table
 from hvdb.training import hub
 from hvdb.training.backbones import Backbone, load_backbone
 from hvdb.training.devices import torch_device
-from hvdb.training.towers import Normalize, TextTower, Towers, file_digest, tensor_digest
+from hvdb.training.towers import Normalize, TextTower, Towers, tensor_digest
 
 MATRIX_FILE = "alignment.safetensors"
 _RIDGE_PER_IMAGE = 0.3
@@ -42,7 +42,7 @@ class SentenceModel(nn.Module):
             folder = hub.fetch(name, "tokenizer.json", "tokenizer_config.json")
             self.network: Any = AutoModel.from_pretrained(folder, dtype=torch.float32)
             self.tokenizer: Any = AutoTokenizer.from_pretrained(folder)
-        self.source, self.digest = name, file_digest(folder / "model.safetensors")
+        self.source, self.digest = name, hub.weights_digest(folder)
         self.context_length = min(256, self.tokenizer.model_max_length)
         self.register_buffer("centre", torch.zeros(self.network.config.hidden_size))
         self.eval()
@@ -132,7 +132,7 @@ def _embed_pairs(
     preprocess, to_input = backbone.preprocess, Normalize(backbone.preprocess).to(device)
     features, targets = [], []
     with progress.task("Embedding pairs", len(captions)) as advance:
-        for paths in batched(captions, 32):
+        for paths in chunked(captions, 32):
             pixels = {}
             for path in paths:
                 try:

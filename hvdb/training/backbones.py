@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hvdb.errors import ModelError
 from hvdb.media import Preprocess
 from hvdb.training import hub
-from hvdb.training.towers import file_digest, tensor_digest
+from hvdb.training.towers import tensor_digest
 
 PRESETS = {
     "vit-s": "timm:vit_small_patch16_224.augreg_in21k",
@@ -85,7 +85,7 @@ class Dinov2Backbone(Backbone):
         if size % config.patch_size:
             raise ModelError(f"The image size must be a multiple of {config.patch_size} for {name}.")
         self.source, self.licence = name, "Apache-2.0" if name == hub.DINOV2_SMALL else "see the model's card"
-        self.digest, self.width = file_digest(folder / "model.safetensors"), config.hidden_size
+        self.digest, self.width = hub.weights_digest(folder), config.hidden_size
         self.preprocess = Preprocess(size, size, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
         # Resample the position table once, and not in every forward pass.
         embeddings = self.network.embeddings

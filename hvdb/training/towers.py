@@ -14,10 +14,17 @@ from hvdb.media import Preprocess
 
 
 @dataclass(frozen=True)
+class SentencePieces:
+    """A SentencePiece model's file. A large vocabulary loads ten times faster from it than as JSON."""
+
+    file: Path
+
+
+@dataclass(frozen=True)
 class TextTower:
     module: nn.Module  # (token ids, mask) → unit embeddings
     reference: Callable[[Sequence[str]], Tensor]  # the source library's own way from strings to embeddings
-    tokenizer: Tokenizer
+    tokenizer: Tokenizer | SentencePieces
     context_length: int
     pad_id: int = 0
     fixed_length: bool = False
@@ -62,11 +69,6 @@ class Normalize(nn.Module):
 class Unit(nn.Module):
     def forward(self, vectors: Tensor) -> Tensor:
         return nn.functional.normalize(vectors, dim=-1)
-
-
-def file_digest(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def tensor_digest(tensors: Iterable[Tensor]) -> str:

@@ -1,18 +1,27 @@
-"""A bundle is a folder: a manifest, an image graph and, if it reads text, a text graph and a tokenizer."""
+"""A bundle is a folder: a manifest, an image graph and, if it reads text, a text graph and a tokenizer.
+
+Format 2 adds a file of checksums, and allows a SentencePiece model as the tokenizer.
+"""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import msgspec
+
 from hvdb.errors import FormatError, check_version, first_line
 from hvdb.files import write_atomically
 from hvdb.media import Preprocess
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 IMAGE_GRAPH = "image.onnx"
 TEXT_GRAPH = "text.onnx"
 TOKENIZER = "tokenizer.json"
+SENTENCE_PIECES = "tokenizer.model"
+
+TEXT_PARTS = (TEXT_GRAPH, TOKENIZER, SENTENCE_PIECES)
+ALL_PARTS = (IMAGE_GRAPH, *TEXT_PARTS)
 
 
 @dataclass(frozen=True)
@@ -40,19 +49,37 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
+        """The manifest of the bundle in a folder.
+
+        Raises:
+            FormatError: It is missing, damaged, or from a newer hvdb.
+        """
         try:
-            fields = json.loads((folder / MANIFEST).read_bytes())
-            check_version(f"The bundle {folder}", fields.get("format"), FORMAT)
-            pixels = fields["preprocess"]
-            return cls(
-                **{name: fields[name] for name in ("source", "licence", "fingerprint", "dim", "curvature")},
-                preprocess=Preprocess(
-                    **{**pixels, "mean": tuple(pixels["mean"]), "std": tuple(pixels["std"])}
-                ),
-                text=TextRules(**fields["text"]) if fields["text"] else None,
-            )
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            return _parse_manifest(folder)
+        except _UNREADABLE as error:
             raise FormatError(
                 f"Cannot read {folder / MANIFEST} ({first_line(error)}). "
                 "Delete the bundle and export it again."
             ) from error
+
+
+_UNREADABLE = (OSError, ValueError, AttributeError)
+
+
+def _parse_manifest(folder: Path) -> Manifest:
+    fields = json.loads((folder / MANIFEST).read_bytes())
+    check_version(f"The bundle {folder}", fields.get("format"), FORMAT)
+    return msgspec.convert(fields, Manifest)
+
+
+def manifest_damage(folder: Path) -> str | None:
+    """What is wrong with a bundle's manifest, if anything.
+
+    Raises:
+        FormatError: A newer hvdb wrote it, which is no reason to replace it.
+    """
+    try:
+        _parse_manifest(folder)
+    except _UNREADABLE as error:
+        return f"{MANIFEST} cannot be read ({first_line(error)})"
+    return None

@@ -1,5 +1,6 @@
 """PyTorch towers to a checked bundle."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from torch import Tensor, nn
 from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import ModelError, first_line
-from hvdb.training.towers import Normalize, TextTower, Towers
-from hvdb_onnx.bundle import IMAGE_GRAPH, MANIFEST, TEXT_GRAPH, TOKENIZER, Manifest, TextRules
+from hvdb.training.towers import Normalize, SentencePieces, TextTower, Towers
+from hvdb_onnx.bundle import ALL_PARTS, IMAGE_GRAPH, MANIFEST, SENTENCE_PIECES, TEXT_GRAPH, TOKENIZER, Manifest, TextRules
+from hvdb_onnx.integrity import seal
 from hvdb_onnx.quiet import quiet
 from hvdb_onnx.session import Session
 from hvdb_onnx.text import TextReader
@@ -36,6 +38,7 @@ def export_bundle(towers: Towers, folder: Path) -> None:
     manifest = Manifest(
         towers.source, towers.licence, towers.fingerprint, dim, towers.curvature, towers.preprocess, rules
     )
+    seal(folder, *ALL_PARTS)
     manifest.write(folder)
 
 
@@ -54,7 +57,10 @@ def _export_images(towers: Towers, folder: Path) -> int:
 
 def _export_texts(tower: TextTower, folder: Path) -> TextRules:
     rules = TextRules(tower.context_length, tower.pad_id, tower.fixed_length, tower.cleaning)
-    tower.tokenizer.save(str(folder / TOKENIZER), pretty=False)
+    if isinstance(tower.tokenizer, SentencePieces):
+        shutil.copyfile(tower.tokenizer.file, folder / SENTENCE_PIECES)
+    else:
+        tower.tokenizer.save(str(folder / TOKENIZER), pretty=False)
     read = TextReader(folder, rules)
     free_axes = dict.fromkeys((0,) if rules.fixed_length else (0, 1), torch.export.Dim.DYNAMIC)
     _write_graph(tower.module.eval(), read(_SAMPLE_TEXTS[:3]), free_axes, folder / TEXT_GRAPH)

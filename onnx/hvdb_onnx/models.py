@@ -1,59 +1,32 @@
-"""Model names, and the cache of exported bundles."""
+"""The cache of exported bundles."""
 
 import hashlib
 import os
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from hvdb import progress
-from hvdb.errors import ModelError, suggest
-from hvdb.files import absolute, cache_root, make_own_folder, require_vacant, staged_folder
-from hvdb_onnx.bundle import MANIFEST, Manifest
-
-OPEN_CLIP_CONFIG = "open_clip_config.json"
-
-
-@dataclass(frozen=True)
-class Preset:
-    source: str
-    about: str
+from hvdb.errors import FormatError, ModelError
+from hvdb.files import cache_root, make_own_folder, require_vacant, staged_folder
+from hvdb_onnx.bundle import ALL_PARTS, MANIFEST, Manifest, manifest_damage
+from hvdb_onnx.integrity import find_damage
+from hvdb_onnx.presets import PRESETS, preset_of, resolve
 
 
 @dataclass(frozen=True)
 class Listed:
+    """A model that has a name, or is in the cache. Only the first kind has the last three fields."""
+
     name: str
     source: str
     about: str
     bundle: str | None  # once it is exported
-
-
-PRESETS = {
-    "clip": Preset("open_clip:ViT-B-32-256/datacomp_s34b_b86k", "the default: ViT-B/32 at 256 px"),
-    "clip-openai": Preset("open_clip:ViT-B-32-quickgelu/openai", "OpenAI ViT-B/32, as in most collections"),
-    "clip-large": Preset("open_clip:ViT-L-14/datacomp_xl_s13b_b90k", "ViT-L/14, for GPUs"),
-    "lite": Preset("lite", "DINOv2-small with MiniLM: small and quick, with a narrow vocabulary"),
-}
-
-
-def resolve(model: str) -> str:
-    """The one spelling of a model's source."""
-    if model in PRESETS:
-        return PRESETS[model].source
-    if model == "open_clip:ViT-B-32/openai":
-        return PRESETS["clip-openai"].source
-    if re.fullmatch(r"open_clip:.+/.+|timm:.+", model):
-        return model
-    folder = Path(absolute(model))
-    if (folder / MANIFEST).is_file() or (folder / OPEN_CLIP_CONFIG).is_file():
-        return str(folder)
-    if folder.is_dir():
-        raise ModelError(f"{folder} has neither a bundle's {MANIFEST} nor open_clip's {OPEN_CLIP_CONFIG}.")
-    raise ModelError(
-        f"Unknown model {model!r}.{suggest(model, PRESETS)} "
-        f"Use {', '.join(PRESETS)}, open_clip:ARCH/TAG, timm:NAME or an existing folder."
-    )
+    licence: str | None = None
+    download_mb: int | None = None
+    languages: str | None = None
 
 
 def models_folder() -> Path:
@@ -73,39 +46,95 @@ def bundle_folder(source: str) -> Path:
     return models_folder() / f"{label}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:8]}"
 
 
-def ensure_bundle(source: str) -> Path:
-    """The source's bundle, exported now if this is its first use."""
+def ensure_bundle(source: str, *parts: str, reread: bool = False) -> Path:
+    """The source's bundle, exported now if this is its first use or if it is damaged.
+
+    Args:
+        source: As `resolve` spells it.
+        parts: The starts of the names of the files that must be sound, beside the manifest.
+        reread: Read those files through, even if they seem untouched since the last time.
+
+    Raises:
+        ModelError: The model cannot be fetched or exported, or it is a damaged bundle of the user's own.
+    """
     folder = bundle_folder(source)
-    if not (folder / MANIFEST).exists():
-        from filelock import FileLock
 
-        make_own_folder(folder.parent)
-        with FileLock(folder.with_name(f".{folder.name}.lock")):
-            if not (folder / MANIFEST).exists():
-                progress.log.info("First use of %s: fetching it and exporting it to ONNX.", source)
-                with progress.task("Loading PyTorch and the weights"):
-                    from hvdb_onnx.export import export_bundle
-                    from hvdb_onnx.sources import load_towers
+    def damage() -> str | None:
+        return manifest_damage(folder) or (find_damage(folder, *parts, reread=reread) if parts else None)
 
-                    towers = load_towers(source)
-                with staged_folder(folder) as staging:
-                    export_bundle(towers, staging)
+    problem = damage()
+    if not problem:
+        return folder
+    if folder == Path(source):
+        raise ModelError(f"The bundle {folder} is damaged: {problem}. Copy or export it again.")
+    from filelock import FileLock
+
+    with FileLock(make_own_folder(folder.parent) / f".{folder.name}.lock"):
+        if problem := damage():  # unless another process came first
+            _announce_export(source, problem if folder.exists() else None)
+            _export(source, folder)
     return folder
 
 
+def _announce_export(source: str, damage: str | None) -> None:
+    if damage:
+        progress.log.warning("The export of %s is damaged: %s. Exporting it again.", source, damage)
+        return
+    preset = preset_of(source)
+    facts = f" ({preset.download_mb:,} MB; licence: {preset.licence})" if preset else ""
+    progress.log.info("First use of %s%s: fetching it and exporting it to ONNX.", source, facts)
+
+
+def _export(source: str, folder: Path) -> None:
+    with progress.task("Loading PyTorch and the weights"):
+        from hvdb_onnx.export import export_bundle
+        from hvdb_onnx.families import load_towers
+
+        towers = load_towers(source)
+    with staged_folder(folder) as staging:
+        export_bundle(towers, staging)
+        shutil.rmtree(folder, ignore_errors=True)  # only now: a damaged bundle may still serve in part
+
+
 def export_model(model: str, out: Path | None = None) -> Path:
-    """The model's bundle in the cache, or a copy of it in `out`."""
-    if out is None:
-        return ensure_bundle(resolve(model))
-    with staged_folder(require_vacant(out)) as staging:
-        shutil.copytree(ensure_bundle(resolve(model)), staging, dirs_exist_ok=True)
-    return out
+    """Fetch and export a model now, unless the cache has a sound bundle of it.
+
+    Args:
+        model: A preset's name, `hf:NAME`, `open_clip:ARCH/TAG`, `timm:NAME` or a folder.
+        out: A new or empty folder, which gets a copy of the bundle.
+
+    Returns:
+        The bundle's folder: `out`, or the one in the cache.
+
+    Raises:
+        DownloadError: The hub refuses the model, or cannot be reached.
+        ModelError: The model is unknown, or cannot be exported.
+        InputError: `out` is not empty.
+    """
+    target = out and require_vacant(out)
+    bundle = ensure_bundle(resolve(model), *ALL_PARTS, reread=True)
+    if target:
+        with staged_folder(target) as staging:
+            shutil.copytree(bundle, staging, dirs_exist_ok=True)
+    return out or bundle
 
 
 def list_models() -> list[Listed]:
-    manifests = sorted(models_folder().glob(f"[!.]*/{MANIFEST}"))
-    cached = {Manifest.read(file.parent).source: str(file.parent) for file in manifests}
+    """The presets, then the other models in the cache. A bundle whose manifest is unreadable is left out."""
+    cached = {}
+    for file in sorted(models_folder().glob(f"[!.]*/{MANIFEST}")):
+        with suppress(FormatError):
+            cached[Manifest.read(file.parent).source] = str(file.parent)
     named = [
-        Listed(name, each.source, each.about, cached.pop(each.source, None)) for name, each in PRESETS.items()
+        Listed(
+            name=name,
+            source=preset.source,
+            about=preset.about,
+            bundle=cached.pop(preset.source, None),
+            licence=preset.licence,
+            download_mb=preset.download_mb,
+            languages=preset.languages,
+        )
+        for name, preset in PRESETS.items()
     ]
     return named + [Listed(source, source, "", bundle) for source, bundle in cached.items()]

@@ -2,51 +2,93 @@
 
 import html
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from hvdb.arrays import Array
 from hvdb.progress import log
-from hvdb_onnx.bundle import TOKENIZER, TextRules
+from hvdb_onnx.bundle import SENTENCE_PIECES, TOKENIZER, TextRules
+
+_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+_Tokenize = Callable[[str], tuple[list[int], bool]]  # gives the ids that fit, and whether more were cut off
 
 
 class TextReader:
+    """Turns texts into the inputs of a bundle's text graph."""
+
     def __init__(self, bundle: Path, rules: TextRules) -> None:
         self._rules = rules
-        self._tokenizer = Tokenizer.from_file(str(bundle / TOKENIZER))
-        self._tokenizer.enable_truncation(rules.context_length)
-        self._tokenizer.enable_padding(
-            pad_id=rules.pad_id, length=rules.context_length if rules.fixed_length else None
-        )
+        if (bundle / SENTENCE_PIECES).exists():
+            self._tokenize = _load_sentence_pieces(bundle / SENTENCE_PIECES, rules.context_length)
+        else:
+            self._tokenize = _load_tokenizer(bundle / TOKENIZER, rules.context_length)
 
     def __call__(self, texts: Sequence[str], *, warn: bool = True) -> dict[str, Array]:
-        """The inputs of the text graph."""
-        encodings = self._tokenizer.encode_batch([clean(text, self._rules.cleaning) for text in texts])
-        for text, encoding in zip(texts, encodings, strict=True):
-            if warn and encoding.overflowing:
-                limit = self._rules.context_length
-                log.warning(
-                    "%r is too long for the model, which reads its first %d tokens.", text[:50] + "…", limit
-                )
-        return {
-            "ids": np.array([encoding.ids for encoding in encodings], np.int64),
-            "mask": np.array([encoding.attention_mask for encoding in encodings], np.int64),
-        }
+        limit, rows = self._rules.context_length, []
+        for text in texts:
+            row, was_cut = self._tokenize(clean(text, self._rules.cleaning))
+            rows.append(row)
+            if warn and was_cut:
+                start = text[:50] + "…"
+                log.warning("%r is too long for the model, which reads its first %d tokens.", start, limit)
+        width = limit if self._rules.fixed_length else max(map(len, rows))
+        ids = np.full((len(rows), width), self._rules.pad_id, np.int64)
+        mask = np.zeros_like(ids)
+        for number, row in enumerate(rows):
+            ids[number, : len(row)] = row
+            mask[number, : len(row)] = 1
+        return {"ids": ids, "mask": mask}
+
+
+def _load_tokenizer(file: Path, limit: int) -> _Tokenize:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.enable_truncation(limit)
+    tokenizer.no_padding()
+
+    def tokenize(text: str) -> tuple[list[int], bool]:
+        encoding = tokenizer.encode(text)
+        return encoding.ids, bool(encoding.overflowing)
+
+    return tokenize
+
+
+def _load_sentence_pieces(file: Path, limit: int) -> _Tokenize:
+    from sentencepiece import SentencePieceProcessor
+
+    pieces = SentencePieceProcessor(model_proto=file.read_bytes())
+
+    def tokenize(text: str) -> tuple[list[int], bool]:
+        ids = pieces.encode(text)
+        return [*ids[: limit - 1], pieces.eos_id()], len(ids) >= limit
+
+    return tokenize
 
 
 def clean(text: str, cleaning: str) -> str:
-    """What open_clip does to a text before it tokenizes, under its own names for the variants."""
+    """What a model's own library does to a text before it tokenizes.
+
+    Args:
+        text: As the user gave it.
+        cleaning: "none"; SigLIP's "lower_only" or "lower_unpunctuated"; or one of open_clip's,
+            under its own names: "lower", "whitespace" or "canonicalize".
+    """
     text = text.encode(errors="replace").decode()  # a command line can hold bytes that are not text
     if cleaning == "none":
         return text
+    if cleaning == "lower_only":
+        return text.lower()
+    if cleaning == "lower_unpunctuated":
+        return " ".join(text.lower().translate(_WITHOUT_PUNCTUATION).split())
     if "&" in text or not (text.isascii() and text.isprintable()):
         import ftfy  # slow to import, and it leaves plain ASCII alone
 
         text = html.unescape(html.unescape(ftfy.fix_text(text)))
     if cleaning == "canonicalize":
-        text = text.replace("_", " ").translate(str.maketrans("", "", string.punctuation))
+        text = text.replace("_", " ").translate(_WITHOUT_PUNCTUATION)
     text = " ".join(text.split())
     return text if cleaning == "whitespace" else text.lower()

@@ -10,30 +10,19 @@ import torch
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 from torch import Tensor, nn
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import normalize
 
 from hvdb.errors import ModelError, suggest
 from hvdb.media import Preprocess
-from hvdb.training.towers import TextTower, Towers, file_digest
+from hvdb.training import hub
+from hvdb.training.towers import TextTower, Towers
+from hvdb_onnx.families.layers import attend, embed_patches
 
 
 def _finish_block(block: Any, tokens: Tensor, attended: Tensor) -> Tensor:
     """A block's own forward splits its attention weights at run time, so they cannot be quantised."""
     tokens = tokens + block.ls_1(attended)
     result: Tensor = tokens + block.ls_2(block.mlp(block.ln_2(tokens)))
-    return result
-
-
-def _attend(attention: Any, askers: Tensor, tokens: Tensor) -> Tensor:
-    """ONNX's own attention reads the heads where they lie, which saves splitting and transposing them."""
-    width, weight, bias = tokens.shape[2], attention.in_proj_weight, attention.in_proj_bias
-    # Slices, since the export would leave a `chunk` to run time.
-    queries = linear(askers, weight[:width], bias[:width])
-    keys = linear(tokens, weight[width:-width], bias[width:-width])
-    values = linear(tokens, weight[-width:], bias[-width:])
-    heads = attention.num_heads
-    attended = torch.onnx.ops.attention(queries, keys, values, q_num_heads=heads, kv_num_heads=heads)[0]
-    result: Tensor = attention.out_proj(attended)
     return result
 
 
@@ -55,18 +44,15 @@ class _ClassTokenImages(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         visual = self.visual
-        # The patch convolution as one matrix product, which runs faster and can be quantised.
-        rows, columns = visual.grid_size
-        patches = pixels.unflatten(3, (columns, -1)).unflatten(2, (rows, -1)).permute(0, 2, 4, 1, 3, 5)
-        tokens = linear(patches.flatten(3).flatten(1, 2), visual.conv1.weight.flatten(1))
+        tokens = embed_patches(visual.conv1, pixels)
         tokens = torch.cat([visual.class_embedding.expand(tokens.shape[0], 1, -1), tokens], dim=1)
         tokens = visual.ln_pre(tokens + visual.positional_embedding)
         *blocks, last = visual.transformer.resblocks
         for block in blocks:
             normed = block.ln_1(tokens)
-            tokens = _finish_block(block, tokens, _attend(block.attn, normed, normed))
+            tokens = _finish_block(block, tokens, attend(block.attn, normed, normed))
         normed = last.ln_1(tokens)
-        token = _finish_block(last, tokens[:, :1], _attend(last.attn, normed[:, :1], normed))
+        token = _finish_block(last, tokens[:, :1], attend(last.attn, normed[:, :1], normed))
         return normalize(visual.ln_post(token[:, 0]) @ visual.proj, dim=-1)
 
     @staticmethod
@@ -111,7 +97,7 @@ class _ShortTexts(_Texts):
         )
 
 
-def clip_towers(source: str) -> Towers:
+def load_towers(source: str) -> Towers:
     """`source` is `open_clip:ARCH/TAG` or a folder as open_clip saves it."""
     logging.getLogger("open_clip").setLevel(logging.CRITICAL)  # it logs each error that it also raises
     if source.startswith("open_clip:"):
@@ -120,7 +106,8 @@ def clip_towers(source: str) -> Towers:
         if not config:
             known = ["/".join(pair) for pair in open_clip.list_pretrained()]
             raise ModelError(f"open_clip has no checkpoint {name}/{tag}.{suggest(f'{name}/{tag}', known)}")
-        weights = open_clip.download_pretrained(config)
+        with hub.downloading(source):
+            weights = open_clip.download_pretrained(config)
         options = {"pretrained": tag, "force_quick_gelu": config.get("quick_gelu", False)}
     else:
         name, options = f"local-dir:{source}", {}
@@ -133,7 +120,7 @@ def clip_towers(source: str) -> Towers:
     return Towers(
         source=source,
         licence="see the checkpoint's model card",
-        weights_digest=file_digest(weights) + ("+quickgelu" if is_quick_gelu else ""),
+        weights_digest=hub.file_digest(weights) + ("+quickgelu" if is_quick_gelu else ""),
         preprocess=_preprocess(model.visual.preprocess_cfg),
         image=_ClassTokenImages(model.visual) if _ClassTokenImages.suits(model.visual) else _Images(model),
         image_reference=_Images(model),
