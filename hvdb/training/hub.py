@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -125,18 +126,24 @@ def weights_digest(folder: Path) -> str:
 def _download(name: str, file: str, snapshot: Path) -> bool:
     """Add a file to a snapshot in the hub's cache. False if the repository has no such file."""
     import huggingface_hub as hub
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
     commit = snapshot.name
     if cached := hub.try_to_load_from_cache(name, file, revision=commit):
         return isinstance(cached, str)  # else it is the cache's mark for a file that does not exist
+    if hub.is_offline_mode():
+        return False
     try:
         if file.endswith((".safetensors", ".bin")):
             url = hub.hf_hub_url(name, file, revision=commit)
             _download_blob(name, url, blobs=snapshot.parent.parent / "blobs")
         hub.hf_hub_download(name, file, revision=commit)  # which only links a blob that is there
-    except RemoteEntryNotFoundError:
-        return False
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        # A mirror's 404 lacks the hub's own error code, and so arrives as the cause of a vaguer error.
+        refusal = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        if isinstance(refusal, HfHubHTTPError) and refusal.response.status_code == HTTPStatus.NOT_FOUND:
+            return False
+        raise
     return True
 
 

@@ -18,6 +18,7 @@ from hvdb.files import make_own_folder, staged_folder
 from hvdb.ports import ModelInfo, Runtime
 from hvdb_onnx import models
 from hvdb_onnx.bundle import IMAGE_GRAPH, TEXT_GRAPH, Manifest
+from hvdb_onnx.presets import resolve
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 class OnnxEncoder:
     def __init__(self, model: str, runtime: Runtime) -> None:
-        self.source = models.resolve(model)
+        self.source = resolve(model)
         self._name = self.source if os.path.isabs(self.source) else model
         self._runtime = runtime
         self._sessions: dict[Path, Session] = {}
