@@ -1,6 +1,6 @@
 """A bundle is a folder: a manifest, an image graph and, if it reads text, a text graph and a tokenizer.
 
-Format 2 adds a file of checksums, and allows a SentencePiece model as the tokenizer.
+Format 2 has a SentencePiece model as the tokenizer. Any other bundle is still written as format 1.
 """
 
 import json
@@ -44,7 +44,8 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         geometry = "hyperbolic" if self.curvature else "spherical"
-        fields = {"format": FORMAT, "geometry": geometry, **asdict(self)}
+        version = FORMAT if (folder / SENTENCE_PIECES).exists() else 1
+        fields = {"format": version, "geometry": geometry, **asdict(self)}
         write_atomically(folder / MANIFEST, json.dumps(fields, indent=2).encode() + b"\n")
 
     @classmethod

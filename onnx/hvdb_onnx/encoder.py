@@ -4,45 +4,55 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hvdb import progress
-from hvdb.arrays import Array, batched
-from hvdb.errors import ModelError
-from hvdb.files import make_own_folder, staged_folder
-from hvdb.ports import ModelInfo, Runtime
-from hvdb_onnx import models
-from hvdb_onnx.bundle import IMAGE_GRAPH, TEXT_GRAPH, Manifest
+from hvdb.arrays import Array
+from hvdb.errors import InputError, ModelError, Remedy, first_line
+from hvdb.ports import Device, ModelInfo, Precision, Runtime
+from hvdb.progress import log
+from hvdb_onnx.bundle import IMAGE_GRAPH, Manifest
+from hvdb_onnx.cuda import GPU_BATCH, CudaError, SharedBatches, cuda_problem, share_of_a_batch
+from hvdb_onnx.models import ensure_bundle
 from hvdb_onnx.presets import resolve
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from hvdb_onnx.precision import ReducedGraph
     from hvdb_onnx.session import Session
-    from hvdb_onnx.text import TextReader
+    from hvdb_onnx.text_encoder import TextEncoder
+
+_CPU_BATCH = 4  # larger batches take more memory and are no faster; for ViT-B they are slower
+_USE_FP32 = Remedy("Use {}.", "--precision fp32", 'precision="fp32"')
 
 
 class OnnxEncoder:
+    """Implements `hvdb.ports.Encoder` and `hvdb.ports.ChoosingPrecision`."""
+
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.source = resolve(model)
         self._name = self.source if os.path.isabs(self.source) else model
         self._runtime = runtime
-        self._sessions: dict[Path, Session] = {}
+        self._run_images: Callable[[Array], Array] | None = None
+        self._texts: TextEncoder | None = None
         self._loading = threading.Lock()
         if runtime.device == "cuda":  # say so before a long download, and even if no image needs the model
-            from hvdb_onnx.session import CudaError, cuda_problem
-
+            if runtime.precision == "int8":
+                raise InputError(
+                    "int8 is for CPUs: ONNX Runtime would run its operators there, even under CUDA.",
+                    Remedy("On a GPU, use {}.", "--precision fp16", 'precision="fp16"'),
+                )
             if problem := cuda_problem():
                 raise CudaError(problem)
 
     @cached_property
     def bundle(self) -> Path:
-        return models.ensure_bundle(self.source)
+        return ensure_bundle(self.source)
 
     @cached_property
     def _manifest(self) -> Manifest:
@@ -62,68 +72,94 @@ class OnnxEncoder:
 
     @property
     def batch_size(self) -> int:
-        from hvdb_onnx.session import cuda_problem
-
-        # On a CPU, larger batches take more memory and are no faster; for ViT-B they are slower.
-        return 64 if self._runtime.device != "cpu" and not cuda_problem() else 4
+        return share_of_a_batch() if self._image_device == "cuda" else _CPU_BATCH
 
     def prepare(self, image: Image) -> Array:
         return self._manifest.preprocess(image)
 
     def embed_images(self, pixels: Array) -> Array:
-        if not self._image_graph.exists() and self._runtime.precision != "fp32":
-            self._reduce(pixels)
-        return self._session(self._image_graph).run(pixels=pixels)
+        with self._loading:
+            if not self._run_images:
+                self._run_images = self._load_images(pixels)
+        return self._run_images(pixels)
 
     def embed_texts(self, texts: Sequence[str]) -> Array:
-        read, session = self._text_reader, self._session(self.bundle / TEXT_GRAPH)
-        return np.concatenate([session.run(**read(batch)) for batch in batched(texts, 64)])
-
-    def try_out(self, images: Iterable[Image]) -> None:
-        is_untried = self._runtime.precision != "fp32" and not self._image_graph.exists()
-        if is_untried and (pixels := [self.prepare(image) for image in images]):
-            self._reduce(np.stack(pixels))
-
-    @cached_property
-    def _text_reader(self) -> TextReader:
-        from hvdb_onnx.text import TextReader
+        from hvdb_onnx.text_encoder import TextEncoder
 
         if not self._manifest.text:
             raise ModelError(f"The model {self._name} has no text side.")
-        return TextReader(self.bundle, self._manifest.text)
+        with self._loading:
+            if not self._texts:
+                self._texts = TextEncoder(self._manifest, self._sound_bundle, self._runtime.device)
+        return self._texts.embed(texts)
+
+    def best_precision(self, images: Iterable[Image]) -> Precision:
+        precision: Precision = "fp16" if self._image_device == "cuda" else "int8"
+        graph = self._reduced(precision)
+        earlier = graph.verdict()
+        try:
+            verdict = graph.review(map(self.prepare, images))
+        except OSError as error:
+            log.warning(
+                "Going on in fp32, since the %s model cannot be kept: %s.", precision, first_line(error)
+            )
+            return "fp32"
+        if verdict and not verdict.passed and verdict != earlier:
+            log.warning("%s Going on in fp32.", verdict.describe(precision))
+        return precision if verdict and verdict.passed else "fp32"
+
+    def try_out(self, images: Iterable[Image]) -> None:
+        if self._runtime.precision != "fp32":
+            self._require_pass(map(self.prepare, images))
+
+    def _require_pass(self, pixels: Iterable[Array]) -> None:
+        precision = self._runtime.precision
+        verdict = self._reduced(precision).review(pixels, retry_failure=True)
+        if verdict and not verdict.passed:
+            raise ModelError(verdict.describe(precision), _USE_FP32)
+
+    def _load_images(self, first_batch: Array) -> Callable[[Array], Array]:
+        if self._runtime.precision == "fp32":
+            session = self._exact_session()
+        else:
+            graph = self._reduced(self._runtime.precision)
+            verdict = graph.verdict()
+            if not (verdict and verdict.passed):  # the caller has not tried it out
+                self._require_pass(first_batch)
+            session = graph.open(first_batch[:1], bulk=self._runtime.bulk)
+
+        def run(pixels: Array) -> Array:
+            return session.run(pixels=pixels)
+
+        return SharedBatches(run) if session.on_gpu else run
 
     @cached_property
-    def _image_graph(self) -> Path:
-        if self._runtime.precision == "fp32":
-            return self.bundle / IMAGE_GRAPH
-        return models.models_folder() / f"{self.info.fingerprint}-{self._runtime.precision}" / IMAGE_GRAPH
+    def _image_device(self) -> Device:
+        """CUDA counts only once this model has really embedded an image there."""
+        if self._runtime.device == "cpu" or self._runtime.precision == "int8" or cuda_problem():
+            return "cpu"
+        return "cuda" if self._exact_session().on_gpu else "cpu"
 
-    def _session(self, graph: Path) -> Session:
+    def _exact_session(self) -> Session:
         from hvdb_onnx.session import Session
 
-        with self._loading:
-            if graph not in self._sessions:
-                self._sessions[graph] = Session(graph, self._runtime.device, bulk=self._runtime.bulk)
-            return self._sessions[graph]
+        side = self._manifest.preprocess.size
+        trial = {"pixels": np.zeros((1, side, side, 3), np.uint8)}
+        device, bulk = self._runtime.device, self._runtime.bulk
+        return Session(self._exact_graph(), device, trial, bulk=bulk, largest_batch=GPU_BATCH)
 
-    def _reduce(self, sample: Array) -> None:
-        """Make the graph of lower precision, and keep it only if it agrees with fp32 on the sample."""
-        from filelock import FileLock
+    def _exact_graph(self) -> Path:
+        return self._sound_bundle(IMAGE_GRAPH) / IMAGE_GRAPH
 
-        from hvdb_onnx.precision import require_agreement, write_reduced
-        from hvdb_onnx.session import Session
+    def _reduced(self, precision: Precision) -> ReducedGraph:
+        from hvdb_onnx.precision import ReducedGraph
 
-        precision, folder = self._runtime.precision, self._image_graph.parent
-        with FileLock(make_own_folder(folder.parent) / f".{folder.name}.lock"):
-            if folder.exists():
-                return
-            with (
-                progress.task(f"Converting to {precision} and checking it"),
-                staged_folder(folder) as staging,
-            ):
-                write_reduced(self.bundle / IMAGE_GRAPH, precision, staging / IMAGE_GRAPH)
-                exact, reduced = (
-                    Session(each / IMAGE_GRAPH, self._runtime.device).run(pixels=sample)
-                    for each in (self.bundle, staging)
-                )
-                require_agreement(precision, exact, reduced)
+        return ReducedGraph(self._manifest, self._exact_graph, precision, self._image_device)
+
+    def _sound_bundle(self, *parts: str) -> Path:
+        """The bundle, exported again if those parts are damaged. Before a long job they are read through."""
+        fingerprint = self._manifest.fingerprint
+        bundle = ensure_bundle(self.source, *parts, reread=self._runtime.bulk)
+        if Manifest.read(bundle).fingerprint != fingerprint:
+            raise ModelError(f"The weights of {self._name} have changed since it was first exported.")
+        return bundle

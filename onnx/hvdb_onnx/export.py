@@ -15,7 +15,16 @@ from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import ModelError, first_line
 from hvdb.training.towers import Normalize, SentencePieces, TextTower, Towers
-from hvdb_onnx.bundle import ALL_PARTS, IMAGE_GRAPH, MANIFEST, SENTENCE_PIECES, TEXT_GRAPH, TOKENIZER, Manifest, TextRules
+from hvdb_onnx.bundle import (
+    ALL_PARTS,
+    IMAGE_GRAPH,
+    MANIFEST,
+    SENTENCE_PIECES,
+    TEXT_GRAPH,
+    TOKENIZER,
+    Manifest,
+    TextRules,
+)
 from hvdb_onnx.integrity import seal
 from hvdb_onnx.quiet import quiet
 from hvdb_onnx.session import Session

@@ -13,6 +13,14 @@ TRANSFORMERS_CONFIG = "config.json"
 
 
 @dataclass(frozen=True)
+class Int8Tuning:
+    """What was found, by measuring, to suit one model in int8. Other models go without."""
+
+    exact_products: tuple[int, ...] = ()  # the positions of those that stay in fp32
+    merged_tokens: tuple[tuple[int, int], ...] = ()  # a block's position, and how many tokens it loses
+
+
+@dataclass(frozen=True)
 class Preset:
     source: str
     about: str
@@ -20,6 +28,7 @@ class Preset:
     download_mb: int
     languages: str = "English"
     revision: str | None = None  # the hub's commit
+    int8: Int8Tuning = Int8Tuning()
 
 
 PRESETS = {
@@ -30,6 +39,8 @@ PRESETS = {
         licence="Apache-2.0",
         download_mb=1540,
         languages="many",
+        # Half of all the rounding error comes from the first block's attention output and first MLP layer.
+        int8=Int8Tuning(exact_products=(3, 4), merged_tokens=((5, 32), (7, 24), (9, 24))),
     ),
     "clip": Preset(
         source="open_clip:ViT-B-32-256/datacomp_s34b_b86k",
@@ -87,7 +98,9 @@ def resolve(model: str) -> str:
             f"{folder} has neither a bundle's {MANIFEST}, nor open_clip's {OPEN_CLIP_CONFIG}, "
             f"nor transformers' {TRANSFORMERS_CONFIG}."
         )
-    hub_name = f" For a model on Hugging Face, write hf:{model}." if re.fullmatch(r"[\w-]+/[\w.-]+", model) else ""
+    hub_name = (
+        f" For a model on Hugging Face, write hf:{model}." if re.fullmatch(r"[\w-]+/[\w.-]+", model) else ""
+    )
     raise ModelError(
         f"Unknown model {model!r}.{suggest(model, PRESETS) or hub_name} "
         f"Use {', '.join(PRESETS)}, hf:NAME, open_clip:ARCH/TAG, timm:NAME or an existing folder."

@@ -1,9 +1,5 @@
 """One ONNX graph on one device."""
 
-import os
-from contextlib import redirect_stdout
-from functools import cache
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -14,50 +10,46 @@ from hvdb.arrays import Array
 from hvdb.errors import ModelError, first_line
 from hvdb.ports import Device
 from hvdb.progress import log
+from hvdb_onnx.cuda import CUDA, CudaError, cuda_problem, load_cuda_libraries
 
-_CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
 _OUT_OF_MEMORY = ("failed to allocate memory", "out of memory", "alloc_failed", "available memory of")
 _FATAL_ONLY = 4
 
 
-class CudaError(ModelError):
-    def __init__(self, problem: str) -> None:
-        super().__init__(
-            f"--device cuda was asked for, but {problem}. Use --device auto, or see `hvdb doctor`."
-        )
-        self.problem = problem
-
-
-def cuda_problem() -> str | None:
-    """Why CUDA cannot work, as far as that shows without starting it."""
-    if _CUDA not in onnxruntime.get_available_providers():
-        return "this build of ONNX Runtime has no CUDA provider"
-    import ctypes
-
-    try:  # the provider is listed even where there is no driver
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    except OSError:
-        return "no NVIDIA driver was found"
-    return None
-
-
-@cache
-def _load_cuda_libraries() -> None:
-    with redirect_stdout(StringIO()):  # it prints what it misses, and stdout is for results
-        onnxruntime.preload_dlls()
-
-
 class Session:
-    """Runs batches of any size from any number of threads."""
+    """Runs batches of any size from any number of threads.
+
+    Args:
+        graph: Its file, or its content.
+        device: "auto" is CUDA if the trial runs there, and else the CPU.
+        trial: Inputs to run on CUDA before choosing it. Not needed for the CPU.
+        bulk: Tune for many threads that each run batches, and not for one quick answer.
+        largest_batch: Larger batches are run in pieces.
+        gpu_memory: A limit, in bytes.
+
+    Raises:
+        CudaError: The device is "cuda", and the graph does not run there.
+        ModelError: The graph cannot be loaded.
+    """
 
     def __init__(
-        self, graph: Path | bytes, device: Device, *, bulk: bool = False, gpu_memory: int | None = None
+        self,
+        graph: Path | bytes,
+        device: Device,
+        trial: dict[str, Array] | None = None,
+        *,
+        bulk: bool = False,
+        largest_batch: int = 1 << 30,
+        gpu_memory: int | None = None,
     ) -> None:
         onnxruntime.set_default_logger_severity(_FATAL_ONLY)
         self._graph = graph if isinstance(graph, bytes) else str(graph)
-        self._largest_batch = 1 << 30
-        self.on_gpu = device != "cpu" and self._start_on_gpu(device, gpu_memory)
+        self._largest_batch = largest_batch
+        self.on_gpu = False
+        if device != "cpu":
+            assert trial, "choosing CUDA takes a trial"
+            self.on_gpu = self._start_on_gpu(device, trial, gpu_memory)
         if not self.on_gpu:
             try:
                 self._session = onnxruntime.InferenceSession(self._graph, _options(bulk), providers=[_CPU])
@@ -65,47 +57,47 @@ class Session:
                 raise ModelError(
                     f"Cannot load the model ({first_line(error)}). Delete its bundle and export it again."
                 ) from error
-        self._inputs = [each.name for each in self._session.get_inputs()]
 
     @property
     def provider(self) -> str:
         return str(self._session.get_providers()[0])
 
-    def _start_on_gpu(self, device: Device, memory: int | None) -> bool:
+    def _start_on_gpu(self, device: Device, trial: dict[str, Array], memory: int | None) -> bool:
         problem = cuda_problem()
         if not problem:
-            _load_cuda_libraries()
-            settings = {"cudnn_conv_algo_search": "HEURISTIC"} | (
-                {"gpu_mem_limit": str(memory)} if memory else {}
-            )
-            try:
-                self._session = onnxruntime.InferenceSession(
-                    self._graph,
-                    _options(bulk=True),
-                    providers=[(_CUDA, settings), _CPU],
-                    enable_fallback=False,
-                )
-                # The fall back to the CPU is silent: only the session knows what it got.
-                if self.provider == _CUDA:
-                    return True
-                problem = "CUDA 13 or cuDNN 9 is missing, or the driver is too old for them"
-            except Exception as error:
-                problem = first_line(error)
-            if device == "auto":
-                log.warning("Running on the CPU, since CUDA does not start: %s.", problem)
-        if device == "cuda":
+            problem = self._try_gpu(trial, memory)
+            if problem and device == "auto":
+                log.warning("Running on the CPU, since CUDA does not work: %s.", problem)
+        if problem and device == "cuda":
             raise CudaError(problem)
-        return False
+        return not problem
+
+    def _try_gpu(self, trial: dict[str, Array], memory: int | None) -> str | None:
+        """What went wrong, if anything did."""
+        settings = {"cudnn_conv_algo_search": "HEURISTIC"}
+        if memory:
+            settings["gpu_mem_limit"] = str(memory)
+        try:
+            load_cuda_libraries()
+            self._session = onnxruntime.InferenceSession(
+                self._graph, _options(bulk=True), providers=[(CUDA, settings), _CPU], enable_fallback=False
+            )
+            if self.provider != CUDA:  # the fall back to the CPU is silent
+                return "CUDA 13 or cuDNN 9 is missing, or the driver is too old for them"
+            self._run(trial)  # cuDNN and the kernels are only loaded by the first operator that needs them
+        except Exception as error:
+            return first_line(error)
+        return None
 
     def run(self, **inputs: Array) -> Array:
         """The first output. After running out of memory, this and later batches are run in halves."""
-        count = len(inputs[self._inputs[0]])
+        count = len(next(iter(inputs.values())))
         outputs: list[Array] = []
         done = 0
         while done < count:
             size = min(self._largest_batch, count - done)
             try:
-                outputs.append(self._run({name: inputs[name][done : done + size] for name in self._inputs}))
+                outputs.append(self._run({name: rows[done : done + size] for name, rows in inputs.items()}))
                 done += size
             except Exception as error:
                 if size == 1 or not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
@@ -114,15 +106,18 @@ class Session:
                 log.info("Out of memory; going on with batches of %d.", self._largest_batch)
         return np.concatenate(outputs)
 
-    def _run(self, feed: dict[str, Array]) -> Any:
-        if not self.on_gpu:
-            return self._session.run(None, feed)[0]
-        binding = self._session.io_binding()
-        for name, array in feed.items():
-            binding.bind_cpu_input(name, np.ascontiguousarray(array))
-        binding.bind_output(self._session.get_outputs()[0].name)
-        self._session.run_with_iobinding(binding)
-        return binding.copy_outputs_to_cpu()[0]
+    def _run(self, inputs: dict[str, Array]) -> Any:
+        wanted = (each.name for each in self._session.get_inputs())  # a text graph may have no use for a mask
+        return self._session.run(None, {name: inputs[name] for name in wanted})[0]
+
+
+def read_values(graph: bytes, weights_folder: Path, **inputs: Array) -> list[Array]:
+    """All the outputs of one run on the CPU, of a graph that was changed in memory."""
+    options = _options(bulk=False)
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(weights_folder)
+    )
+    return list(onnxruntime.InferenceSession(graph, options, providers=[_CPU]).run(None, inputs))
 
 
 def _options(bulk: bool) -> Any:

@@ -27,14 +27,19 @@ class TextReader:
             self._tokenize = _load_tokenizer(bundle / TOKENIZER, rules.context_length)
 
     def __call__(self, texts: Sequence[str], *, warn: bool = True) -> dict[str, Array]:
-        limit, rows = self._rules.context_length, []
-        for text in texts:
-            row, was_cut = self._tokenize(clean(text, self._rules.cleaning))
-            rows.append(row)
-            if warn and was_cut:
-                start = text[:50] + "…"
-                log.warning("%r is too long for the model, which reads its first %d tokens.", start, limit)
-        width = limit if self._rules.fixed_length else max(map(len, rows))
+        return self.pad([self.token_ids(text, warn=warn) for text in texts])
+
+    def token_ids(self, text: str, *, warn: bool = True) -> list[int]:
+        """As many as the model reads."""
+        ids, was_cut = self._tokenize(clean(text, self._rules.cleaning))
+        if warn and was_cut:
+            start = text[:50] + "…"
+            log.warning("%r is too long for the model, which reads its first %d tokens.", start, len(ids))
+        return ids
+
+    def pad(self, rows: Sequence[list[int]]) -> dict[str, Array]:
+        """Several texts' ids as one batch."""
+        width = self._rules.context_length if self._rules.fixed_length else max(map(len, rows))
         ids = np.full((len(rows), width), self._rules.pad_id, np.int64)
         mask = np.zeros_like(ids)
         for number, row in enumerate(rows):

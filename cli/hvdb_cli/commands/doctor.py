@@ -18,7 +18,7 @@ def command(
     hvdb doctor
     """
     from hvdb.files import cache_root
-    from hvdb_onnx.diagnosis import diagnose
+    from hvdb_onnx import diagnose
 
     found = diagnose()
     problems, database = list(found.problems), None

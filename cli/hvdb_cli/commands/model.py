@@ -19,25 +19,33 @@ def list_models(as_json: options.Json = False) -> None:
     \b
     hvdb model list
     """
-    from hvdb_onnx.models import list_models
+    from hvdb_onnx import list_models
 
     models = list_models()
     if as_json:
         output.print_json(models)
     else:
-        output.print_table(
-            ("model", "exported", "about"), ((m.name, "yes" if m.bundle else "no", m.about) for m in models)
+        rows = (
+            (
+                model.name,
+                "yes" if model.bundle else "no",
+                f"{model.download_mb:,} MB" if model.download_mb else "",
+                model.about,
+            )
+            for model in models
         )
+        output.print_table(("model", "exported", "download", "about"), rows)
 
 
 @command.command()
 def export(
     name: Annotated[
-        str | None, Argument(metavar="[MODEL]", help="A name, open_clip:ARCH/TAG, timm:NAME or a folder.")
+        str | None,
+        Argument(metavar="[MODEL]", help="A name, hf:NAME, open_clip:ARCH/TAG, timm:NAME or a folder."),
     ] = None,
     model: Annotated[
         str, Option("--model", envvar="HVDB_MODEL", metavar="MODEL", help="The same as MODEL.")
-    ] = "clip",
+    ] = "siglip2",
     out: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Also copy the bundle here, for a machine with no network."),
@@ -49,8 +57,7 @@ def export(
     \b
     hvdb model export lite
     """
-    from hvdb_onnx.bundle import Manifest
-    from hvdb_onnx.models import export_model
+    from hvdb_onnx import Manifest, export_model
 
     folder = export_model(name or model, out)
     output.print_result(as_json, {"path": str(folder), **vars(Manifest.read(folder))}, str(folder))

@@ -53,7 +53,9 @@ def text_tower(model: Any, tokenizer: Any, folder: Path) -> TextTower:
 
     def reference(texts: Sequence[str]) -> Tensor:
         lowered = [text.lower() for text in texts]  # as in training; SigLIP 2's tokenizer leaves it to us
-        ids = tokenizer(lowered, padding="max_length", truncation=True, max_length=length, return_tensors="pt")
+        ids = tokenizer(
+            lowered, padding="max_length", truncation=True, max_length=length, return_tensors="pt"
+        )
         return normalize(model.get_text_features(ids["input_ids"]).pooler_output, dim=-1)
 
     return TextTower(

@@ -1,0 +1,96 @@
+"""Whether CUDA can work, and how many threads share one GPU."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import redirect_stdout
+from functools import cache
+from io import StringIO
+
+import numpy as np
+
+from hvdb.arrays import Array
+from hvdb.errors import ModelError, Remedy
+
+CUDA = "CUDAExecutionProvider"
+GPU_BATCH = 64
+
+
+class CudaError(ModelError):
+    """CUDA was asked for, and does not work."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"--device cuda was asked for, but {problem}. `hvdb doctor` shows what is installed.",
+            Remedy("To fall back to the CPU, use {}.", "--device auto", 'device="auto"'),
+        )
+        self.problem = problem
+
+
+def cuda_problem() -> str | None:
+    """Why CUDA cannot work, as far as that shows without starting it."""
+    import ctypes
+
+    import onnxruntime
+
+    if CUDA not in onnxruntime.get_available_providers():
+        return "this build of ONNX Runtime has no CUDA provider"
+    try:  # the provider is listed even where there is no driver
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver was found"
+    return None
+
+
+@cache
+def load_cuda_libraries() -> None:
+    import onnxruntime
+
+    with redirect_stdout(StringIO()):  # it prints what it misses, and stdout is for results
+        onnxruntime.preload_dlls()
+
+
+def share_of_a_batch() -> int:
+    """How many images a core should bring: half of the cores fill a batch while the rest decode."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(GPU_BATCH, math.ceil(2 * GPU_BATCH / cores))
+
+
+class SharedBatches:
+    """Runs one batch at a time, made of what the threads brought while the last one ran.
+
+    If each thread ran a batch of its own, the GPU's memory in use would grow with the number of cores.
+    """
+
+    def __init__(self, run: Callable[[Array], Array]) -> None:
+        self._run = run
+        self._waiting: deque[tuple[Array, Future[Array]]] = deque()
+        self._running = threading.Lock()
+
+    def __call__(self, rows: Array) -> Array:
+        answer: Future[Array] = Future()
+        self._waiting.append((rows, answer))
+        while not answer.done():
+            with self._running:
+                if not answer.done():  # unless the thread before took these rows along
+                    self._run_waiting()
+        return answer.result()
+
+    def _run_waiting(self) -> None:
+        taken = [self._waiting.popleft()]
+        count = len(taken[0][0])
+        while self._waiting and count + len(self._waiting[0][0]) <= GPU_BATCH:
+            taken.append(self._waiting.popleft())
+            count += len(taken[-1][0])
+        try:
+            outputs = self._run(np.concatenate([rows for rows, _ in taken]))
+        except BaseException as error:  # each thread raises it, from its own `result`
+            for _, answer in taken:
+                answer.set_exception(error)
+            return
+        for rows, answer in taken:
+            answer.set_result(outputs[: len(rows)])
+            outputs = outputs[len(rows) :]
