@@ -1,0 +1,209 @@
+"""Making and keeping notions."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hvdb.collection.handle import Handle
+from hvdb.files import StrPath
+from hvdb.notions import indexing, managing
+from hvdb.notions.creating import PromptSource, from_prompts
+from hvdb.notions.fitting import Method, Recipe
+from hvdb.notions.notion import Notion
+from hvdb.notions.stored import StoredNotions, check_name
+from hvdb.repository.where import Where, make_filter
+
+if TYPE_CHECKING:
+    from hvdb.arrays import Array
+    from hvdb.notions.trained import TrainedNotion
+    from hvdb.training.settings import HeadSettings
+
+
+class ManagingNotions(Handle):
+    def fit_notion(
+        self,
+        name: str,
+        prompts: PromptSource,
+        *,
+        embeddings: Array | None = None,
+        method: Method = "adaptive",
+        dim: int = 128,
+        center: bool = True,
+        seed: int = 0,
+    ) -> Notion:
+        """Make a notion without storing it.
+
+        Args:
+            name: What to call it.
+            prompts: Texts that differ only in what you care about: a list, a file or a `Prompts`.
+            embeddings: A row for each prompt, if you have embedded them yourself.
+            method: "adaptive", "indirect" or "svd".
+            dim: The most dimensions to keep.
+            center: Whether to subtract the collection's mean embedding first.
+            seed: Seeds the method "indirect".
+
+        Returns:
+            The notion, which `search` takes as it is.
+
+        Raises:
+            InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
+        """
+        recipe = Recipe(method, dim, center, seed)
+        return from_prompts(
+            self._opener.to_read(), self._model, check_name(name), prompts, recipe, embeddings
+        )
+
+    def create_notion(
+        self,
+        name: str,
+        prompts: PromptSource,
+        *,
+        embeddings: Array | None = None,
+        method: Method = "adaptive",
+        dim: int = 128,
+        center: bool = True,
+        seed: int = 0,
+        index: bool = True,
+        replace: bool = False,
+    ) -> Notion:
+        """Make a notion and store it with the collection.
+
+        Args:
+            name: What to call it.
+            prompts: Texts that differ only in what you care about: a list, a file or a `Prompts`.
+            embeddings: A row for each prompt, if you have embedded them yourself.
+            method: "adaptive", "indirect" or "svd".
+            dim: The most dimensions to keep.
+            center: Whether to subtract the collection's mean embedding first.
+            seed: Seeds the method "indirect".
+            index: Whether to give each point a vector for it, which makes search quick. In an attached
+                collection that waits for `index_notion`.
+            replace: Whether to replace a notion of the same name.
+
+        Returns:
+            The stored notion.
+
+        Raises:
+            ConflictError: The name is in use.
+            InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
+        """
+        repository, recipe = self._opener.to_keep_notions(), Recipe(method, dim, center, seed)
+        return managing.create_notion(
+            repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
+        )
+
+    def train_notion(
+        self,
+        name: str,
+        label: str,
+        *,
+        where: Where = None,
+        settings: HeadSettings | None = None,
+        replace: bool = False,
+    ) -> TrainedNotion:
+        """Learn a notion from labels, on the embeddings that are stored, and store it.
+
+        Args:
+            name: What to call it.
+            label: A column, or "folder".
+            where: The assets to train on. The others are held out, and all get the notion.
+            settings: The head's geometry and size, and how it is trained.
+            replace: Whether to replace a notion of the same name.
+
+        Returns:
+            The notion, and its scores on held-out assets.
+
+        Raises:
+            ConflictError: The name is in use.
+            InputError: There are too few labels, or too few assets with them.
+            TrainingError: Training gave NaN.
+        """
+        from hvdb.notions.trained import train_notion
+        from hvdb.training.settings import HeadSettings
+
+        repository = self._opener.to_keep_notions()
+        rows, settings = make_filter(repository, where), settings or HeadSettings()
+        return train_notion(repository, self._model, name, label, rows, settings, overwrite=replace)
+
+    def notions(self) -> list[Notion]:
+        """List the stored notions.
+
+        Returns:
+            The notions, by name.
+        """
+        return StoredNotions(self._opener.to_read()).all()
+
+    def notion(self, name: str) -> Notion:
+        """Look up a stored notion.
+
+        Args:
+            name: Its name.
+
+        Returns:
+            The notion.
+
+        Raises:
+            NotFoundError: There is none of this name.
+        """
+        return StoredNotions(self._opener.to_read()).get(name)
+
+    def index_notion(self, name: str) -> Notion:
+        """Fit a notion to the collection as it is now, and give each point its vector.
+
+        Searches keep working meanwhile, and the vector keeps its name.
+
+        Args:
+            name: A stored notion.
+
+        Returns:
+            The notion as it now is.
+
+        Raises:
+            NotFoundError: There is none of this name.
+            ConflictError: Someone else replaced or deleted it meanwhile.
+        """
+        return managing.refit_notion(self._opener.to_keep_notions(), self._model, name)
+
+    def delete_notion(self, name: str) -> None:
+        """Delete a stored notion and its vector.
+
+        Args:
+            name: Its name.
+
+        Raises:
+            NotFoundError: There is none of this name.
+        """
+        indexing.delete_notion(self._opener.to_keep_notions(), name)
+
+    def export_notion(self, name: str, path: StrPath) -> None:
+        """Write a stored notion to one small file.
+
+        Args:
+            name: Its name.
+            path: A new file, or a notion's file to replace.
+
+        Raises:
+            InputError: There is no such notion or folder, or the file exists and is not a notion.
+        """
+        self.notion(name).save(path)
+
+    def import_notion(
+        self, path: StrPath, *, name: str | None = None, index: bool = True, replace: bool = False
+    ) -> Notion:
+        """Store a notion from a file.
+
+        Args:
+            path: A file that `export_notion` wrote.
+            name: What to call it. By default, the name in the file.
+            index: Whether to give each point a vector for it.
+            replace: Whether to replace a notion of the same name.
+
+        Returns:
+            The stored notion.
+
+        Raises:
+            ConflictError: The name is in use.
+            ModelError: It was made for another model.
+        """
+        repository = self._opener.to_keep_notions()
+        return managing.import_notion(repository, self._model, path, name, index=index, overwrite=replace)
