@@ -6,7 +6,7 @@ What a search does not need is imported by the method that does, to keep the com
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from hvdb import registry
 from hvdb.collection.analysing import Analysing
@@ -18,9 +18,6 @@ from hvdb.files import StrPath, default_database
 from hvdb.ports import Connection, Device
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
-
-if TYPE_CHECKING:
-    pass
 
 
 def open(

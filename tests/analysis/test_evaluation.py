@@ -12,10 +12,10 @@ from pytorch_metric_learning.utils.accuracy_calculator import AccuracyCalculator
 from pytorch_metric_learning.utils.inference import CustomKNN
 
 import hvdb
-from hvdb.geometry.manifolds import manifold_of
 from hvdb.arrays import unit
 from hvdb.geometry import ball
 from hvdb.geometry import scores as metrics
+from hvdb.geometry.manifolds import manifold_of
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -103,8 +103,8 @@ def test_pictures(cli, demo, demo_photos):
 
 def test_a_flattened_ball_fits_the_disk():
     points = ball.exp0(3 * np.random.default_rng(0).normal(size=(50, 8)), 0.3)
-    assert 0.9 < np.linalg.norm(flatten(points, 0.3), axis=1).max() < 1
-    assert flatten(np.ones((1, 1)), None).shape == (1, 2)
+    assert 0.9 < np.linalg.norm(manifold_of(0.3).flatten(points), axis=1).max() < 1
+    assert manifold_of(None).flatten(np.ones((1, 1))).shape == (1, 2)
 
 
 def test_duplicates(cli, demo, demo_photos, tmp_path):

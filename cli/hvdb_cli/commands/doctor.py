@@ -21,7 +21,7 @@ def command(
     from hvdb import cache_root
     from hvdb_onnx.diagnosis import diagnose
 =======
-    from hvdb.files import cache_root
+    from hvdb import cache_root
     from hvdb_onnx import diagnose
 >>>>>>> model
 
