@@ -17,13 +17,8 @@ def command(
     \b
     hvdb doctor
     """
-<<<<<<< HEAD
-    from hvdb import cache_root
-    from hvdb_onnx.diagnosis import diagnose
-=======
     from hvdb import cache_root
     from hvdb_onnx import diagnose
->>>>>>> model
 
     found = diagnose()
     problems, database = list(found.problems), None
