@@ -1,6 +1,7 @@
 """`notion train`: a notion from labels, as a metric head on the embeddings already stored."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,15 +14,18 @@ from hvdb.geometry.scores import Scores, score_retrieval
 from hvdb.notions.compatibility import marked_with_model, require_spherical
 from hvdb.notions.indexing import install, require_free_name
 from hvdb.notions.notion import Notion
-from hvdb.ports import Device
 from hvdb.progress import log
 from hvdb.repository.base import Repository
 from hvdb.repository.labels import labelled_assets
 from hvdb.repository.model import CollectionModel
-from hvdb.training.holdout import hold_out
+from hvdb.training.holdout import ENOUGH_CLASSES, count_pairs, hold_out, require_pairs
 from hvdb.training.settings import HeadSettings
 
+if TYPE_CHECKING:
+    from hvdb.training.head import HeadTrainer
+
 _MAX_HELD_OUT = 10_000
+_CLASSES_TO_SPARE = 8
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class TrainedNotion:
         trained: The notion's scores on them.
         on_radius: For a hyperbolic notion, the share of them that lie on the clipping radius.
         held_out: Which assets those were, in words.
+        steps: The number of steps that was chosen. With 0, no step improved on the start.
+        lr: The learning rate that was chosen.
     """
 
     notion: Notion
@@ -41,6 +47,8 @@ class TrainedNotion:
     trained: Scores
     on_radius: float | None
     held_out: str
+    steps: int = 0
+    lr: float = 0.0
 
     @property
     def is_worse(self) -> bool:
@@ -67,21 +75,29 @@ def train_notion(
     is_chosen = np.array([id in chosen_ids for id in ids])
     if len(set(labels[is_chosen])) < 2:
         raise InputError(f"Training needs at least 2 values of {label!r}, and the chosen rows have fewer.")
-    curvature = _curvature(settings, embeddings[is_chosen])
-
-    def fit(rows: Array) -> Notion:
-        return _fit(name, embeddings[rows], labels[rows], curvature, settings, model.device)
-
+    require_pairs(labels[is_chosen])
     is_held_out, description = _held_out(labels, is_chosen, settings.seed)
-    notion = fit(is_chosen & ~is_held_out)
+    is_seen = is_chosen & ~is_held_out
+    require_pairs(labels[is_seen])
+    if lone := len(set(labels[is_chosen])) - count_pairs(labels[is_chosen]):
+        log.warning("%d values of %r have one row each, so they teach nothing.", lone, label)
+
+    from hvdb.training.head import HeadTrainer, Schedule  # imports torch
+
+    curvature = _curvature(settings, embeddings[is_chosen])
+    trainer = HeadTrainer(embeddings, labels, curvature, settings, model.device)
+    split = _split_for_choosing(labels, is_seen, is_held_out, settings.seed)
+    schedule = trainer.choose(*split) if split else Schedule(0, settings.lr)
+    notion = _as_notion(name, trainer, trainer.fit(is_seen, schedule))
     scored = np.flatnonzero(is_held_out)[:_MAX_HELD_OUT]
     result = _score(notion, embeddings[scored], labels[scored], description)
+    result = replace(result, steps=schedule.steps, lr=schedule.lr)
     if result.is_worse:
         log.warning(
-            "On held-out points %r is worse than plain search. More labels or fewer --steps may help.", name
+            "On held-out points %r is worse than plain search. More labels or a larger --dim may help.", name
         )
     if (is_held_out & is_chosen).any():
-        notion = fit(is_chosen)
+        notion = _as_notion(name, trainer, trainer.fit(is_chosen, schedule))
     notion = marked_with_model(repository, model, notion)
     return replace(result, notion=install(repository, notion, index=True, overwrite=overwrite))
 
@@ -106,17 +122,19 @@ def _held_out(labels: Array, is_chosen: Array, seed: int) -> tuple[Array, str]:
     return is_held_out, "a quarter of the rows, which the stored notion has since seen"
 
 
-def _fit(
-    name: str,
-    embeddings: Array,
-    labels: Array,
-    curvature: float | None,
-    settings: HeadSettings,
-    device: Device,
-) -> Notion:
-    from hvdb.training.head import fit_head  # imports torch
+def _split_for_choosing(
+    labels: Array, is_seen: Array, is_held_out: Array, seed: int
+) -> tuple[Array, Array] | None:
+    """Rows to train on and rows to choose a schedule by, if there are enough. Neither is ever reported on."""
+    seen = np.flatnonzero(is_seen)
+    meets_new_classes = not set(labels[is_held_out]) <= set(labels[seen])
+    is_checked = hold_out(labels[seen], seed, _CLASSES_TO_SPARE if meets_new_classes else ENOUGH_CLASSES)
+    trained, checked = seen[~is_checked], seen[is_checked][:_MAX_HELD_OUT]
+    return (trained, checked) if min(count_pairs(labels[trained]), count_pairs(labels[checked])) > 1 else None
 
-    centre, matrix = fit_head(embeddings, labels, curvature, settings, device)
+
+def _as_notion(name: str, trainer: "HeadTrainer", matrix: Array) -> Notion:
+    centre = trainer.centre
     return Notion(
         name=name,
         method="trained",
@@ -125,10 +143,10 @@ def _fit(
         prompts=(),
         prompt_embeddings=np.empty((0, len(centre)), np.float32),
         text_centre=centre,
-        spread=float(np.linalg.norm((embeddings - centre) @ matrix, axis=1).mean()),
-        curvature=curvature,
-        max_dim=settings.dim,
-        seed=settings.seed,
+        spread=max(float(np.linalg.norm((trainer.embeddings - centre) @ matrix, axis=1).mean()), 1e-6),
+        curvature=trainer.curvature,
+        max_dim=trainer.settings.dim,
+        seed=trainer.settings.seed,
     )
 
 

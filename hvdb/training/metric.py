@@ -9,6 +9,7 @@ from hvdb.errors import TrainingError
 from hvdb.geometry.ball import CLIP_RADIUS
 from hvdb.progress import log
 from hvdb.training import ball
+from hvdb.training.holdout import require_pairs
 
 
 class Head(nn.Module):
@@ -37,12 +38,14 @@ class ClassSampler:
         names, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         members = np.split(np.argsort(classes, kind="stable"), np.cumsum(sizes)[:-1])
         self._members = [rows for rows in members if len(rows) > 1]
-        if len(self._members) < 2:
+        require_pairs(labels)
+        if per_class < 2:
+            raise TrainingError("A step compares images of one class, so --per-class must be at least 2.")
+        if batch < 2 * per_class:
             raise TrainingError(
-                f"Training needs at least 2 classes with 2 or more images each, and has {len(self._members)}."
+                f"A step needs 2 classes with {per_class} images each, and a batch of {batch} is too small. "
+                f"Give --batch {2 * per_class} or more."
             )
-        if per_class < 2 or batch < 2 * per_class:
-            raise TrainingError("A batch needs at least 2 classes and 2 images of each. Raise --batch.")
         if len(lone := names[sizes == 1]):
             log.warning("Left out %d classes with one image each, such as %r.", len(lone), str(lone[0]))
         self.classes = min(batch // per_class, len(self._members))

@@ -40,12 +40,15 @@ class TrainSettings:
 
 @dataclass(frozen=True)
 class HeadSettings:
-    """For a head alone, on stored embeddings."""
+    """For a head alone, on stored embeddings.
+
+    `steps` and `lr` are the most that is tried: what does best on held-out rows is kept.
+    """
 
     geometry: Geometry = "hyperbolic"
     dim: int = 128
     curvature: Curvature = CURVATURE
-    batch: int = 512
+    batch: int = 128
     steps: int = 300
     lr: float = 1e-3
     seed: int = 0

@@ -102,9 +102,9 @@ def train(
     geometry: options.Geometry = "hyperbolic",
     curvature: options.Curvature = "0.1",
     dim: Dim = 128,
-    batch: Annotated[int, Option(min=4, help="The most points in a batch.")] = 512,
-    steps: Annotated[int, Option(min=1, help="Training steps.")] = 300,
-    lr: Annotated[float, Option(help="The learning rate.")] = 1e-3,
+    batch: Annotated[int, Option(min=4, help="The most points in a batch.")] = 128,
+    steps: Annotated[int, Option(min=1, help="The most steps to try.")] = 300,
+    lr: Annotated[float, Option(help="The highest learning rate to try.")] = 1e-3,
     seed: options.Seed = 0,
     replace: Replace = False,
     device: options.Device = "auto",
@@ -124,6 +124,7 @@ def train(
         output.print_json({**vars(result), "notion": result.notion.summary()})
         return
     _report("Trained", result.notion, as_json)
+    output.print_line(f"Chosen: {result.steps} steps at a rate of {result.lr:g}.")
     output.print_line(f"Held out: {result.held_out} ({result.plain.queries:,} queries).")
     rows = {"plain": result.plain, name: result.trained}.items()
     output.print_table(
