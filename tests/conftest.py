@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SHARED, Factors
+from helpers import PIXELS, ROOT, SHARED, Factors
 
 import hvdb
 from hvdb import progress
@@ -82,6 +82,13 @@ def demo(demo_database, db):
 @pytest.fixture
 def library(db):
     with hvdb.open(db, model="lite") as photos:
+        yield photos
+
+
+@pytest.fixture
+def quick(db):
+    """A new collection on a model that takes no time."""
+    with hvdb.open(db, model=PIXELS) as photos:
         yield photos
 
 

@@ -13,6 +13,7 @@ from hvdb.arrays import unit
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("HVDB_TEST_DATA", ROOT.parent / "shared" / "data"))
+PIXELS = ROOT / "tests/fixtures/format-1/bundle"  # a model whose embedding is the picture at 2 × 2
 HVDB = [sys.executable, "-m", "hvdb_cli"]
 
 
@@ -43,6 +44,37 @@ def keys(hits):
 
 def everything(photos, where=None):
     return {hit.id: hit for hit in photos.browse(where=where, limit=100_000)[0]}
+
+
+def named(photos):
+    """Each id from a catalogue, with its file from the current folder."""
+    hits = everything(photos).values()
+    return {hit.id: hit.path and os.path.relpath(hit.path) for hit in hits if not os.path.isabs(hit.id)}
+
+
+def catalogue_of(**paths):
+    """Rows in memory that give these ids to these files."""
+    return hvdb.Metadata([{"sku": sku, "image": path} for sku, path in paths.items()], "sku")
+
+
+def swap(first, second):
+    os.rename(first, f"{first}.swapping")
+    os.rename(second, first)
+    os.rename(f"{first}.swapping", second)
+
+
+def own_scores(photos):
+    """For each file of a collection on PIXELS, the cosine between its asset and its pixels, embedded anew."""
+    parts = [part for key in everything(photos) for part in photos.parts(key)]
+    results = photos.search_many([hvdb.read_image(part.path, 2) for part in parts], k=1000)
+    found = zip(parts, results, strict=True)
+    return [(part.path, hit.score) for part, hits in found for hit in hits if hit.id == part.id]
+
+
+def assert_vectors_are_the_files(photos):
+    scores = own_scores(photos)
+    assert len(scores) == photos.info().parts
+    assert [path for path, score in scores if score < 0.999] == []
 
 
 def ingest_array(photos, vectors, folder, first=0, **columns):

@@ -5,12 +5,12 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import numpy as np
 import pytest
 from helpers import HVDB, counts, everything, ingest_array, keys, random_clip, save_pictures
+from killing import run_until
 
 import hvdb
 from hvdb import registry
@@ -18,33 +18,6 @@ from hvdb.errors import StoreError
 from hvdb.filters import HasVector, Not
 from hvdb.ports import Points, VectorSpec
 from hvdb_qdrant.sparse_files import copy_sparse
-
-# Runs a command, and sends it a signal just before the Nth call of a method.
-DYING = """
-import os, sys
-from importlib import import_module
-from hvdb_cli.main import main
-
-module, owner, method, calls, signal, *arguments = sys.argv[1:]
-target, left = getattr(import_module(module), owner), [int(calls)]
-original = getattr(target, method)
-
-def dying(*args, **kwargs):
-    left[0] -= 1
-    if not left[0]:
-        os.kill(os.getpid(), int(signal))
-    return original(*args, **kwargs)
-
-setattr(target, method, dying)
-main(arguments)
-"""
-
-
-def run_until(method, calls, *arguments, sent=signal.SIGKILL, owner=("hvdb_qdrant.edge", "EdgeStore")):
-    command = [sys.executable, "-c", DYING, *owner, method, str(calls), str(int(sent)), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode in (-signal.SIGKILL, 130), done.stderr
-    assert "Traceback" not in done.stderr
 
 
 def assert_whole(db, points):

@@ -4,8 +4,10 @@ import json
 import shutil
 import tarfile
 
+import numpy as np
 import pytest
 from helpers import ROOT, everything, keys, picture, save_pictures
+from safetensors.numpy import load_file, save_file
 
 import hvdb
 from hvdb.errors import FormatError
@@ -33,17 +35,17 @@ def test_old_collections_notions_and_bundles_open_whole(stored, db, tmp_path):
         assert str(new) in keys(photos.search(id="000", notion="ball", k=20))
 
 
-def test_newer_formats_are_refused(stored, db, tmp_path, monkeypatch):
+def test_newer_formats_are_refused(stored, db, tmp_path):
     bundle = shutil.copytree(stored / "bundle", tmp_path / "bundle")
     for file in (bundle / "manifest.json", db / "collections/default/documents/record"):
         file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
-    notion = hvdb.Notion.load(stored / "red.notion")
-    with monkeypatch.context() as patch:
-        patch.setattr("hvdb.notions.notion.FORMAT", 99)
-        notion.save("newer.notion")
+    tensors = load_file(stored / "red.notion")
+    header = json.loads(tensors["header"].tobytes()) | {"format": 99}
+    save_file(tensors | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}, "newer.notion")
     save_pictures(tmp_path / "a", 1)
     for attempt in (
         hvdb.open(db).info,
+        lambda: hvdb.open(db).check(repair=True),
         lambda: hvdb.Notion.load("newer.notion"),
         lambda: hvdb.open("other", model=bundle).ingest("a"),
     ):

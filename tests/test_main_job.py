@@ -38,7 +38,15 @@ def test_main_job_on_every_store(anywhere, demo_photos):
 
 def test_three_commands(cli, demo_photos):
     report = cli("ingest", demo_photos, "--model", "lite", "--json").json
-    assert report == {"added": 48, "updated": 0, "moved": 0, "unchanged": 0, "removed": 0, "failed": []}
+    assert report == {
+        "added": 48,
+        "updated": 0,
+        "moved": 0,
+        "unchanged": 0,
+        "removed": 0,
+        "failed": [],
+        "skipped": {},
+    }
     assert "colors" in cli("notion", "create", "--prompts", COLORS).out
     query = demo_photos / "cat-blue.jpg"
     answer = cli("search", query, "--notion", "colors", "-k", 3, "--json").json

@@ -47,7 +47,7 @@ def print_watch(reports: Iterable[hvdb.IngestReport], as_json: bool) -> None:
 
 
 def _left_out(counts: dict[str, int]) -> str:
-    reasons = [f"{count:,} {reason}" for reason, count in counts.items()]
+    reasons = [f"{reason} ({count:,})" for reason, count in counts.items()]
     others = sum(list(counts.values())[_REASONS_SHOWN:])
-    shown = reasons[:_REASONS_SHOWN] + ([f"{others:,} others"] if others else [])
+    shown = reasons[:_REASONS_SHOWN] + ([f"others ({others:,})"] if others else [])
     return f"Left out: {'; '.join(shown)}. --dry-run lists them."

@@ -230,6 +230,6 @@ def test_filters_on_exif_dimensions_and_folder(library, tmp_path):
 
 
 def test_reading_makes_no_database(db):
-    with hvdb.open(db) as photos, pytest.raises(NotFoundError, match="hvdb ingest"):
+    with hvdb.open(db) as photos, pytest.raises(NotFoundError, match=r"Make it with ingest\(\)"):
         photos.search(text="x")
     assert not db.exists()

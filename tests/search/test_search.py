@@ -70,8 +70,7 @@ def test_a_hyperbolic_notion_scores_by_its_distance(catalogue, factors):
         with pytest.raises(InputError, match="hyperbolic"):
             catalogue.search(id="p0", **options)
     catalogue.export_notion("ball", "ball.notion")
-    with pytest.raises(InputError, match="without an index"):
-        catalogue.search(id="p0", notion="ball.notion")
+    assert_finds(catalogue, scores, notion="ball.notion")
 
 
 def test_like_and_unlike_add_and_subtract(catalogue, factors):
