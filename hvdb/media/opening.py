@@ -71,6 +71,7 @@ class as_image_errors:
             return "not enough memory to decode it"
         if isinstance(error, ImportError):
             return f"its decoder is not installed: {first_line(error)}"
-        if isinstance(error, OSError) and error.errno is not None and error.errno > 0:
+        if isinstance(error, OSError) and error.errno is not None:
             return first_line(error)  # the system's complaint, and not a decoder's
-        return f"damaged {self._kind}: {first_line(error)}"
+        ffmpegs_words = getattr(error, "strerror", None)  # without its number and the file's name
+        return f"damaged {self._kind}: {ffmpegs_words or first_line(error)}"

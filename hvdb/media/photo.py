@@ -28,9 +28,7 @@ class Photo:
         self._source = source
         self._image, self._raw = self._identify()
         self._is_spent = False  # Pillow decodes an image once, at one scale
-        self.claims: list[Claims] = list(self._raw.claims) if self._raw else []
-        if self._image is not None:
-            self.claims += embedded.read(self._image)
+        self.claims = self._read_claims()
         self.size = self._upright_size()
 
     def render(self, side: int, max_pixels: int) -> Image.Image:
@@ -59,6 +57,12 @@ class Photo:
         if image is None:
             raise ImageError(tiff.layout_problem(self._source) or "not an image in a format that hvdb reads")
         return image, None
+
+    def _read_claims(self) -> list[Claims]:
+        if self._raw:
+            return self._raw.claims
+        assert self._image is not None
+        return embedded.read(self._image)
 
     def _upright_size(self) -> Size:
         if self._raw:

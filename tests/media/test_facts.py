@@ -4,13 +4,20 @@ import itertools
 import json
 import struct
 import zlib
+from io import BytesIO
 
+import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from helpers import picture
 from media.makers import encoded, exif, facts_of, xmp
-from PIL import PngImagePlugin
+from PIL import ExifTags, Image, PngImagePlugin
+from PIL.TiffImagePlugin import IFDRational
 
+from hvdb.media import decode
+from hvdb.media.formats import raw
+from hvdb.media.metadata import combine
 from hvdb.media.metadata.places import place_of
 
 pillow_heif.register_heif_opener()
@@ -23,6 +30,7 @@ COLOSSEUM = {
     "GPSLongitudeRef": "E",
     "GPSLongitude": (12.0, 29.0, 31.92),
 }
+XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 DATE_ORDER = ["sidecar", "original", "xmp", "digitised", "png text", "takeout", "edit"]
 
 
@@ -103,6 +111,46 @@ def test_every_format_carries_its_facts(suffix, tmp_path):
     assert (facts.taken, facts.camera, facts.rating) == (WHEN, "Acme One", 4)
     assert facts.keywords == ("Família", "Rome")
     assert (facts.latitude, facts.longitude, facts.place) == (41.8902, 12.4922, ("Rome", "Lazio", "Italy"))
+
+
+def box(name, content):
+    return struct.pack(">I4s", 8 + len(content), name) + content
+
+
+def test_the_boxes_of_jpeg_2000(tmp_path):
+    tags = exif({"DateTimeOriginal": WHEN}).removeprefix(b"Exif\0\0")
+    boxes = [b"JpgTiffExif->JP2" + tags, XMP_UUID + xmp('xmp:Rating="4"')]
+    data = encoded(PHOTO, "JPEG2000") + b"".join(box(b"uuid", content) for content in boxes)
+    (tmp_path / "a.jp2").write_bytes(data)
+    assert (facts_of(tmp_path).taken, facts_of(tmp_path).rating) == (WHEN, 4)
+    assert decode(data, 64).image.tobytes() == PHOTO.tobytes()
+
+
+def test_the_headers_of_raw_files_that_are_not_tiffs():
+    def directory(tags):
+        block = Image.Exif()
+        block.update(tags)
+        return block.tobytes().removeprefix(b"Exif\0\0")
+
+    gps = {ExifTags.GPS[name]: value for name, value in COLOSSEUM.items()}
+    gps = {
+        tag: value if isinstance(value, str) else tuple(map(IFDRational, value)) for tag, value in gps.items()
+    }
+    directories = {b"CMT1": {272: "One"}, b"CMT2": {36867: WHEN}, b"CMT4": gps}
+    canon = box(b"ftyp", b"crx ") + b"".join(box(name, directory(tags)) for name, tags in directories.items())
+    olympus = b"MMOR" + exif({"DateTimeOriginal": WHEN}, COLOSSEUM, Model="One")[10:]
+    for header in (canon, olympus):
+        claims = combine(raw.header_claims(BytesIO(header)))
+        assert (claims.taken, claims.camera, claims.position) == (WHEN, "One", (41.8902, 12.4922))
+
+
+@pytest.mark.filterwarnings("error")
+def test_iptc_as_photoshop_puts_it_in_a_tiff(tmp_path):
+    numbers = np.frombuffer(b"\x1c\x02\x19\0\x03sea", "<u4")
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.asarray(PHOTO), byteorder="<", extratags=[(33723, "I", 2, numbers)]
+    )
+    assert facts_of(tmp_path).keywords == ("sea",)
 
 
 def test_png_text_after_the_pixels(tmp_path):

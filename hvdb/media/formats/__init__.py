@@ -6,6 +6,7 @@ from typing import BinaryIO
 from PIL import Image
 
 from hvdb.media.color_spaces import ColorSpace
+from hvdb.media.formats.boxes import metadata_in_uuid_boxes
 from hvdb.media.opening import head_of
 from hvdb.media.picture import MAX_PIXELS
 
@@ -50,7 +51,11 @@ def open_image(file: BinaryIO) -> Image.Image | None:
         register_heif_opener()
         formats += ("HEIF",)
     image = _open_with_pillow(file, head, formats)
-    if image is not None and (space := _named_space(image, file)) and space.is_hdr:
+    if image is None:
+        return None
+    if image.format == "JPEG2000":
+        image.info.update(metadata_in_uuid_boxes(file).items())
+    if (space := _named_space(image, file)) and space.is_hdr:
         image.info["color_space"] = space
     return image
 

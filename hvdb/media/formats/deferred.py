@@ -1,6 +1,6 @@
 """A base for formats whose pixels another library decodes."""
 
-from typing import IO
+from typing import IO, Any
 
 from PIL import Image, ImageFile
 
@@ -11,7 +11,7 @@ class DeferredImage(ImageFile.ImageFile):
     def _decode(self, file: IO[bytes]) -> Image.Image:
         raise NotImplementedError
 
-    def load(self) -> "Image.core.PixelAccess | None":
+    def load(self) -> Any:
         if self.fp is not None:
             self.fp.seek(0)
             decoded = self._decode(self.fp)

@@ -1,6 +1,5 @@
 """JPEG XL. imagecodecs decodes the pixels but tells nothing of the header, so that is read here."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
@@ -9,12 +8,12 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from hvdb.media.formats import jpeg_xl_header
+from hvdb.media.formats.boxes import LARGEST_METADATA, boxes
 from hvdb.media.formats.deferred import DeferredImage
 from hvdb.media.opening import head_of
 from hvdb.media.picture import upright_size
 
 _HEADER_BYTES = 4096
-_LARGEST_METADATA = 16 << 20
 
 
 class JpegXlImage(DeferredImage):
@@ -35,18 +34,18 @@ class JpegXlImage(DeferredImage):
     def _read_container(self, file: IO[bytes]) -> bytes:
         """Put the metadata into `info`, and return the start of the codestream."""
         start = b""
-        for name, length in _boxes(file):
+        for name, length in boxes(file):
             if name in (b"jxlc", b"jxlp") and len(start) < _HEADER_BYTES:
                 part = file.read(min(length, _HEADER_BYTES))
                 start += part if name == b"jxlc" else part[4:]  # a partial box starts with its number
-            elif name in (b"Exif", b"xml ", b"brob") and length < _LARGEST_METADATA:
+            elif name in (b"Exif", b"xml ", b"brob") and length < LARGEST_METADATA:
                 with suppress(Exception):
                     self._keep_metadata(name, file.read(length))
         return start
 
     def _keep_metadata(self, name: bytes, content: bytes) -> None:
         if name == b"brob":
-            name, content = content[:4], bytes(imagecodecs.brotli_decode(content[4:], out=_LARGEST_METADATA))
+            name, content = content[:4], bytes(imagecodecs.brotli_decode(content[4:], out=LARGEST_METADATA))
         if name == b"Exif":
             self.info["exif"] = content[4 + int.from_bytes(content[:4]) :]
         elif name == b"xml ":
@@ -59,15 +58,3 @@ class JpegXlImage(DeferredImage):
         elif pixels.dtype == np.uint16:
             pixels = pixels >> (self._bits - 8)
         return Image.fromarray(pixels.astype(np.uint8, copy=False))
-
-
-def _boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
-    """The name and length of each box, with the file placed at its content."""
-    position, end = 0, file.seek(0, 2)
-    while position + 8 <= end:
-        file.seek(position)
-        size, name = int.from_bytes(file.read(4)), file.read(4)
-        if size == 1:
-            size = int.from_bytes(file.read(8))
-        position = position + size if size >= 8 else end  # a size of 0 means the rest of the file
-        yield name, max(0, position - file.tell())

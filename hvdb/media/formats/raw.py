@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Any, BinaryIO
 
-from PIL import Image
+from PIL import ExifTags, Image
 
-from hvdb.media.metadata import Claims, embedded
+from hvdb.media.formats.boxes import metadata_in_uuid_boxes
+from hvdb.media.metadata import Claims, embedded, exif
+from hvdb.media.opening import head_of
 from hvdb.media.picture import Size
 
 _LIBRAW_FLIP_TO_ORIENTATION = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}
+# Olympus and Panasonic write TIFFs, but for these first bytes.
+_TIFF_MARK_BY_MAKERS_OWN = {b"IIRO": b"II*\0", b"IIRS": b"II*\0", b"MMOR": b"MM\0*", b"IIU\0": b"II*\0"}
+_HEADER_BYTES = 1 << 20
 _MAX_BYTES = 1 << 29  # LibRaw reads from memory, and no camera writes a larger file
 
 
@@ -40,7 +45,10 @@ def read(file: BinaryIO) -> Original | None:
             preview = _image_of(raw.extract_thumb().data)
         sizes = raw.sizes
     orientation = _LIBRAW_FLIP_TO_ORIENTATION.get(sizes.flip, 1)
-    return Original((sizes.width, sizes.height), orientation, embedded.read_tiff(file), preview)
+    claims = header_claims(file)
+    if preview is not None:
+        claims += embedded.read(preview)
+    return Original((sizes.width, sizes.height), orientation, claims, preview)
 
 
 def develop(file: BinaryIO) -> Image.Image:
@@ -49,6 +57,28 @@ def develop(file: BinaryIO) -> Image.Image:
         file.seek(0)
         raw.open_buffer(file)
         return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0))
+
+
+def header_claims(file: BinaryIO) -> list[Claims]:
+    """What the EXIF and XMP in a RAW file's own header say."""
+    head = head_of(file, _HEADER_BYTES)
+    if head[4:12] == b"ftypcrx ":
+        return embedded.read_blocks(_canon_tags(head), metadata_in_uuid_boxes(file).get("xmp"))
+    if tiff_mark := _TIFF_MARK_BY_MAKERS_OWN.get(head[:4]):
+        file = BytesIO(tiff_mark + head[4:])
+    return embedded.read_blocks(exif.of_tiff(file))
+
+
+def _canon_tags(head: bytes) -> Image.Exif:
+    """A CR3 has each of EXIF's directories in a box, as a TIFF of its own."""
+    tags = Image.Exif()
+    with suppress(Exception):
+        main, details, gps = (
+            exif.of_tiff(BytesIO(head.partition(box)[2])) for box in (b"CMT1", b"CMT2", b"CMT4")
+        )
+        tags.update(main)
+        tags.update({ExifTags.IFD.Exif: dict(details), ExifTags.IFD.GPSInfo: dict(gps)})
+    return tags
 
 
 def _image_of(thumbnail: Any) -> Image.Image:

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Self
 import av
 import numpy as np
 from av import VideoFrame
+from PIL import Image
 
 from hvdb.errors import ImageError
 from hvdb.media.color_spaces import BT2020, ColorSpace
@@ -114,7 +115,8 @@ class VideoStream:
         scale = min(1, 2 * side / min(size))
         width, height = (max(1, round(length * scale)) for length in size)
         space = ColorSpace.numbered(frame.color_primaries, frame.color_trc)
-        image = frame.reformat(width, height, "rgb24", interpolation="AREA", threads=1).to_image()
+        scaled = frame.reformat(width, height, "rgb24", interpolation="AREA", threads=1)
+        image = Image.fromarray(scaled.to_ndarray())
         if space.is_hdr or space.primaries == BT2020:
             image = space.to_srgb(image)
         return Picture(upright(image, _orientation(frame)), self.time_of(frame))

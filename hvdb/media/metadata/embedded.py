@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
-from typing import BinaryIO
 
 from PIL import ExifTags, Image
 
@@ -23,9 +22,10 @@ def read(image: Image.Image) -> list[Claims]:
         tags = exif.of_tiff(BytesIO(resources[_PHOTOSHOP_EXIF]))
     else:
         tags = exif.of_image(image)
-    found = _read(
-        tags, image.info.get("xmp") or resources.get(_PHOTOSHOP_XMP), resources.get(_PHOTOSHOP_IPTC)
-    )
+    records = resources.get(_PHOTOSHOP_IPTC)
+    if image.format == "TIFF" and hasattr(image, "tag"):  # as bytes: Photoshop declares them to be numbers
+        records = image.tag.tagdata.get(ExifTags.Base.IPTCNAA)
+    found = read_blocks(tags, image.info.get("xmp") or resources.get(_PHOTOSHOP_XMP), records)
     if image.format == "PNG":
         dates = {
             DateSource.FORMAT_TAG: [image.info.get("Creation Time"), image.info.get("create-date")],
@@ -35,18 +35,13 @@ def read(image: Image.Image) -> list[Claims]:
     return found
 
 
-def read_tiff(file: BinaryIO) -> list[Claims]:
-    """Like `read`, for a file that starts as a TIFF does."""
-    return _read(exif.of_tiff(file), None, None)
-
-
-def _read(tags: Image.Exif, packet: object, records: object) -> list[Claims]:
+def read_blocks(tags: Image.Exif, packet: object = None, records: object = None) -> list[Claims]:
+    """What EXIF's tags, an XMP packet and IPTC's records say, the most trusted first."""
     found = []
     if tags:
         with suppress(Exception):  # Pillow parses a tag only when it is asked for
             found.append(exif.read(tags))
             packet = packet or tags.get(ExifTags.Base.XMLPacket)
-            records = records or tags.get(ExifTags.Base.IPTCNAA)
     if isinstance(records, bytes):
         found.insert(0, _read_iptc(records))
     if isinstance(packet, bytes | str):

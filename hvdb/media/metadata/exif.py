@@ -72,7 +72,8 @@ def read(tags: Image.Exif) -> Claims:
 def _directory(tags: Image.Exif, name: ExifTags.IFD) -> dict[int, Any]:
     if name in tags:
         with suppress(Exception):
-            return tags.get_ifd(name)
+            held = tags[name]  # where it lies in the file, or the directory itself
+            return held if isinstance(held, dict) else tags.get_ifd(name)
     return {}
 
 
