@@ -32,7 +32,9 @@ def save_pictures(folder, count, start=0):
 
 def counts(report):
     """The counters that are not zero."""
-    return {name: len(value) if name == "failed" else value for name, value in vars(report).items() if value}
+    names = ("added", "updated", "moved", "unchanged", "removed")
+    numbers = {name: getattr(report, name) for name in names} | {"failed": len(report.failed)}
+    return {name: number for name, number in numbers.items() if number}
 
 
 def keys(hits):

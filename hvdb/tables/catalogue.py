@@ -1,160 +1,258 @@
-"""A CSV of metadata, and matching its rows to files."""
+"""A catalogue: a table whose rows give pictures their ids and columns."""
 
 import os
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import NamedTuple
 
+import numpy as np
+
+from hvdb.arrays import Array
 from hvdb.errors import InputError
-from hvdb.files import StrPath, absolute
+from hvdb.files import StrPath
 from hvdb.ports import FieldKind, Payload
-from hvdb.schema.columns import common_kind
-from hvdb.schema.extensions import SUFFIXES
 from hvdb.schema.payload import OWN
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import File
-from hvdb.tables.table import PATH_COLUMNS, Table, read_table, resolve_path
-from hvdb.tables.values import DateOrder, DecimalMark, Spelling, typed_columns
-
-_MATCHED_DEPTH = 4
+from hvdb.tables.cells import Cell, as_text
+from hvdb.tables.finder import SEVERAL_FILES, Finder
+from hvdb.tables.header import Wanted
+from hvdb.tables.ids import Ids
+from hvdb.tables.kinds import DateOrder, DecimalMark, Hints, type_columns
+from hvdb.tables.products import Gatherer, Problems, Row
+from hvdb.tables.references import (
+    ID_COLUMNS,
+    NAME_THE_COLUMN,
+    PICTURE_COLUMNS,
+    columns_for_files,
+    columns_for_vectors,
+    named_columns,
+)
+from hvdb.tables.table import load_table, resolve_path
 
 
 @dataclass(frozen=True)
 class Metadata:
-    """A CSV file, and how to read it."""
+    """A catalogue, and how to read it.
 
-    file: StrPath
+    Attributes:
+        file: A CSV, TSV, JSON Lines, Parquet or XLSX file, or rows in memory as mappings. Relative paths
+            start at the file's folder, or for rows in memory at the current one.
+        id_column: The column whose values become the keys.
+        path_column: The column that names the files, or several with commas. Found by itself if None.
+        date_order: How 03/04/2024 is meant, where the table's other values do not tell.
+        decimal_mark: How 1.234 is meant, where the table's other values do not tell.
+        list_columns: The columns whose cells are cut into lists, with commas; "" for none. Found by
+            themselves if None.
+    """
+
+    file: StrPath | Iterable[Mapping[str, object]]
     id_column: str | None = None
     path_column: str | None = None
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
+    list_columns: str | None = None
 
 
-@dataclass(frozen=True)
-class Row:
-    line: int
-    id: str | None
-    path: str | None  # as written
+class Listing(NamedTuple):
+    """One asset of a catalogue."""
+
+    id: str | None  # None if the catalogue has no column of ids
     columns: Payload  # None is a blank cell
+    paths: tuple[str, ...]  # in order, without repeats
+    is_complete: bool = True  # False if it names more files than were found
 
 
-class Catalog:
-    def __init__(self, metadata: Metadata, stored: Mapping[str, FieldKind], *, needs_paths: bool) -> None:
-        named = [name for name in (metadata.id_column, metadata.path_column) if name]
-        table = read_table(metadata.file, [*named, *PATH_COLUMNS])
-        self.file, self.folder = table.file, os.path.dirname(absolute(table.file))
-        id_column = metadata.id_column and table.require([metadata.id_column])
-        path_column = table.require([metadata.path_column]) if metadata.path_column else _path_column(table)
-        if needs_paths and not path_column:
-            raise InputError(
-                f"{table.file} has no column of image paths. Name it with --path-column; "
-                f"the columns are: {', '.join(table.columns[:30])}."
-            )
+class Catalogue:
+    """A table that has been read and typed, ready to be matched to files or to vectors.
+
+    Attributes:
+        name: The file, for messages.
+        kinds: The kind of each column that has a value. A column of lists has the kind of its items.
+        forms: "list" or "single" for each of those columns. The collection must remember these beside
+            the kinds, and hand them back as `stored_forms`.
+    """
+
+    def __init__(
+        self,
+        metadata: Metadata,
+        stored_kinds: Mapping[str, FieldKind],
+        *,
+        needs_paths: bool,
+        stored_forms: Mapping[str, str] | None = None,
+    ) -> None:
+        """
+        Args:
+            metadata: The table, and how to read it.
+            stored_kinds: The collection's columns. One that is text stays text.
+            needs_paths: Whether the rows are for files, and not for vectors.
+            stored_forms: The `forms` of the collection's earlier catalogues. A stored column of text that
+                has none is from hvdb 0.1, and its cells stay exactly as they are written.
+
+        Raises:
+            InputError: The table cannot be read, lacks a column that is needed, or has an ambiguous value.
+        """
+        named = [metadata.id_column, metadata.path_column, *(metadata.path_column or "").split(",")]
+        wanted = Wanted([*PICTURE_COLUMNS, *ID_COLUMNS], required=list(filter(None, named)))
+        table = self._table = load_table(metadata.file, wanted)
+        self.name = table.name
         if OWN in table.columns:
-            raise InputError(
-                f"{table.file} has a column named {OWN}, which hvdb keeps for itself. Rename it."
-            )
-        self._pathless: list[Row] = []
-        if needs_paths and path_column:  # a row of units or totals must not decide a column's type
-            cells = zip(table.lines, table.values(path_column), strict=True)
-            self._pathless, table = (
-                [Row(line, None, None, {}) for line, cell in cells if not cell],
-                table.having(path_column),
-            )
-        names = [name for name in table.columns if name != path_column]
-        spelling = Spelling(metadata.date_order, metadata.decimal_mark)
-        as_text = {name for name in names if stored.get(name) == "text"}
-        typed = typed_columns(table, names, as_text, spelling)
-        if clashes := {
-            name for name, (kind, _) in typed.items() if common_kind(stored.get(name), kind) == "text" != kind
-        }:
-            typed |= typed_columns(table, sorted(clashes), clashes, spelling)
-        self.kinds = {
-            name: kind for name, (kind, values) in typed.items() if any(v is not None for v in values)
+            raise InputError(f"hvdb keeps the name {OWN} for itself. Rename that column in {self.name}.")
+
+        lists = None if metadata.list_columns is None else set(named_columns(table, metadata.list_columns))
+        hints = Hints(stored_kinds, stored_forms or {}, (metadata.date_order, metadata.decimal_mark), lists)
+        id_column = table.require([metadata.id_column]) if metadata.id_column else None
+        self._ids = Ids(table, id_column, hints) if id_column else None
+        if needs_paths:
+            self._files = columns_for_files(table, metadata.path_column, id_column, stored_kinds)
+        else:
+            self._files = columns_for_vectors(table, metadata.path_column)
+
+        self._usable = self._usable_rows(needs_paths).tobytes()
+        names = [name for name in table.columns if name not in self._files.unstored]
+        self._columns = type_columns(table, names, self._usable, hints)
+        filled = {name: column for name, column in self._columns.items() if not column.is_blank}
+        self.kinds = {name: column.kind for name, column in filled.items()}
+        self.forms = {
+            name: "list" if column.is_list else "single"
+            for name, column in filled.items()
+            if not column.is_verbatim
         }
-        ids, paths = (
-            table.verbatim(name) if name else [None] * len(table.rows) for name in (id_column, path_column)
-        )
-        self.rows = [
-            Row(line, ids[i], paths[i], {name: values[i] for name, (_, values) in typed.items()})
-            for i, line in enumerate(table.lines)
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def has_id(self, id: str) -> bool:
+        """Whether any row has this id, matched or not. In a row with shifted cells, any cell counts."""
+        return self._ids is not None and id in self._ids
+
+    def match(self, paths: Collection[str], problems: list[Failure]) -> Iterator[Listing]:
+        """The assets that the rows make of these files, lazily.
+
+        With ids, several assets may share a file. Without, a file is in one at most.
+
+        Args:
+            paths: The files that are being ingested.
+            problems: Receives the rows, and the references, that cannot be used.
+
+        Raises:
+            InputError: No row matches a file. It is raised before the first listing.
+        """
+        columns, finder = self._way_to_match(paths)
+        report = Problems(self._table, problems)
+        gatherer = Gatherer(self._table, self._first_rows(self._rows_with_files(columns)), report)
+        rows_of_files: dict[str, int] = {}
+        for product in gatherer.products(self._rows(columns)):
+            found: dict[str, None] = {}
+            is_complete = True
+            for row, cell in product.files:
+                for reference, path, fault in finder.find_all(cell):
+                    if fault:
+                        report.add(row, fault, reference)
+                        is_complete = False
+                    elif product.id is None and rows_of_files.setdefault(path, row) != row:
+                        line = self._table.lines[rows_of_files[path]]
+                        report.add(row, f"this file is already on line {line}", reference)
+                    else:
+                        found[path] = None
+            if found:
+                yield Listing(product.id, product.columns, tuple(found), is_complete)
+        report.finish()
+
+    def for_vectors(self) -> Iterator[Listing]:
+        """One listing for each row, in order and lazily. Its path is resolved, but not looked for.
+
+        Raises:
+            InputError: A row is bad, or its id is blank or repeated. It is raised before the first listing.
+        """
+        faults = self._faults_for_vectors()
+        if first := next(faults, None):
+            others = sum(1 for _ in faults)
+            more = f" (and {others:,} more rows)" if others else ""
+            raise InputError(f"{first}{more}. Each vector needs an id of its own; nothing was written.")
+        for row in self._rows(self._files.paths):
+            paths = (resolve_path(self._table.folder, as_text(cell)) for cell in row.files)
+            yield Listing(row.id, row.columns or {}, tuple(dict.fromkeys(paths)))
+
+    def _faults_for_vectors(self) -> Iterator[str]:
+        table = self._table
+        first_rows = self._first_rows(np.ones(len(table), bool))
+        for row, id in enumerate(self._each_id()):
+            if row in table.faults:
+                yield f"{table.place(row)}: {table.faults[row]}"
+            elif id == "":
+                yield f"{table.place(row)}: the id is blank"
+            elif first_rows[row] != row:
+                yield f"{table.place(row)}: the id {id!r} is already on line {table.lines[first_rows[row]]}"
+
+    def _usable_rows(self, needs_paths: bool) -> Array:
+        """Only these have a say in a column's kind: a row of units or totals must not decide it."""
+        usable = self._table.sound_rows()
+        if self._ids:
+            usable &= self._ids.filled
+        if not needs_paths:
+            return usable
+        with_files = self._rows_with_files(list(chain.from_iterable(self._files.attempts)))
+        if self._ids:  # a product's first row may leave its photos to the rows below
+            with_files |= self._ids.first_of_several()
+        return usable & with_files
+
+    def _rows_with_files(self, columns: Sequence[str]) -> Array:
+        filled = np.zeros(len(self), bool)
+        for name in columns:
+            filled |= np.fromiter(map(bool, self._table.cells(name)), bool, len(self))
+        return filled & self._table.sound_rows()
+
+    def _first_rows(self, counted: Array) -> Array:
+        return self._ids.first_rows(counted) if self._ids else np.arange(len(self))
+
+    def _each_id(self) -> Iterable[str | None]:
+        return self._ids or repeat(None, len(self))
+
+    def _rows(self, file_columns: Sequence[str]) -> Iterator[Row]:
+        names = list(self._columns)
+        values = [
+            chain.from_iterable(map(column.values, self._table.blocks(name, self._usable)))
+            for name, column in self._columns.items()
         ]
+        typed_rows = zip(*values, strict=True) if values else repeat(())
+        files = zip(*map(self._table.cells, file_columns), strict=True) if file_columns else repeat(())
+        for number, (id, is_usable, cells) in enumerate(
+            zip(self._each_id(), self._usable, files, strict=False)
+        ):
+            columns = dict(zip(names, next(typed_rows), strict=True)) if is_usable else None
+            yield Row(number, id, tuple(filter(None, cells)), columns)
 
-    def problem(self, row: Row, reason: str) -> Failure:
-        return Failure(row.path or str(self.file), f"{self.file.name}, line {row.line}: {reason}")
+    def _file_cells(self, columns: Sequence[str]) -> Iterator[Cell]:
+        blocks = chain.from_iterable(self._table.blocks(name, self._usable) for name in columns)
+        return filter(None, chain.from_iterable(blocks))
 
-    def distinct_rows(self, problems: list[Failure]) -> Iterator[Row]:
-        """The first row of each id."""
-        first_lines: dict[str, int] = {}
-        for row in self.rows:
-            if row.id == "":
-                problems.append(self.problem(row, "the id is blank"))
-            elif row.id is not None and first_lines.setdefault(row.id, row.line) != row.line:
-                problems.append(
-                    self.problem(row, f"the id {row.id!r} is already on line {first_lines[row.id]}")
-                )
-            else:
-                yield row
+    def _way_to_match(self, paths: Collection[str]) -> tuple[Sequence[str], Finder]:
+        """The first set of columns by which any row finds a file."""
+        for columns in self._files.attempts:
+            finder = Finder(paths, self._table.folder, self._file_cells(columns))
+            if any(found.path for cell in self._file_cells(columns) for found in finder.find_all(cell)):
+                return columns, finder
+        raise self._nothing_matches(paths)
 
-    def match(self, files: Sequence[File], problems: list[Failure]) -> dict[str, list[Row]]:
-        """The rows of each file's path. With ids, several rows may share one picture."""
-        problems += [self.problem(row, "the path is blank") for row in self._pathless]
-        rows = list(self.distinct_rows(problems))
-        known = {file.path for file in files}
-        exact = [resolve_path(self.folder, row.path or "") for row in rows]
-        finder = _LooseFinder(known, set(exact))
-        matched: dict[str, list[Row]] = defaultdict(list)
-        for row, path in zip(rows, exact, strict=True):
-            found = [path] if path in known else finder.find(row.path or "", path)
-            if len(found) != 1:
-                reason = "several files have this name" if found else "no such image among the ingested files"
-                problems.append(self.problem(row, reason))
-            elif row.id is None and found[0] in matched:
-                problems.append(
-                    self.problem(row, f"this file is already on line {matched[found[0]][0].line}")
-                )
-            else:
-                matched[found[0]].append(row)
-        return matched
-
-
-def _path_column(table: Table) -> str | None:
-    """The column that mostly names image files, or failing that one that is called `path`."""
-    for name in sorted(table.columns, key=lambda column: column != table.find(PATH_COLUMNS)):
-        cells = [cell for cell in table.values(name)[:1000] if cell]
-        files = [cell for cell in cells if cell.rpartition(".")[2].lower() in SUFFIXES and "://" not in cell]
-        if 2 * len(files) > len(cells):
-            return name
-    return table.find(["path"])
-
-
-class _LooseFinder:
-    """Finds a file whose path was written from another folder, on another machine or in another case."""
-
-    def __init__(self, paths: set[str], claimed: set[str]) -> None:
-        self._paths, self._claimed = paths, claimed
-        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        self._by_real_path: dict[str, str] = {}
-
-    def find(self, written: str, resolved: str) -> list[str]:
-        if os.path.exists(resolved):  # a real file: only another way to that very file will do
-            self._by_real_path = self._by_real_path or {os.path.realpath(path): path for path in self._paths}
-            same = self._by_real_path.get(os.path.realpath(resolved))
-            return [same] if same else []
-        if not self._by_ending:
-            for path in self._paths - self._claimed:
-                for ending in _endings(path):
-                    self._by_ending[ending].append(path)
-            self._by_ending[()] = []
-        is_from_elsewhere = re.match(r"[/\\]|[A-Za-z]:", written)
-        endings = _endings(written)[: None if is_from_elsewhere else 1]
-        return next((self._by_ending[ending] for ending in endings if ending in self._by_ending), [])
-
-
-def _endings(path: str) -> list[tuple[str, ...]]:
-    """The last parts of a path, longest first."""
-    plain = unicodedata.normalize("NFC", path).casefold()
-    parts = [part for part in re.split(r"[/\\]", plain) if part.strip(".")][-_MATCHED_DEPTH:]
-    return [tuple(parts[start:]) for start in range(len(parts))]
+    def _nothing_matches(self, paths: Collection[str]) -> InputError:
+        table = self._table
+        cause = f"No row of {self.name} matches an ingested file."
+        if not paths:
+            return InputError(f"{cause} No pictures were found.")
+        if not any(self._usable):
+            for row, fault in table.faults.items():
+                return InputError(f"{cause} {table.place(row)}: {fault}.")
+            return InputError(f"{cause} It has no row that names a file{' and an id' if self._ids else ''}.")
+        tried, first_faults = [], []
+        for name in chain.from_iterable(self._files.attempts):
+            if cell := next(self._file_cells([name]), None):
+                first = Finder(paths, table.folder, ()).find_all(cell)[0]
+                tried.append(f"{name!r} (such as {first.reference[:200]!r})")
+                first_faults.append(first.fault)
+        ambiguity = " Several files have that name." if SEVERAL_FILES in first_faults else ""
+        return InputError(
+            f"{cause} Tried {' and '.join(tried[:10])} as paths, as URLs, and as names with and without an "
+            f"extension.{ambiguity} The files have names such as {os.path.basename(min(paths))!r}.",
+            NAME_THE_COLUMN,
+        )

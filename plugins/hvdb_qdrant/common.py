@@ -1,7 +1,7 @@
 """What both adapters share: Qdrant's rules for names and batches, and its filters."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +40,29 @@ def check_vectors(count: int, vectors: Mapping[str, Array], specs: Mapping[str, 
             raise StoreError(f"The vectors for {name!r} are not finite, or do not fit the collection.")
 
 
+def vectors_named_in(where: Filter) -> Iterator[str]:
+    """The vectors whose presence the filter asks about."""
+    for condition in where:
+        match condition:
+            case HasVector(name):
+                yield name
+            case Not(inner):
+                yield from vectors_named_in([inner])
+            case AnyOf(conditions):
+                yield from vectors_named_in(conditions)
+
+
+def require_vectors(names: Iterable[str], specs: Mapping[str, VectorSpec]) -> None:
+    """Refuse a request for a vector that is not there. Edge would answer as if no point had it.
+
+    Raises:
+        StoreError: One of the names is not in `specs`.
+    """
+    for name in names:
+        if name not in specs:
+            raise StoreError(f"The collection has no vector {name!r}. It may have just been dropped.")
+
+
 def _is_plain(name: str) -> bool:
     return (
         bool(re.fullmatch(r'(?!\.)[^<>:"/\\|?*#%]+', name))
@@ -69,6 +92,11 @@ def to_points(records: Iterable[Any], vectors: Sequence[str], payload: bool) -> 
             points.payloads.append(record.payload or {})
     points.vectors = {name: np.array(values, np.float32) for name, values in rows.items()}
     return points
+
+
+def facet_texts(hits: Iterable[Any]) -> list[str]:
+    """The values of either library's facet. An index may remember one that no point holds any more."""
+    return [hit.value for hit in hits if hit.count and isinstance(hit.value, str)]
 
 
 @dataclass(frozen=True)

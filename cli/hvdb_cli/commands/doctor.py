@@ -17,8 +17,13 @@ def command(
     \b
     hvdb doctor
     """
-    from hvdb.files import cache_root
+<<<<<<< HEAD
+    from hvdb import cache_root
     from hvdb_onnx.diagnosis import diagnose
+=======
+    from hvdb.files import cache_root
+    from hvdb_onnx import diagnose
+>>>>>>> model
 
     found = diagnose()
     problems, database = list(found.problems), None
