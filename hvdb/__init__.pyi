@@ -21,7 +21,9 @@ from .media.thumbnails import to_jpeg as to_jpeg
 from .notions.notion import Notion as Notion
 from .notions.prompts import Prompts as Prompts
 from .notions.prompts import presets as presets
+from .notions.review import NotionReview as NotionReview
 from .notions.trained import TrainedNotion as TrainedNotion
+from .notions.trees import Tree as Tree
 from .ports import Connection as Connection
 from .ports import Layout as Layout
 from .schema.hit import Hit as Hit

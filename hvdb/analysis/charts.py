@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import colormaps, colors
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
@@ -24,13 +25,23 @@ def to_image(figure: Figure) -> Image.Image:
 
 
 def scatter(points: Array, labels: Sequence[str] | None, geometry: Manifold, title: str) -> Image.Image:
-    x, y = geometry.flatten(points).T
-    figure = Figure(figsize=(9, 7), dpi=120, layout="constrained")
+    figure, axes = new_chart(title, disk=geometry.name == "hyperbolic")
+    draw_dots(figure, axes, geometry.flatten(points), labels)
+    return to_image(figure)
+
+
+def new_chart(title: str, *, disk: bool, size: tuple[int, int] = (9, 7)) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=size, dpi=120, layout="constrained")
     axes = figure.add_subplot(aspect="equal")
     axes.set_axis_off()
     axes.set_title(printable(title), parse_math=False)
-    if geometry.name == "hyperbolic":
+    if disk:
         axes.add_patch(Circle((0, 0), 1, facecolor="#f4f4f6", edgecolor="#555"))
+    return figure, axes
+
+
+def draw_dots(figure: Figure, axes: Axes, places: Array, labels: Sequence[str] | None) -> None:
+    x, y = places.T
     size = float(np.clip(20_000 / len(x), 4, 40))
     named = [label for label, _ in Counter(labels or ()).most_common(_NAMED_LABELS)]
     label_of = np.array(labels or [""] * len(x), dtype=object)
@@ -53,7 +64,6 @@ def scatter(points: Array, labels: Sequence[str] | None, geometry: Manifold, tit
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    return to_image(figure)
 
 
 def _palette(labels: Sequence[str]) -> list[str]:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from hvdb.errors import InputError
 from hvdb.filters import Filter
 from hvdb.geometry.delta import Hyperbolicity, hyperbolicity
+from hvdb.media import decode
+from hvdb.notions.heads import TreeHead
 from hvdb.notions.space import Space
 from hvdb.repository.base import Repository
 from hvdb.repository.labels import label_reader
@@ -19,6 +21,7 @@ _SAMPLED_ASSETS = 10_000
 
 def plot(repository: Repository, space: Space, label: str | None, where: Filter) -> Image:
     from hvdb.analysis.charts import scatter  # imports matplotlib
+    from hvdb.analysis.tree_chart import THUMBNAIL_SIDE, draw_tree
 
     read_label = label_reader(repository, label) if label else None
     sample = repository.sample(_SAMPLED_ASSETS, where, payload=True)
@@ -27,9 +30,19 @@ def plot(repository: Repository, space: Space, label: str | None, where: Filter)
     labels = (
         [each or "(none)" for each in map(read_label, sample.ids, sample.payloads)] if read_label else None
     )
-    return scatter(
-        space.embed(sample.embeddings), labels, space.geometry, f"{repository.name}: {space.title}"
-    )
+    points, title = space.embed(sample.embeddings), f"{repository.name}: {space.title}"
+    head = space.notions[0].notion.head if space.notions else None
+    if not isinstance(head, TreeHead):
+        return scatter(points, labels, space.geometry, title)
+
+    def thumbnail(row: int) -> Image | None:
+        hit = repository.to_hit(sample.ids[row], sample.payloads[row])
+        try:
+            return decode(hit.path, THUMBNAIL_SIDE, time=hit.time).image if hit.path else None
+        except InputError:  # the chart needs none of the files
+            return None
+
+    return draw_tree(head, points, labels, title, thumbnail)
 
 
 def delta(repository: Repository, space: Space, where: Filter, seed: int) -> Hyperbolicity:

@@ -53,6 +53,8 @@ class Analysing(Handle):
         where: Where = None,
         rerank: bool = True,
         baselines: bool = False,
+        seeds: int | None = None,
+        queries: int | None = None,
     ) -> list[EvalRow]:
         """Score plain search and notions by how well they find the assets with the query's label.
 
@@ -62,6 +64,9 @@ class Analysing(Handle):
             where: The assets to score on. Each counts by its first part.
             rerank: Whether to add a re-ranked row for each.
             baselines: Whether to add the baselines of the InDiReCT paper, which take minutes.
+            seeds: How many seeds to fit a tree, an "indirect" notion or a baseline with. By default, one for
+                a notion and five for a baseline.
+            queries: The most queries to score. By default all up to 10,000 assets, and a sample of more.
 
         Returns:
             A row for each way of searching.
@@ -74,7 +79,15 @@ class Analysing(Handle):
         repository = self._opener.to_read()
         rows = make_filter(repository, where)
         return evaluate_collection(
-            repository, self._model, label, notions, rows, rerank=rerank, baselines=baselines
+            repository,
+            self._model,
+            label,
+            notions,
+            rows,
+            rerank=rerank,
+            baselines=baselines,
+            seeds=seeds,
+            queries=queries,
         )
 
     def nearest_prompts(
@@ -130,7 +143,7 @@ class Analysing(Handle):
         return explain(self._model.encoder(repository.record), space, read_image(image, SIDE))
 
     def plot(self, *, notion: NotionChoice = None, label: str | None = None, where: Where = None) -> Image:
-        """Draw up to 10,000 assets in two dimensions, and a hyperbolic space on the Poincaré disk.
+        """Draw up to 10,000 assets in two dimensions, and a tree or another ball on the Poincaré disk.
 
         Args:
             notion: The space to draw them in. By default, the model's own.

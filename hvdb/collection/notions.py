@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.notions import indexing, managing
-from hvdb.notions.creating import PromptSource, from_prompts
+from hvdb.notions.choosing import NotionRef, find_notion
+from hvdb.notions.creating import PromptSource, default_method, from_prompts
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
@@ -15,7 +17,10 @@ from hvdb.repository.where import Where, make_filter
 
 if TYPE_CHECKING:
     from hvdb.arrays import Array
+    from hvdb.notions.prompts import Prompts
+    from hvdb.notions.review import NotionReview
     from hvdb.notions.trained import TrainedNotion
+    from hvdb.notions.trees import Tree
     from hvdb.training.settings import HeadSettings
 
 
@@ -26,21 +31,24 @@ class ManagingNotions(Handle):
         prompts: PromptSource,
         *,
         embeddings: Array | None = None,
-        method: Method = "adaptive",
+        method: Method | None = None,
         dim: int = 128,
         center: bool = True,
         seed: int = 0,
+        label: str | None = None,
     ) -> Notion:
         """Make a notion without storing it.
 
         Args:
             name: What to call it.
-            prompts: Texts that differ only in what you care about: a list, a file or a `Prompts`.
+            prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
             embeddings: A row for each prompt, if you have embedded them yourself.
-            method: "adaptive", "indirect" or "svd".
+            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced", or "adaptive" in a
+                collection from hvdb 0.1.
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
-            seed: Seeds the method "indirect".
+            seed: Seeds the method "indirect", and the layout of a tree.
+            label: A column, or "folder". The assets that have a value there teach the notion too.
 
         Returns:
             The notion, which `search` takes as it is.
@@ -48,10 +56,9 @@ class ManagingNotions(Handle):
         Raises:
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
-        recipe = Recipe(method, dim, center, seed)
-        return from_prompts(
-            self._opener.to_read(), self._model, check_name(name), prompts, recipe, embeddings
-        )
+        repository = self._opener.to_read()
+        recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
+        return from_prompts(repository, self._model, check_name(name), prompts, recipe, embeddings)
 
     def create_notion(
         self,
@@ -59,10 +66,11 @@ class ManagingNotions(Handle):
         prompts: PromptSource,
         *,
         embeddings: Array | None = None,
-        method: Method = "adaptive",
+        method: Method | None = None,
         dim: int = 128,
         center: bool = True,
         seed: int = 0,
+        label: str | None = None,
         index: bool = True,
         replace: bool = False,
     ) -> Notion:
@@ -70,12 +78,14 @@ class ManagingNotions(Handle):
 
         Args:
             name: What to call it.
-            prompts: Texts that differ only in what you care about: a list, a file or a `Prompts`.
+            prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
             embeddings: A row for each prompt, if you have embedded them yourself.
-            method: "adaptive", "indirect" or "svd".
+            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced", or "adaptive" in a
+                collection from hvdb 0.1.
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
-            seed: Seeds the method "indirect".
+            seed: Seeds the method "indirect", and the layout of a tree.
+            label: A column, or "folder". The assets that have a value there teach the notion too.
             index: Whether to give each point a vector for it, which makes search quick. In an attached
                 collection that waits for `index_notion`.
             replace: Whether to replace a notion of the same name.
@@ -87,10 +97,45 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
-        repository, recipe = self._opener.to_keep_notions(), Recipe(method, dim, center, seed)
+        repository = self._opener.to_keep_notions()
+        recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
         return managing.create_notion(
             repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
         )
+
+    def prompts_from(self, *columns: str, templates: str | Sequence[str] = ()) -> Prompts | Tree:
+        """Make prompts from the values that the assets have in a column, for `create_notion`.
+
+        Args:
+            columns: A column or "folder". Several make a tree, with the broadest first.
+            templates: Sentences with {} where a value goes. By default, "a photo of {}".
+
+        Returns:
+            Prompts, or a tree if there are several columns or the values are like "Shoes > Heels".
+
+        Raises:
+            InputError: A column does not exist, or has too few or too many values.
+        """
+        from hvdb.notions.columns import from_columns
+
+        return from_columns(self._opener.to_read(), columns, templates)
+
+    def review_notion(self, notion: NotionRef) -> NotionReview:
+        """Find how a notion sees the collection, from a sample of it. This needs no labels.
+
+        Args:
+            notion: A stored notion's name, a notion file or a notion.
+
+        Returns:
+            How many pictures go to each prompt, which prompts are of no use, and whether to trust it.
+
+        Raises:
+            InputError: There is no such notion, it has no prompts, or the collection is empty.
+        """
+        from hvdb.notions.review import review
+
+        repository = self._opener.to_read()
+        return review(repository, find_notion(repository, self._model, notion))
 
     def train_notion(
         self,

@@ -215,7 +215,13 @@ class PhotoIngest:
         assert self._reader
         info = self._reader.encoder.info
         is_exact = self._options.precision == "fp32"
-        return Record(info.dim, info, precision="fp32" if is_exact else "auto", videos=bool(self._videos))
+        return Record(
+            info.dim,
+            info,
+            precision="fp32" if is_exact else "auto",
+            videos=bool(self._videos),
+            notion_method="balanced",
+        )
 
     def _find_known(self, hash: str) -> list[EmbeddedPicture] | None:
         return stored_pictures(self._repository, hash) if self._repository else None

@@ -48,7 +48,9 @@ def ingest_vectors(
         raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
     record = existing.record if existing else None
     info = model.encoder(record).info if model.chosen else None
-    record = record or Record(info.dim if info else vectors.shape[1], info, precision="auto", videos=True)
+    record = record or Record(
+        info.dim if info else vectors.shape[1], info, precision="auto", videos=True, notion_method="balanced"
+    )
     _validate(vectors, record, ids)
 
     repository = opener.create(record, layout)

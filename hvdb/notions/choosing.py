@@ -10,7 +10,7 @@ import numpy as np
 
 from hvdb.errors import InputError, Remedy
 from hvdb.notions.compatibility import require_compatible
-from hvdb.notions.creating import PromptSource, from_prompts
+from hvdb.notions.creating import PromptSource, default_method, from_prompts
 from hvdb.notions.fitting import Recipe, prompt_basis
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space, Weighted
@@ -49,8 +49,7 @@ def make_space(
 ) -> Space:
     chosen = [Weighted(find_notion(repository, model, each), weight) for each, weight in _weights(choice)]
     if prompts is not None:
-        passing = from_prompts(repository, model, "prompts", prompts, Recipe("svd"), None, _QUICK_SAMPLE)
-        chosen.append(Weighted(passing, 1.0))
+        chosen.append(Weighted(_on_the_spot(repository, model, prompts), 1.0))
     _check_weights([weight for _, weight in chosen])
     chosen = [each for each in chosen if each.weight]
     if ignore:
@@ -75,6 +74,13 @@ def split_weight(text: str) -> tuple[str, float]:
         return text, 1.0
 
 
+def _on_the_spot(repository: Repository, model: CollectionModel, prompts: PromptSource) -> Notion:
+    """The very notion that saving the prompts would give. A collection from before "balanced" keeps "svd"."""
+    if default_method(repository, prompts, None) == "balanced":
+        return from_prompts(repository, model, "prompts", prompts, Recipe("balanced"))
+    return from_prompts(repository, model, "prompts", prompts, Recipe("svd"), None, _QUICK_SAMPLE)
+
+
 def _weights(choice: NotionChoice) -> list[tuple[NotionRef, float]]:
     if choice is None:
         return []
@@ -95,10 +101,14 @@ def _check_weights(weights: list[float]) -> None:
 def _require_directions(notions: list[Notion]) -> None:
     for notion in notions:
         if not notion.manifold.has_directions:
+            flat = Remedy("Make a flat notion with {}.", "--prompts", "Prompts")
+            spherical = Remedy(
+                "Train it with {}.", "--geometry spherical", 'HeadSettings(geometry="spherical")'
+            )
             raise InputError(
                 f"{notion.name!r} is hyperbolic: its distances are no cosines, "
                 "so it cannot be blended, ignored, or used while another is ignored.",
-                Remedy("Train it with {}.", "--geometry spherical", 'HeadSettings(geometry="spherical")'),
+                flat if notion.tree else spherical,
             )
 
 
@@ -115,7 +125,7 @@ def _without(ignored: Notion, chosen: list[Weighted]) -> list[Weighted]:
         raise InputError(f"Ignoring {ignored.name!r} would leave nothing: it spans all {width} dimensions.")
     if not chosen:
         zero, identity = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
-        plain = replace(ignored, matrix=identity, centre=zero, text_centre=zero, prompts=())
+        plain = replace(ignored, matrix=identity, centre=zero, text_centre=zero, prompts=(), head=None)
         chosen = [Weighted(plain, 1.0)]
     return [
         Weighted(

@@ -7,23 +7,34 @@ from typing import cast
 import numpy as np
 
 from hvdb.arrays import Array, unit
-from hvdb.errors import InputError, ModelError, Remedy
+from hvdb.errors import InputError, ModelError, NotFoundError, Remedy
 from hvdb.files import StrPath
+from hvdb.geometry.tree import Path
 from hvdb.notions.compatibility import marked_with_model, require_spherical
-from hvdb.notions.fitting import MIN_IMAGES, SAMPLE_SIZE, Method, Recipe, fit_notion
+from hvdb.notions.fitting import MIN_IMAGES, Method, Recipe, fit_notion
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
+from hvdb.notions.teaching import make_lesson
+from hvdb.notions.trees import Tree
 from hvdb.progress import log
 from hvdb.repository.base import Repository
+from hvdb.repository.labels import label_reader, labelled_assets
 from hvdb.repository.model import CollectionModel
 
-PromptSource = Prompts | StrPath | Iterable[str]
+PromptSource = Prompts | Tree | StrPath | Iterable[str]
 
 
 def as_prompts(source: PromptSource) -> Prompts:
+    if isinstance(source, Tree):
+        return source.prompts
     if isinstance(source, Prompts):
         return source
     return Prompts.from_file(source) if isinstance(source, str | os.PathLike) else Prompts.of(source)
+
+
+def default_method(repository: Repository, source: PromptSource, label: str | None) -> Method:
+    """The collection's own, unless only "balanced" can do what is asked."""
+    return "balanced" if label or isinstance(source, Tree) else repository.record.notion_method
 
 
 def from_prompts(
@@ -33,7 +44,7 @@ def from_prompts(
     source: PromptSource,
     recipe: Recipe,
     embeddings: Array | None = None,
-    sample_size: int = SAMPLE_SIZE,
+    sample_size: int | None = None,
 ) -> Notion:
     """`embeddings` are the prompts' own, where the user has computed them."""
     require_spherical(repository)
@@ -43,18 +54,47 @@ def from_prompts(
     else:
         labels = _labels_of_rows(source)
         embedded = _checked(embeddings, len(labels), repository.record.dim)
-    notion = fit_notion(name, labels, embedded, _sample(repository, sample_size), recipe)
+    paths = source.paths if isinstance(source, Tree) else ()
+    notion = _fit(repository, name, labels, embedded, recipe, paths, sample_size)
     return marked_with_model(repository, model, notion)
 
 
 def refitted(repository: Repository, model: CollectionModel, notion: Notion) -> Notion:
-    """The notion as it would be made now. A trained one depends on labels, and stays as it is."""
+    """The notion as it would be made now. One that was trained on labels alone stays as it is."""
     if not notion.prompts:
         return notion
-    recipe = Recipe(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed)
-    images = _sample(repository, SAMPLE_SIZE)
-    fitted = fit_notion(notion.name, notion.prompts, notion.prompt_embeddings, images, recipe)
+    label = notion.label
+    if label and not _has_column(repository, label):
+        log.warning("There is no column %r here, so %r now rests on its prompts alone.", label, notion.name)
+        label = None
+    recipe = Recipe(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed, label)
+    fitted = _fit(repository, notion.name, notion.prompts, notion.prompt_embeddings, recipe, notion.tree)
     return marked_with_model(repository, model, fitted)
+
+
+def _fit(
+    repository: Repository,
+    name: str,
+    prompts: tuple[str, ...],
+    embedded: Array,
+    recipe: Recipe,
+    paths: tuple[Path, ...],
+    sample_size: int | None = None,
+) -> Notion:
+    images = _sample(repository, sample_size or recipe.sample_size(len(prompts)))
+    lesson = None
+    if recipe.label:
+        _, labels, labelled = labelled_assets(repository, recipe.label)
+        lesson = make_lesson(recipe.label, labels, labelled, prompts, paths)
+    return fit_notion(name, prompts, embedded, images, recipe, paths, lesson)
+
+
+def _has_column(repository: Repository, label: str) -> bool:
+    try:
+        label_reader(repository, label)
+    except NotFoundError:
+        return False
+    return True
 
 
 def _sample(repository: Repository, size: int) -> Array:
@@ -87,7 +127,8 @@ def _embed(repository: Repository, model: CollectionModel, prompts: Prompts) -> 
 
 def _labels_of_rows(source: PromptSource) -> tuple[str, ...]:
     """A list is kept whole, repeats too, so that it still matches the rows of its embeddings."""
-    labels = as_prompts(source).labels if isinstance(source, Prompts | str | os.PathLike) else tuple(source)
+    is_list = isinstance(source, Iterable) and not isinstance(source, str)
+    labels = tuple(cast(Iterable[str], source)) if is_list else as_prompts(source).labels
     Prompts.of(labels)  # only for its checks
     return labels
 

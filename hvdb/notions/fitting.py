@@ -6,20 +6,28 @@ from typing import Literal, get_args
 import numpy as np
 
 from hvdb.arrays import Array, softmax, unit
-from hvdb.errors import InputError
+from hvdb.errors import InputError, Remedy
+from hvdb.geometry import lorentz
+from hvdb.geometry.tree import Path, place_leaves
+from hvdb.notions.balanced import fit_balanced
+from hvdb.notions.heads import Head, TreeHead
 from hvdb.notions.indirect import fit_indirect
 from hvdb.notions.notion import Notion
+from hvdb.notions.teaching import Lesson
 
-Method = Literal["adaptive", "indirect", "svd"]
+Method = Literal["balanced", "adaptive", "indirect", "svd"]
 
 SAMPLE_SIZE = 10_000
 MIN_IMAGES = 32  # with fewer, an image is too large a part of the mean, and there is nothing to adapt to
 MAX_DIM = 1024
+MIN_TREE_DIM = 4
 
 _TEMPERATURE = 0.25
 _ROUNDS = 3
 _SHRINKAGE = 0.3
 _PROMPT_SHARE = 0.4
+_PLAIN_SHARE = 0.25
+_BALL_SHARE = 0.25  # of a tree's dimensions
 
 
 @dataclass(frozen=True)
@@ -28,30 +36,59 @@ class Recipe:
     dim: int = 128
     center: bool = True
     seed: int = 0
+    label: str | None = None
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
             raise InputError(f"The method is one of {', '.join(get_args(Method))}, not {self.method!r}.")
         if not 1 <= self.dim <= MAX_DIM or self.seed < 0:
             raise InputError(f"A notion has 1 to {MAX_DIM:,} dimensions, and a seed that is not negative.")
+        if self.label and self.method != "balanced":
+            raise _needs_balanced("learn from labels", self.method)
+
+    def sample_size(self, prompts: int) -> int:
+        """With few prompts, "balanced" reads few enough images to be fitted during a search."""
+        if self.method != "balanced" or self.label:
+            return SAMPLE_SIZE
+        return min(max(3000, 25 * prompts), SAMPLE_SIZE)
 
 
-def fit_notion(name: str, labels: tuple[str, ...], prompts: Array, images: Array, recipe: Recipe) -> Notion:
-    """`prompts` and `images` are unit embeddings."""
-    basis = prompt_basis(prompts, recipe.dim)
+def fit_notion(
+    name: str,
+    labels: tuple[str, ...],
+    prompts: Array,
+    images: Array,
+    recipe: Recipe,
+    paths: tuple[Path, ...] = (),
+    lesson: Lesson | None = None,
+) -> Notion:
+    """`prompts` and `images` are unit embeddings. With `paths`, the prompts are the leaves of a tree."""
+    ball_dim = _ball_dim(recipe) if paths else 0
+    dim = recipe.dim - ball_dim
+    basis = prompt_basis(prompts, dim)
     if not basis.shape[1]:
         raise InputError(
             "The model reads all these prompts as the same. Make them differ in words that it knows."
         )
     is_large = len(images) >= MIN_IMAGES
+    centre = images.mean(axis=0) if recipe.center and is_large else np.zeros(prompts.shape[1])
+    centre = centre.astype(np.float32)
+    head: Head | None = None
     if recipe.method == "indirect":
-        matrix = fit_indirect(prompts, recipe.dim, recipe.seed)
+        matrix = fit_indirect(prompts, dim, recipe.seed)
+    elif recipe.method == "balanced" and is_large and images.var(axis=0).sum() > 1e-8:
+        matrix, head = fit_balanced(prompts, basis, images, centre, dim, lesson)
     elif recipe.method == "adaptive" and is_large:
-        matrix = adapt(prompts, basis, images, recipe.dim)
+        matrix = adapt(prompts, basis, images, dim)
+    elif recipe.method == "balanced" or basis.shape[1] == 1:  # along one axis, every cosine is 1 or −1
+        matrix = _with_plain_view(basis, dim, recipe.seed)
     else:
         matrix = basis
-    centre = images.mean(axis=0) if recipe.center and is_large else np.zeros(prompts.shape[1])
-    matrix, centre = matrix.astype(np.float32), centre.astype(np.float32)
+    matrix = matrix.astype(np.float32)
+    if paths:
+        leaves = lorentz.to_ball(place_leaves(paths, ball_dim, recipe.seed)).astype(np.float32)
+        weights, bias = (head.weights, head.bias) if head else _labels_by_text(prompts, matrix)
+        head = TreeHead(weights, bias, leaves, paths)
     spread = float(np.linalg.norm((images - centre) @ matrix, axis=1).mean()) if len(images) else 1.0
     return Notion(
         name=name,
@@ -62,10 +99,41 @@ def fit_notion(name: str, labels: tuple[str, ...], prompts: Array, images: Array
         prompt_embeddings=prompts,
         text_centre=prompts.mean(axis=0) if recipe.center else np.zeros_like(centre),
         spread=max(spread, 1e-6),
+        curvature=1.0 if paths else None,
         max_dim=recipe.dim,
         centred=recipe.center,
         seed=recipe.seed,
+        head=head,
+        label=recipe.label,
     )
+
+
+def _ball_dim(recipe: Recipe) -> int:
+    if recipe.method != "balanced":
+        raise _needs_balanced("make a tree", recipe.method)
+    if recipe.dim < MIN_TREE_DIM:
+        raise InputError(f"A tree needs at least {MIN_TREE_DIM} dimensions.")
+    return max(2, int(_BALL_SHARE * recipe.dim))
+
+
+def _needs_balanced(ability: str, method: str) -> InputError:
+    return InputError(
+        f"The method {method!r} cannot {ability}.", Remedy("Leave out {}.", "--method", "method=")
+    )
+
+
+def _with_plain_view(basis: Array, dim: int, seed: int) -> Array:
+    """The prompts' directions, and a faint random view of the rest. It needs no images."""
+    width, named = basis.shape
+    others = np.random.default_rng(seed).standard_normal((width, min(dim, width) - named))
+    rest = np.linalg.qr(np.hstack([basis, others]))[0][:, named:]
+    return np.hstack([basis, _PLAIN_SHARE * np.sqrt(width / max(rest.shape[1], 1)) * rest])
+
+
+def _labels_by_text(prompts: Array, matrix: Array) -> tuple[Array, Array]:
+    """A head's weights and bias where there are no images to fit them to."""
+    weights = 20 * unit((prompts - prompts.mean(axis=0)) @ matrix).T
+    return weights.astype(np.float32), np.zeros(len(prompts), np.float32)
 
 
 def prompt_basis(prompts: Array, dim: int) -> Array:

@@ -152,7 +152,8 @@ def _is_second_try(repository: Repository, notion: Notion) -> bool:
     """Whether the same notion's creation was cut short."""
 
     def recipe(each: Notion) -> tuple[object, ...]:
-        return each.method, each.prompts, each.max_dim, each.centred, each.seed, each.curvature
+        settings = each.method, each.max_dim, each.centred, each.seed, each.curvature
+        return *settings, each.prompts, each.tree, each.label
 
     present = StoredNotions(repository).find(notion.name)
     return present is not None and present.index == "creating" and recipe(present) == recipe(notion)

@@ -9,17 +9,20 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from hvdb.arrays import Array
+from hvdb.arrays import Array, unit
 from hvdb.errors import FormatError, InputError
 from hvdb.files import StrPath, require_file, write_atomically
 from hvdb.geometry import ball
 from hvdb.geometry.manifolds import Manifold, manifold_of
+from hvdb.geometry.tree import Path as Branch
+from hvdb.notions.heads import SEPARATOR, Head, TreeHead
 from hvdb.ports import Geometry
 from hvdb.schema.document import parse_versioned, to_json
-from hvdb.schema.notion import FORMAT, IndexState, NotionHeader
+from hvdb.schema.notion import FORMAT, MATRIX_FORMAT, IndexState, NotionHeader
 
 MAX_FILE_BYTES = 64 << 20
 _ARRAYS = ("matrix", "centre", "prompt_embeddings", "text_centre")
+_HEAD = "head."
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +30,18 @@ class Notion:
     """A kind of likeness: a map from the model's embeddings to a space where only that kind counts.
 
     An image's embedding v maps to unit((v − centre) @ matrix), or into a ball if there is a curvature.
+    A notion of the method "balanced" has a head after the matrix. `project` does all of this.
 
     Attributes:
         name: What it is stored and searched under.
-        method: How it was made: "adaptive", "indirect", "svd" or "trained".
-        matrix: A row for each dimension of the model, and a column for each of the notion.
+        method: How it was made: "balanced", "adaptive", "indirect", "svd" or "trained".
+        matrix: A row for each dimension of the model, and a column for each feature that it keeps.
         centre: What is taken from an image's embedding first.
         prompts: The texts that it was made from. A trained notion has none.
         model: The name of the model whose embeddings it takes, if that is known.
         vector: The name of its vector in the store, or None if it has no index.
+        head: What follows the matrix, if anything does.
+        label: The column whose labels taught it, beside the prompts.
     """
 
     name: str
@@ -55,14 +61,23 @@ class Notion:
     seed: int = 0
     vector: str | None = None
     index: IndexState = "none"
+    head: Head | None = None
+    label: str | None = None
 
     @property
     def dim(self) -> int:
         """The number of dimensions that it maps to."""
-        return int(self.matrix.shape[1])
+        return self.head.dim if self.head else int(self.matrix.shape[1])
+
+    @property
+    def tree(self) -> tuple[Branch, ...]:
+        """For a tree, the names from the top down to each prompt's leaf. Otherwise empty."""
+        return self.head.paths if isinstance(self.head, TreeHead) else ()
 
     @property
     def manifold(self) -> Manifold:
+        if isinstance(self.head, TreeHead):
+            return self.head.space
         return manifold_of(self.curvature, self.clip_radius)
 
     @property
@@ -83,7 +98,7 @@ class Notion:
             text: Whether they are of texts, which have a centre of their own.
 
         Returns:
-            Unit vectors, or points of a Poincaré ball.
+            Unit vectors, or points of a Poincaré ball. For a tree, each is followed by the picture's look.
 
         Raises:
             InputError: The embeddings have another width than the notion takes.
@@ -93,17 +108,40 @@ class Notion:
                 f"The notion {self.name!r} takes {len(self.matrix)} dimensions, not {embeddings.shape[-1]}."
             )
         centre = self.text_centre if text else self.centre
-        return self.manifold.from_features((embeddings - centre) @ self.matrix)
+        features = (embeddings - centre) @ self.matrix
+        return self.head(features) if self.head else self.manifold.from_features(features)
 
     @cached_property
     def prompt_points(self) -> Array:
         return self.project(self.prompt_embeddings, text=True)
 
+    def prompt_scores(self, points: Array) -> Array:
+        """How well each prompt suits each point: a cosine, or in a tree the leaf's share."""
+        if isinstance(self.head, TreeHead):
+            return self.head.leaf_shares(points)
+        cosines: Array = unit(points) @ self.prompt_points.T
+        return cosines
+
+    def describe(self, points: Array) -> list[str]:
+        """Each point's nearest prompt or, in a tree, its path as far down as it is sure."""
+        if isinstance(self.head, TreeHead):
+            return [SEPARATOR.join(path) for path in self.head.sure_paths(points)]
+        return [self.prompts[number] for number in self.prompt_scores(points).argmax(axis=1)]
+
+    def direction_of(self, points: Array) -> Array:
+        """Among the model's embeddings, where the inner product rises with the score against each point."""
+        features = self.head.space.looks(points) if isinstance(self.head, TreeHead) else points
+        directions: Array = features @ self.matrix.T / self.spread
+        return directions
+
     def projects_like(self, other: "Notion") -> bool:
+        own_head, other_head = self._head_arrays(), other._head_arrays()
         return (
             self.manifold == other.manifold
             and np.array_equal(self.matrix, other.matrix)
             and np.array_equal(self.centre, other.centre)
+            and own_head.keys() == other_head.keys()
+            and all(np.array_equal(own_head[name], other_head[name]) for name in own_head)
         )
 
     def unindexed(self) -> "Notion":
@@ -126,13 +164,16 @@ class Notion:
             "model": self.model,
             "seed": self.seed,
             "prompts": self.prompts,
+            "label": self.label,
+            "tree": [SEPARATOR.join(path) for path in self.tree],
         }
 
     def to_bytes(self) -> bytes:
         """A safetensors file, with all that is not an array as JSON in the tensor "header"."""
         names = [name for name in NotionHeader.__struct_fields__ if name != "format"]
-        header = NotionHeader(**{name: getattr(self, name) for name in names})
-        tensors = {name: np.ascontiguousarray(getattr(self, name), np.float32) for name in _ARRAYS}
+        version = FORMAT if self.head or self.label else MATRIX_FORMAT
+        header = NotionHeader(**{name: getattr(self, name) for name in names}, format=version)
+        tensors = {name: np.ascontiguousarray(array, np.float32) for name, array in self._arrays().items()}
         return save({**tensors, "header": np.frombuffer(to_json(header), np.uint8)})
 
     @classmethod
@@ -144,12 +185,22 @@ class Notion:
             header = parse_versioned(tensors.pop("header").tobytes(), NotionHeader, origin, FORMAT)
             fields = msgspec.structs.asdict(header)
             del fields["format"]
+            paths = fields.pop("tree")
+            of_head = {name.removeprefix(_HEAD): tensors.pop(name) for name in list(tensors) if _HEAD in name}
+            if paths or of_head:
+                fields["head"] = TreeHead(**of_head, paths=paths) if paths else Head(**of_head)
             notion = cls(**(fields | tensors))
         except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged from error
         if not notion._has_sound_arrays():
             raise damaged
         return notion
+
+    def _arrays(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in _ARRAYS} | self._head_arrays()
+
+    def _head_arrays(self) -> dict[str, Array]:
+        return {_HEAD + name: array for name, array in self.head.arrays().items()} if self.head else {}
 
     def _has_sound_arrays(self) -> bool:
         if self.matrix.ndim != 2 or not self.matrix.size:
@@ -158,7 +209,8 @@ class Notion:
         return (
             self.centre.shape == self.text_centre.shape == (width,)
             and self.prompt_embeddings.shape == (len(self.prompts), width)
-            and all(np.isfinite(getattr(self, name)).all() for name in _ARRAYS)
+            and all(np.isfinite(array).all() for array in self._arrays().values())
+            and (not self.head or self.head.is_sound(self.matrix.shape[1], len(self.prompts)))
             and bool(self.matrix.any())
         )
 

@@ -56,28 +56,25 @@ class Space:
     def back_project(self, queries: Array) -> Array:
         """Directions among the model's embeddings whose inner product orders the cosine's numerator."""
         directions = [
-            weight**0.5 / notion.spread * piece @ notion.matrix.T
-            for (notion, weight), piece in self._split(queries)
+            weight**0.5 * notion.direction_of(piece) for (notion, weight), piece in self._split(queries)
         ]
         return unit(np.sum(directions, axis=0))
 
     def nearest_prompts(self, points: Array) -> list[str | None]:
-        """For each point, the nearest prompt of each notion that has some."""
+        """For each point, the nearest prompt of each notion that has some, or its path in a tree."""
         nearest: list[list[str]] = [[] for _ in points]
         for (notion, _), piece in self._split(points):
             if notion.prompts:
-                best = (piece @ notion.prompt_points.T).argmax(axis=1)
-                for prompts, number in zip(nearest, best, strict=True):
-                    prompts.append(notion.prompts[number])
+                for prompts, description in zip(nearest, notion.describe(piece), strict=True):
+                    prompts.append(description)
         return [" · ".join(prompts) or None for prompts in nearest]
 
     def ranked_prompts(self, point: Array, count: int) -> dict[str, list[tuple[str, float]]]:
-        """For each notion that has prompts, those nearest to the point, with their cosines."""
+        """For each notion that has prompts, those nearest to the point, with their `prompt_scores`."""
         ranked = {}
         for (notion, _), piece in self._split(point):
             if notion.prompts:
-                cosines = (notion.prompt_points @ unit(piece)).tolist()
-                pairs = zip(notion.prompts, cosines, strict=True)
+                pairs = zip(notion.prompts, notion.prompt_scores(piece).tolist(), strict=True)
                 ranked[notion.name] = sorted(pairs, key=lambda pair: -pair[1])[:count]
         return ranked
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
 from hvdb.notions.indexing import fill_index
+from hvdb.notions.staleness import warn_of_stale_notions
 from hvdb.notions.stored import StoredNotions
 from hvdb.ports import Payload, PointId, Points
 from hvdb.repository.base import Repository
@@ -34,10 +35,12 @@ def write_points(
 def finish_writing(repository: Repository) -> None:
     """Give their vectors to the points that a new notion missed, and bring the search graph up to date."""
     existing = repository.store.vectors()
-    for notion in StoredNotions(repository).all():
+    notions = StoredNotions(repository).all()
+    for notion in notions:
         if notion.vector in existing:
             fill_index(repository, notion)
     repository.store.optimize()
+    warn_of_stale_notions(repository, notions)
 
 
 def _notion_vectors(repository: Repository, vectors: Array) -> dict[str, Array]:

@@ -28,4 +28,5 @@ class Record(msgspec.Struct, frozen=True):
     # What an ingest does unless it is told otherwise. The defaults here are those of a record without them.
     precision: Literal["auto", "fp32"] = "fp32"
     videos: bool = False
+    notion_method: Literal["adaptive", "balanced"] = "adaptive"  # unless another is named
     format: int = ONE_PART_FORMAT

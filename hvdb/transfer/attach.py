@@ -98,7 +98,7 @@ def _record(opener: Opener, path_field: str | None, image_root: StrPath | None) 
             f"{opener.name!r} is attached by its vector {before.vector!r}.",
             Remedy("Run {} first.", "`hvdb detach`", "detach()"),
         )
-    record = before or opener.unattached_record()
+    record = before or replace(opener.unattached_record(), notion_method="balanced")
     earlier = record.adoption or Adoption()
     root = absolute(image_root) if image_root else earlier.image_root
     return replace(record, adoption=Adoption(path_field or earlier.path_field, root))

@@ -1,5 +1,6 @@
 """`hvdb notion`"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +13,8 @@ from hvdb_cli.options import open_collection
 
 command = typer.Typer(rich_markup_mode=None)
 
+_LISTED = 12
+
 Name = Annotated[str, Argument(metavar="NAME", help="The notion's name.")]
 Replace = Annotated[bool, Option("--replace", help="Replace a notion of the same name.")]
 Index = Annotated[
@@ -23,7 +26,7 @@ Dim = Annotated[int, Option(min=1, max=1024, help="The most dimensions to keep."
 @command.command()
 def create(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="Default: the name of the file or preset.")
+        str | None, Argument(metavar="[NAME]", help="Default: the name of the file, preset or column.")
     ] = None,
     prompts: Annotated[
         Path | None, Option(metavar="FILE", help="A text file with one prompt on each line.")
@@ -32,6 +35,13 @@ def create(
         list[str] | None, Option("--template", metavar="TEXT", help='Like "a {} car". Several are averaged.')
     ] = None,
     values: Annotated[str | None, Option(metavar="A,B,C", help="What fills the templates.")] = None,
+    values_from: Annotated[
+        str | None, Option(metavar="COL[,COL...]", help="Take the values from a column. Several make a tree.")
+    ] = None,
+    tree: Annotated[Path | None, Option(metavar="FILE", help="Lines like: Footwear > Shoes > Heels")] = None,
+    label: Annotated[
+        str | None, Option(metavar="COL", help="The rows that have a value in this column teach it too.")
+    ] = None,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="Ready-made prompts: see `hvdb notion presets`.")
     ] = None,
@@ -39,8 +49,9 @@ def create(
         str | None, Option(metavar="NOUN", help="What a preset's prompts speak of, such as car.")
     ] = None,
     method: Annotated[
-        Literal["adaptive", "indirect", "svd"], Option(help="How the matrix is fitted.")
-    ] = "adaptive",
+        Literal["balanced", "adaptive", "indirect", "svd"] | None,
+        Option(help="How it is fitted. Default: balanced; adaptive in a collection from hvdb 0.1."),
+    ] = None,
     dim: Dim = 128,
     center: Annotated[
         bool, Option("--center/--no-center", help="Subtract the collection's mean first.")
@@ -64,32 +75,42 @@ def create(
     hvdb notion create --prompts colors.txt
     hvdb notion create --preset colors --subject car
     hvdb notion create size --template "a {} dog" --values tiny,small,large,huge
+    hvdb notion create --values-from color --template "a {} product" --label color
+    hvdb notion create --tree categories.txt
     """
-    if (
-        sum(map(bool, (prompts, templates, preset))) != 1
-        or bool(templates) != bool(values)
-        or (subject and not preset)
-    ):
+    sources = (prompts, values, preset, values_from, tree)
+    has_stray_flag = (templates and (prompts or preset)) or (subject and not preset)
+    if sum(map(bool, sources)) != 1 or has_stray_flag or (values and not templates):
         raise typer.BadParameter(
-            "give one of --prompts, --template with --values, or --preset with any --subject"
+            "give one of --prompts, --template with --values, --preset with any --subject, "
+            "or --values-from or --tree with any --template"
         )
-    if prompts:
-        source = hvdb.Prompts.from_file(prompts)
-    elif preset:
-        source = hvdb.Prompts.from_preset(preset, subject)
-    else:
-        source = hvdb.Prompts.from_templates(templates or (), (values or "").split(","))
-    if not (name := name or source.name):
-        raise typer.BadParameter("a notion made from a template needs a NAME")
     with open_collection(db, collection, model, device, vector) as photos:
-        if out:
-            notion = photos.fit_notion(name, source, method=method, dim=dim, center=center, seed=seed)
-            notion.save(out)
+        source: hvdb.Prompts | hvdb.Tree
+        if prompts:
+            source = hvdb.Prompts.from_file(prompts)
+        elif preset:
+            source = hvdb.Prompts.from_preset(preset, subject)
+        elif tree:
+            source = hvdb.Tree.from_file(tree, templates or ())
+        elif values_from:
+            source = photos.prompts_from(*values_from.split(","), templates=templates or ())
         else:
-            notion = photos.create_notion(
-                name, source, method=method, dim=dim, center=center, seed=seed, index=index, replace=replace
-            )
-    _report(f"Wrote {out}:" if out else "Created", notion, as_json)
+            source = hvdb.Prompts.from_templates(templates or (), (values or "").split(","))
+        if not (name := name or source.name):
+            raise typer.BadParameter("a notion made from a template needs a NAME")
+        make = photos.fit_notion if out else partial(photos.create_notion, index=index, replace=replace)
+        notion = make(name, source, method=method, dim=dim, center=center, seed=seed, label=label)
+        if out:
+            notion.save(out)
+        review = photos.review_notion(notion)
+    if as_json:
+        output.print_json({**notion.summary(), "review": review})
+    else:
+        _report(f"Wrote {out}:" if out else "Created", notion, as_json)
+        _print_review(review)
+    if review.warning:
+        output.say(f"Warning: {review.warning}")
 
 
 @command.command()
@@ -176,8 +197,10 @@ def show(
     if as_json:
         output.print_json(notion.summary())
         return
-    output.print_fields({**notion.summary(), "prompts": len(notion.prompts)})
-    for prompt in notion.prompts:
+    fields = {**notion.summary(), "prompts": len(notion.prompts)}
+    del fields["tree"]
+    output.print_fields(fields)
+    for prompt in [" > ".join(path) for path in notion.tree] or notion.prompts:
         output.print_line(f"  {prompt}")
 
 
@@ -270,6 +293,24 @@ def presets(as_json: options.Json = False) -> None:
             ("preset", "prompts", "such as"),
             ((name, len(each), "; ".join(each[:2])) for name, each in prompts.items()),
         )
+
+
+def _print_review(review: "hvdb.NotionReview") -> None:
+    used = sorted((each for each in review.pictures.items() if each[1]), key=lambda each: -each[1])
+    rows = [(f"{count:,}", prompt) for prompt, count in used[:_LISTED]]
+    if rest := used[_LISTED:]:
+        rows.append((f"{sum(count for _, count in rest):,}", f"({len(rest):,} more; --json lists all)"))
+    output.print_table((f"of {review.sampled:,}", "go to"), rows)
+    if review.alike:
+        output.print_line(
+            f"The model cannot tell apart: {_some([' = '.join(pair) for pair in review.alike])}"
+        )
+    if review.unmatched:
+        output.print_line(f"No picture goes to: {_some(review.unmatched)}")
+
+
+def _some(texts: list[str]) -> str:
+    return "; ".join(texts[:_LISTED]) + (f"; and {len(texts) - _LISTED:,} more" if texts[_LISTED:] else "")
 
 
 def _report(verb: str, notion: "hvdb.Notion", as_json: bool) -> None:

@@ -19,7 +19,7 @@ def command(
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
 ) -> None:
-    """A hyperbolic space is drawn on the Poincaré disk.
+    """A tree, or another hyperbolic space, is drawn on the Poincaré disk.
 
     \b
     hvdb plot --notion colors --label color --out colors.png

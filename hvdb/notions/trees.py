@@ -1,0 +1,104 @@
+"""Trees of prompts, as users write them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from hvdb.errors import InputError, Remedy
+from hvdb.files import StrPath
+from hvdb.geometry.tree import Path, children_of
+from hvdb.notions.prompts import Prompts
+
+DEFAULT_TEMPLATE = "a photo of {}"
+MAX_LEVELS = 12
+_SEPARATOR = re.compile(r"\s*(?:-*>+|[›»→＞])\s*")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Categories within categories. `create_notion` takes one in place of prompts.
+
+    Attributes:
+        paths: For each leaf, the names from the top down.
+        prompts: A prompt for each leaf, in the same order.
+        name: Offered as the notion's name.
+    """
+
+    paths: tuple[Path, ...]
+    prompts: Prompts
+    name: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        branches: Iterable[str | Sequence[str]],
+        templates: str | Sequence[str] = (),
+        name: str | None = None,
+    ) -> "Tree":
+        """A tree from its branches, which may differ in depth.
+
+        Args:
+            branches: Lines like "Footwear > Shoes > Heels", or lists of names. Letter case does not count,
+                and a branch that another continues is no leaf.
+            templates: Sentences with {} where a leaf's name goes. By default, "a photo of {}". Leaves of
+                one name are told apart by their parents' names.
+            name: Offered as the notion's name.
+
+        Raises:
+            InputError: There is only one level, or there are too many levels, or too few or too many leaves.
+        """
+        paths = _leaves(_SEPARATOR.split(each) if isinstance(each, str) else each for each in branches)
+        if paths and max(map(len, paths)) < 2:
+            raise InputError(
+                'This tree has only one level. Put > between the levels, as in "Footwear > Shoes > Heels".',
+                Remedy("For a flat list, use {}.", "--prompts", "Prompts"),
+            )
+        prompts = Prompts.from_templates(templates or DEFAULT_TEMPLATE, _telling_names(paths))
+        if len(prompts.groups) != len(paths):
+            raise InputError("Two branches of this tree spell the same words. Rename one.")
+        return cls(paths, prompts, name)
+
+    @classmethod
+    def from_file(cls, path: StrPath, templates: str | Sequence[str] = ()) -> "Tree":
+        """Read a file with one branch on each line, by the rules of `Prompts.from_file`.
+
+        Args:
+            path: The file.
+            templates: As for `of`.
+
+        Raises:
+            InputError: The file cannot be read, or holds no tree.
+        """
+        from hvdb.tables.prompt_files import read_prompts
+
+        return cls.of(read_prompts(path), templates, PurePath(path).stem)
+
+
+def _leaves(branches: Iterable[Sequence[str]]) -> tuple[Path, ...]:
+    """Each node keeps the first spelling that it was given."""
+    spelled: dict[Path, Path] = {(): ()}
+    for branch in branches:
+        names = [tidy for name in branch if (tidy := " ".join(unicodedata.normalize("NFC", name).split()))]
+        if len(names) > MAX_LEVELS:
+            raise InputError(f"The branch to {names[-1][:60]!r} has more than {MAX_LEVELS} levels.")
+        key: Path = ()
+        for name in names:
+            parent, key = spelled[key], (*key, name.casefold())
+            spelled.setdefault(key, (*parent, name))
+    inner = children_of(list(spelled.values()))
+    return tuple(path for path in spelled.values() if path and path not in inner)
+
+
+def _telling_names(paths: Sequence[Path]) -> list[str]:
+    """Each leaf's name, after as many of its ancestors' as make it unique."""
+    names = [path[-1] for path in paths]
+    for kept in range(2, MAX_LEVELS + 1):
+        counts = Counter(name.casefold() for name in names)
+        names = [
+            " ".join(path[-kept:]) if counts[name.casefold()] > 1 else name
+            for path, name in zip(paths, names, strict=True)
+        ]
+    return names
