@@ -15,12 +15,13 @@ from hvdb.notions.teaching import Lesson, corrected_shares
 
 _TEMPERATURE = 0.25
 _ROUNDS = 3
-_SHRINKAGE = 0.3
-_PROMPT_SHARE = 0.4
-_PLAIN_SHARE = 1.2
+_TEXT_VOTE = 0.4
+_SHRINKAGE = 0.7
+_PROMPT_SHARE = 0.6
+_PLAIN_SHARE = 0.8
 _PLAIN_AXES = 192
 _PLAIN_WHITENING = 0.1
-_PULL = 1.0
+_PULL = 0.5
 _TEACHING_STEPS = 40
 
 
@@ -67,13 +68,14 @@ def fit_balanced(
 
 
 def _label_softly(sample: Sample, prompts: Array, dim: int) -> tuple[Array, Array]:
-    """The separating directions, and each image's logits. Half the vote always stays with the prompts."""
+    """The separating directions, and each image's logits. Part of the vote always stays with the prompts."""
     images = sample.coordinates
     from_text = _standardised(images @ (unit(prompts - prompts.mean(axis=0)) @ sample.axes).T)
     logits = from_text
     for _ in range(_ROUNDS):
         matrix, means = _discriminant(sample, softmax(logits), dim)
-        logits = (from_text + _standardised(unit(images @ matrix) @ unit(means @ matrix).T)) / 2
+        from_images = _standardised(unit(images @ matrix) @ unit(means @ matrix).T)
+        logits = _TEXT_VOTE * from_text + (1 - _TEXT_VOTE) * from_images
     return matrix, logits
 
 
