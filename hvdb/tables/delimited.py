@@ -13,7 +13,7 @@ from typing import TextIO
 
 from hvdb.tables.cells import Record
 from hvdb.tables.header import Wanted, find_header
-from hvdb.tables.text import BYTE_ORDER_MARK
+from hvdb.tables.text import BYTE_ORDER_MARK, FENCE
 
 _SEPARATORS = ",;\t|"
 _MAX_CELL_LENGTH = 1 << 24
@@ -23,6 +23,7 @@ _MAX_LINES_READ_AGAIN, _LINES_OF_A_SHORT_ROW = 200_000, 20
 _SAMPLE_LENGTH = 1 << 20
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _QUOTED_CELL = re.compile(_QUOTED)
+_QUOTED_ROW = re.compile(rf"^{_QUOTED}(?=[,;\t]*+\r?$)", re.MULTILINE)
 
 
 def read_delimited(text: TextIO, wanted: Wanted) -> tuple[str, Iterator[Record]]:
@@ -40,6 +41,11 @@ def read_delimited(text: TextIO, wanted: Wanted) -> tuple[str, Iterator[Record]]
     separator = max(headers, key=lambda each: headers[each].among_separators())
     header_line = headers[separator].line
     return separator, (record for record in _records(text, separator) if record.line >= header_line)
+
+
+def with_cells_on_one_line(text: str) -> str:
+    """A file of one column, with spaces for the line breaks in its quoted cells."""
+    return _QUOTED_ROW.sub(lambda cell: " ".join(cell[0].split()), text)
 
 
 def without_quotes(cell: str) -> str:
@@ -101,7 +107,7 @@ def _records(text: Iterable[str], separator: str) -> Iterator[Record]:
                 lines.keep_only_first()
                 cells, fault = lines.taken[0].split(separator), "a quote is opened and never closed"
         cells = list(map(str.strip, cells))
-        if any(cells):
+        if any(cells) and not FENCE.fullmatch(written.strip()):
             yield Record(number, cells, fault)
         number += len(lines.taken)
 

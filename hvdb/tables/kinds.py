@@ -151,7 +151,7 @@ def type_columns(table: Table, names: Sequence[str], rows: bytes, hints: Hints) 
             has_values = any(any(text.values(cells)) for cells in table.blocks(name, rows))
             columns[name] = replace(text, is_blank=not has_values)
             if stored != "text" and not ways and not survey.is_list:
-                _warn_of_stray_text(table, name, rows)
+                _explain_text(table, name, rows, survey)
         else:
             _require_one_meaning(table, name, survey, ways)
             columns[name] = Column(kind, ways[0], survey.is_list)
@@ -221,15 +221,19 @@ def _require_one_meaning(table: Table, name: str, survey: _Survey, ways: list[st
     )
 
 
-def _warn_of_stray_text(table: Table, name: str, rows: bytes) -> None:
+def _explain_text(table: Table, name: str, rows: bytes, survey: _Survey) -> None:
     """One note in a column of prices makes it text, and `<` and `>` then stop working on it."""
+    if len(currencies := sorted(survey.currencies - {""})) > 1:
+        log.warning("The column %r is kept as text, as it mixes %s.", name, " and ".join(currencies[:3]))
+        return
     first_stray, strays, filled = None, 0, 0
     for line, cell in compress(zip(table.lines, table.cells(name), strict=True), rows):
         text = unguarded(as_text(cell))
         if MISSING.fullmatch(text):
             continue
         filled += 1
-        if not _ONLY_DIGITS.fullmatch(split_price(with_plain_spaces(text))[0]):
+        is_code = text.isdigit()  # such as 007
+        if not is_code and not any(_read_all([text], way) for way in ("point", "comma", "dmy", "mdy")):
             first_stray, strays = first_stray or (line, text[:50]), strays + 1
         if strays > 100 and 3 * strays > filled:  # plainly a column of text
             return

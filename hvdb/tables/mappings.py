@@ -23,9 +23,10 @@ def read_mappings(rows: Iterable[object]) -> Iterator[NamedRecord]:
 
 
 def read_json_lines(lines: Iterable[str], name: str) -> Iterator[NamedRecord]:
-    """One row for each line that is not empty. Raises InputError if the lines are one JSON document."""
+    """One row for each line that is no blank or comment. Raises InputError if they are one JSON document."""
     for number, line in enumerate(lines, 1):
-        if text := line.lstrip(BYTE_ORDER_MARK).strip():
+        text = line.lstrip(BYTE_ORDER_MARK).strip().removesuffix(",")
+        if text and not text.startswith(("#", "//", "```")):
             if number == 1 and (text.startswith("[") or text == "{"):
                 raise InputError(
                     f"{name} is one JSON document. Save it as JSON Lines, an object on each line."

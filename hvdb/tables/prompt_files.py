@@ -7,10 +7,10 @@ from pathlib import Path
 from hvdb.files import StrPath
 from hvdb.progress import log
 from hvdb.tables.cells import as_text
-from hvdb.tables.delimited import without_quotes
+from hvdb.tables.delimited import with_cells_on_one_line, without_quotes
 from hvdb.tables.header import Wanted
 from hvdb.tables.table import JSON_LINES, MAX_BYTES, PARQUET, WORKBOOKS, read_table
-from hvdb.tables.text import BYTE_ORDER_MARK, read_text, require_file_within
+from hvdb.tables.text import BYTE_ORDER_MARK, FENCE, read_text, require_file_within
 from hvdb.tables.workbook import read_workbook
 
 MAX_FILE_BYTES = 8 << 20
@@ -19,8 +19,8 @@ _ALL_HEADERS = (*_HEADERS, "text")  # which is also a kind of picture, so it nee
 _HEADER_WITHIN_LINES = 10
 _SPREADSHEETS = (".csv", ".tsv", *WORKBOOKS)
 _SEPARATOR = re.compile(r"[,;\t|]")
-_FENCE = re.compile(r"(`{3,}|~{3,}) *[\w-]*")
-_NO_PROMPT = re.compile(rf"#.*|sep=.?|{_FENCE.pattern}|[-=_*:|\[\] ]*", re.DOTALL)  # comments, rules, blanks
+_BETWEEN_CELLS = re.compile(r'(?:"[^"]*"|[^",;\t]*)[,;\t]\S')  # prose has a space after its comma
+_NO_PROMPT = re.compile(rf"#.*|sep=.?|{FENCE.pattern}|[-=_*:|\[\] ]*", re.DOTALL)  # comments, rules, blanks
 _LIST_MARK = re.compile(r"([-*+•–]|\d+[.)])\s+")
 
 
@@ -41,7 +41,8 @@ def read_prompts(path: StrPath) -> list[str]:
             return _column_of_prompts(file)
         lines = [cells[0] for cells in rows]
     else:
-        lines = [line.lstrip(BYTE_ORDER_MARK) for line in read_text(file, MAX_FILE_BYTES).splitlines()]
+        text = read_text(file, MAX_FILE_BYTES).replace(BYTE_ORDER_MARK, "")
+        lines = (with_cells_on_one_line(text) if extension in _SPREADSHEETS else text).splitlines()
         if _is_table(lines, extension):
             return _column_of_prompts(file)
         lines = _inside_fences([_unquoted(line) for line in lines], file)
@@ -66,7 +67,9 @@ def _is_table(lines: Sequence[str], extension: str) -> bool:
         has_other_columns = any(cells[1:])  # a spreadsheet's empty ones to the right do not count
         if has_other_columns and not set(cells).isdisjoint(headers):
             return number == 0 or _most(filled[number + 1 :], _SEPARATOR.search)
-    return False
+    # Its header names no prompts, which is better said than to take whole rows for them.
+    has_columns = (_BETWEEN_CELLS.match(line.rstrip(",;\t ")) for line in filled)
+    return extension in _SPREADSHEETS and bool(filled) and all(has_columns)
 
 
 def _inside_fences(lines: list[str], file: Path) -> list[str]:
@@ -75,7 +78,7 @@ def _inside_fences(lines: list[str], file: Path) -> list[str]:
     outside: list[str] = []
     is_inside = False
     for line in lines:
-        if _FENCE.fullmatch(line):
+        if FENCE.fullmatch(line):
             is_inside = not is_inside
         else:
             (inside if is_inside else outside).append(line)

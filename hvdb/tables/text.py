@@ -2,6 +2,7 @@
 
 import io
 import locale
+import re
 from pathlib import Path
 from typing import TextIO
 
@@ -12,6 +13,7 @@ from hvdb.files import StrPath, require_file
 from hvdb.progress import log
 
 BYTE_ORDER_MARK = "\ufeff"
+FENCE = re.compile(r"(`{3,}|~{3,}) *[\w-]*")  # Markdown's, around text that was pasted from a chat
 
 # The Latin code pages cannot be told apart in a short file, so only the Western one and this system's count.
 _ENCODINGS = [
@@ -59,7 +61,9 @@ def open_text(path: StrPath, max_bytes: int) -> TextIO:
     encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
     text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", errors="replace", newline="")
     if not encoding or any("\0" in piece for piece in iter(lambda: text.read(1 << 20), "")):
-        raise InputError(f"{file} is not a text file. Save it as XLSX or CSV, or as plain text.")
+        raise InputError(
+            f"{file} is not a text file, or holds a NUL. Save it as XLSX or CSV, or as plain text."
+        )
     if not encoding.lower().startswith(("utf", "ascii")):
         log.warning(
             "%s names no encoding, and was read as %s. If letters look wrong, save it as UTF-8.",

@@ -28,6 +28,9 @@ _PRICE = re.compile(
     rf"(?P<amount>[-+−－]?[\d.,．，][-+\d.,．， '’eE]*?)(?:[,.:][-–])? *(?P<after>{_CURRENCY})?"
 )
 
+# An accountant's minus. It takes cents to be sure, as (2) may be a footnote and 12- an age.
+_AMOUNT = r"(\d[\d., '’]*[.,]\d\d)"
+_DEBIT = re.compile(rf"\({_AMOUNT}\)|{_AMOUNT}-")
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
 _NUMBERS = {
     mark: re.compile(
@@ -73,6 +76,8 @@ def read_number(cell: Item, mark: str) -> Value:
         return int(cell)
     if not _NUMBERS[mark].fullmatch(cell):
         cell = split_price(with_plain_spaces(cell))[0].translate(_WIDE_TO_ASCII)
+        if debit := _DEBIT.fullmatch(cell):
+            cell = f"-{debit[1] or debit[2]}"
         if not _NUMBERS[mark].fullmatch(cell):
             raise ValueError(cell)
     plain = cell.translate(_TO_PYTHON_NUMBER[mark])

@@ -39,6 +39,7 @@ def column(match):
         (["95 kr", "1 200 kr."], [95, 1200]),
         (["Rs. 1,20,000", "Rs. 95"], [120000, 95]),
         (["-$5.25", "($3.00)", "$-1"], [-5.25, -3.0, -1.0]),
+        (["(1,200.50)", "2.50-", "3"], [-1200.5, -2.5, 3.0]),
         (["9 USD", "9 EUR"], ["9 USD", "9 EUR"]),
         (["CAD100", "CAD200"], ["CAD100", "CAD200"]),
         (["5 kg", "6 kg"], ["5 kg", "6 kg"]),
@@ -91,6 +92,19 @@ def test_a_stray_cell_is_named_and_a_row_of_units_spoils_no_type(column, match, 
         {"price": "integer"},
         ["c.csv, line 2: the path is blank"],
     )
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["1", "2-", "3"], "line 3 has '2-'"),
+        (["2024-01-05", "2024-02-31", "2024-03-01"], "line 3 has '2024-02-31'"),
+        (["9 USD", "9 EUR"], "it mixes eur and usd"),
+    ],
+)
+def test_a_column_that_nearly_has_a_kind_is_explained(column, caplog, cells, cause):
+    assert column(cells) == cells
+    assert cause in caplog.text
 
 
 def test_lists_are_known_by_their_name_or_by_the_users_word(column):

@@ -90,3 +90,9 @@ def test_a_table_needs_a_column_of_prompts(save):
     )
     with pytest.raises(InputError, match="no column 'prompt'"):
         Prompts.from_file(save('{"colour": "red"}', "p.jsonl"))
+    with pytest.raises(InputError, match="no column 'prompt'"):
+        Prompts.from_file(save("id,caption\n1,red\n2,blue"))
+
+
+def test_a_cell_of_two_lines_is_one_prompt(save):
+    assert Prompts.from_file(save('prompt\r\n"a red\ncar"\r\n"a blue, shiny car"')).labels == CARS

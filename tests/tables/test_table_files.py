@@ -43,6 +43,7 @@ SAVED = {
         b"%s,%s\n" % pair for pair in zip([b"", b"0", b"1"], CLEAN.encode().splitlines(), strict=True)
     ),
     "joined exports": CLEAN.replace("img/1", "\ufeffpath,sku,name,price,year\nimg/1").encode(),
+    "pasted from a chat": f"```csv\n{CLEAN}```\n".encode(),
     "guarded": CLEAN.replace("00123", "'00123").replace("00124", '="00124"').encode(),
     "PowerShell": (
         "#TYPE System.Object\n"
@@ -78,7 +79,7 @@ def test_a_catalogue_reads_the_same_however_it_was_saved(match, data):
 def test_every_format_gives_what_the_csv_does(match, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), "c.parquet")
-    Path("c.JSONL").write_text("\n\n".join(map(json.dumps, ROWS)))
+    Path("c.JSONL").write_text("# spring\n" + ",\n\n".join(map(json.dumps, ROWS)))
     grid = [["Spring range"], [], [None, *ROWS[0]], *([None, *row.values()] for row in ROWS)]
     workbook("c.xlsx", notes=[["Read me", "first"], ["a", "b"]], products=grid)
     for source in (Path("c.parquet"), Path("c.JSONL"), Path("c.xlsx"), ROWS, iter(ROWS)):
