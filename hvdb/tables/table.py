@@ -247,7 +247,7 @@ def resolve_path(folder: str, cell: str) -> str:
 
 
 def _pack(cells: Sequence[Cell]) -> bytes:
-    return zlib.compress(marshal.dumps(cells, 2), 1)  # version 2 does not look for repeated objects
+    return zlib.compress(marshal.dumps(list(cells), 2), 1)  # version 2 does not look for repeated objects
 
 
 def _unpack(packed: bytes) -> Sequence[Cell]:

@@ -31,6 +31,7 @@ _PRICE = re.compile(
 # An accountant's minus. It takes cents to be sure, as (2) may be a footnote and 12- an age.
 _AMOUNT = r"(\d[\d., '’]*[.,]\d\d)"
 _DEBIT = re.compile(rf"\({_AMOUNT}\)|{_AMOUNT}-")
+_MAX_NUMBER_LENGTH = 100
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
 _NUMBERS = {
     mark: re.compile(
@@ -60,6 +61,8 @@ def read_bool(cell: Item, _way: str) -> Value:
 @lru_cache(maxsize=1 << 16)  # each way of reading a block asks again
 def split_price(cell: str) -> tuple[str, str]:
     """A cell's amount and its currency, or the cell and "" if it is no price."""
+    if len(cell) > _MAX_NUMBER_LENGTH:
+        return cell, ""
     in_brackets = cell.startswith("(") and cell.endswith(")")  # an accountant's minus
     match = _PRICE.fullmatch(f"-{cell[1:-1]}" if in_brackets else cell)
     if not match or not (match["before"] or match["after"]):
@@ -74,6 +77,8 @@ def read_number(cell: Item, mark: str) -> Value:
         return cell
     if _PLAIN_INTEGER.fullmatch(cell):
         return int(cell)
+    if len(cell) > _MAX_NUMBER_LENGTH:
+        raise ValueError(cell)
     if not _NUMBERS[mark].fullmatch(cell):
         cell = split_price(with_plain_spaces(cell))[0].translate(_WIDE_TO_ASCII)
         if debit := _DEBIT.fullmatch(cell):
