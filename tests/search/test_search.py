@@ -2,11 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import geoopt
 import numpy as np
 import pytest
 import torch
 from helpers import Factors, keys
+from references import geoopt
 
 import hvdb
 from hvdb import HeadSettings, Id
