@@ -144,7 +144,7 @@ class Catalogue:
         rows_of_files: dict[str, int] = {}
         for product in gatherer.products(self._rows(columns)):
             found: dict[str, None] = {}
-            is_complete = True
+            is_complete = not product.has_bad_row
             for row, cell in product.files:
                 for reference, path, fault in finder.find_all(cell):
                     if fault:

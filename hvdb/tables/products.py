@@ -35,6 +35,7 @@ class Product:
     id: str | None
     columns: Payload
     files: list[tuple[int, Cell]]  # each cell that names some, with the index of its row
+    has_bad_row: bool = False  # which may name further files
 
 
 class Problems:
@@ -106,6 +107,7 @@ class Gatherer:
         for row in chain([head], rows):
             if row.number in faults:
                 problem = faults[row.number]
+                product.has_bad_row = True
             elif not row.files:  # a variant with no photo of its own
                 continue
             elif head.number in faults:  # alone, this row's blanks would erase the product's columns

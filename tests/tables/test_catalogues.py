@@ -123,3 +123,41 @@ def test_bad_vectors_are_refused_before_any_write(db, tmp_path, vectors, message
         assert photos.info().points == 2
         with pytest.raises(ModelError, match="has no model"):
             photos.ingest(tmp_path)
+
+
+SHOP = """Handle,Title,Price,Tags,Added,Image Src
+mug,Mug,9.50 USD,"sale, kitchen",2024-01-05,https://shop.example/0.jpg?v=1
+mug,,,,,https://shop.example/1.jpg?v=1
+cap,Cap,"1,200.00 USD",sale,0000-00-00,https://shop.example/2.jpg
+"""
+
+
+def test_a_shops_export_is_filtered_by_its_values_and_stays_as_it_is(library, tmp_path, save):
+    save_pictures(tmp_path / "img", 3)
+    shop = Metadata(save(SHOP), "handle")
+    assert not library.ingest("img", metadata=shop).failed
+    assert set(counts(library.ingest("img", metadata=shop))) == {"unchanged"}
+    found = {
+        where: sorted(everything(library, where))
+        for where in ("tags=sale", "tags=kitchen", "price>10", "added=2024")
+    }
+    assert found == {
+        "tags=sale": ["cap", "mug"],
+        "tags=kitchen": ["mug"],
+        "price>10": ["cap"],
+        "added=2024": ["mug"],
+    }
+    (best,) = library.search(tmp_path / "img/2.jpg")  # the mug's two photos are one hit
+    assert (best.id, best.payload["title"], library.info().points) == ("mug", "Mug", 2)
+
+
+def test_rows_in_memory(library, tmp_path):
+    first, second = save_pictures(tmp_path / "img", 2)
+    library.ingest("img", metadata=({"path": path, "n": n} for n, path in enumerate([first, second])))
+    assert list(everything(library, "n=1")) == [str(second)]
+
+
+def test_a_catalogue_that_matches_nothing_fails(cli, tmp_path, save):
+    save_pictures(tmp_path / "img", 1)
+    outcome = cli("ingest", "img", "--metadata", save("id,x\n77,a"), "--model", "lite", status=1)
+    assert "Tried 'id' (such as '77')" in outcome.err

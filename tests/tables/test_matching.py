@@ -7,7 +7,7 @@ import pytest
 
 from hvdb.errors import InputError
 from hvdb.tables import products
-from hvdb.tables.catalogue import Catalogue, Metadata
+from hvdb.tables.catalogue import Catalogue, Listing, Metadata
 
 MUG_AND_CAP = [("A", "mug.jpg", "mug2.jpg"), ("B", "cap.jpg")]
 NO_FILE = "no such image among the ingested files"
@@ -120,6 +120,11 @@ def test_the_rows_below_a_bad_first_row_do_not_blank_its_product(match):
     assert matched.problems[1] == "c.csv, line 3: it continues line 2, which cannot be used"
 
 
+def test_a_product_that_lacks_a_row_or_a_file_is_not_complete(match):
+    text = "sku,title,image\nA,Mug,mug.jpg\nA,,mug2.jpg,x\nB,Cap,cap.jpg\nB,,gone.jpg\nC,Bag,bag.jpg"
+    assert [each.is_complete for each in match(text, "sku").listings] == [False, False, True]
+
+
 def test_only_rows_with_ids_may_share_a_file(match):
     text = "code,image\nA,mug.jpg\nB,mug.jpg"
     assert match(text, "code").files == [("A", "mug.jpg"), ("B", "mug.jpg")]
@@ -161,8 +166,8 @@ def test_every_layout_of_a_shop_gives_the_same_products(match, seed):
 def test_vectors_take_one_listing_for_each_row(save, tmp_path):
     catalogue = Catalogue(Metadata(save("id,path,n\n007,a.jpg,1\nb,,2"), "id"), {}, needs_paths=False)
     assert list(catalogue.for_vectors()) == [
-        ("007", {"id": "007", "n": 1}, (str(tmp_path / "a.jpg"),)),
-        ("b", {"id": "b", "n": 2}, ()),
+        Listing("007", {"id": "007", "n": 1}, (str(tmp_path / "a.jpg"),)),
+        Listing("b", {"id": "b", "n": 2}, ()),
     ]
     assert (len(catalogue), catalogue.has_id("007"), catalogue.has_id("7")) == (2, True, False)
 
