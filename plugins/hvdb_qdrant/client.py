@@ -38,6 +38,7 @@ class ClientStore:
         self._client, self.location = self._call.client, self._call.location
         self._side = SideCollection(self._call, collection)
         self._batch_size = connection.batch_size
+        self._seen_vectors: dict[str, VectorSpec] = {}  # saves each search a round trip
 
     def close(self) -> None:
         self._call.close()
@@ -100,11 +101,12 @@ class ClientStore:
             return {}
         config = self._info().config.params.vectors or {}
         named = config if isinstance(config, dict) else {"": config}
-        return {
+        self._seen_vectors = {
             name: VectorSpec(each.size, each.distance.value.lower())
             for name, each in named.items()
             if not each.multivector_config
         }
+        return dict(self._seen_vectors)
 
     def why_no_new_vectors(self) -> str | None:
         if self._version >= _NEW_VECTORS_SINCE:
@@ -118,6 +120,7 @@ class ClientStore:
         if name not in self.vectors():
             config = models.DenseVectorNameConfig(dense=models.DenseVectorConfig(**_storage(spec)))
             self._call(self._client.create_vector_name, self._name, name, config, wait=True)
+            self._seen_vectors[name] = spec
         if spec.distance == "euclid":  # the call that adds a vector takes no settings for its graph
             settings = {name: models.VectorParamsDiff(hnsw_config=_BALL_GRAPH)}
             self._call(self._client.update_collection, self._name, vectors_config=settings)
@@ -244,8 +247,8 @@ class ClientStore:
         breadth: int = SEARCH_BREADTH,
     ) -> list[Points]:
         wanted, page = [vector] if with_vector else [], self._limit("max_query_limit", limit)
-        breadth = self._limit("search_max_hnsw_ef", max(limit, breadth))
-        params = models.SearchParams(hnsw_ef=breadth, acorn=models.AcornSearchParams(enable=True))
+        spec = self._seen_vectors.get(vector) or self.vectors().get(vector)
+        params = self._search_params(common.search_effort(spec, limit, breadth))
         requests = [
             models.QueryRequest(
                 query=query,
@@ -268,6 +271,18 @@ class ClientStore:
             {hit.id: hit for each in own for hit in each.points} for own in batched(pages, -(-limit // page))
         )
         return [common.to_points(each.values(), wanted, False) for each in hits]
+
+    def _search_params(self, effort: common.Effort) -> models.SearchParams:
+        most_oversampling = getattr(self._strict_mode, "search_max_oversampling", None) or effort.oversampling
+        return models.SearchParams(
+            hnsw_ef=self._limit("search_max_hnsw_ef", effort.breadth),
+            quantization=models.QuantizationSearchParams(
+                ignore=effort.ignores_quantization,
+                rescore=True,
+                oversampling=min(effort.oversampling, most_oversampling),
+            ),
+            acorn=models.AcornSearchParams(enable=True, max_selectivity=effort.acorn_below),
+        )
 
     def _filter(self, where: Filter) -> Any:
         return replace(_DIALECT, max_values=self._limit("condition_max_size", _DIALECT.max_values)).filter(

@@ -15,7 +15,35 @@ from hvdb.ports import Points, VectorSpec
 SIDE_SUFFIX = "__hvdb"
 # HNSW's m in a ball. The points near the origin take the links, and the usual 16 cut outer ones off.
 BALL_GRAPH_LINKS = 48
+_BALL_BREADTH = 1024  # makes up for a graph that an older hvdb built with 16 links, or from quantized vectors
 SCHEMA_TYPES = {"text": "keyword", "integer": "integer", "float": "float", "bool": "bool", "date": "datetime"}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard a graph search works.
+
+    Attributes:
+        breadth: The candidates that it keeps in hand: HNSW's ef.
+        oversampling: Under quantization, this many times the limit are ranked again by their full vectors.
+            Qdrant would otherwise rank by the codes alone.
+        ignores_quantization: The codes lose the small distances of a ball, so it is searched without them.
+        acorn_below: Under a filter that keeps less than this share of the points, the search also steps
+            through the rejected ones (ACORN). A ball always needs that: a few inner points hold it together.
+    """
+
+    breadth: int
+    oversampling: float
+    ignores_quantization: bool
+    acorn_below: float
+
+
+def search_effort(spec: VectorSpec | None, limit: int, breadth: int) -> Effort:
+    """The effort for the nearest `limit` points of a vector, with at least `breadth` candidates."""
+    is_ball = spec is not None and spec.distance == "euclid"
+    breadth = max(limit, breadth, _BALL_BREADTH if is_ball else 0)
+    oversampling = max(2.0, breadth / max(limit, 1))
+    return Effort(breadth, oversampling, ignores_quantization=is_ball, acorn_below=1.0 if is_ball else 0.4)
 
 
 def check_collection_name(name: str) -> str:

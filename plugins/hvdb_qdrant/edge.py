@@ -36,7 +36,7 @@ from hvdb.ports import (
     Store,
     VectorSpec,
 )
-from hvdb_qdrant import common, disk, edge_config
+from hvdb_qdrant import common, disk, edge_config, forks
 from hvdb_qdrant.damage import Fault, damage_error, is_panic
 from hvdb_qdrant.disk import FREE_TO_GROW, FREE_TO_WORK
 from hvdb_qdrant.edge_audit import content_faults
@@ -97,6 +97,7 @@ class EdgeStore:
                     return
             if not self._has_shard():
                 make_own_folder(self._folder)
+                forks.note_threads()
                 with staged_folder(self._shard_folder) as staging:
                     EdgeShard.create(str(staging), edge_config.shard_config(vectors, layout)).close()
 
@@ -278,7 +279,8 @@ class EdgeStore:
         with self._shard([vector], where) as shard:
             # A graph falls apart under a narrow filter, and what such a filter leaves is quick to scan.
             is_narrow = bool(where) and shard.count(edge.CountRequest(False, native)) < _SCANNED_MATCHES
-            params = edge_config.search_params(max(limit, breadth), exact=is_narrow)
+            effort = common.search_effort(self.vectors()[vector], limit, breadth)
+            params = edge_config.search_params(effort, exact=is_narrow)
             request = partial(
                 edge.QueryRequest,
                 limit,
@@ -300,6 +302,7 @@ class EdgeStore:
     def _load(self) -> OpenShard:
         if not self._has_shard():
             raise NotFoundError(f"The collection {self._folder.name!r} holds nothing yet. Run `hvdb ingest`.")
+        forks.note_threads()
         return OpenShard(self._seal)
 
     @contextmanager
@@ -358,6 +361,12 @@ class EdgeStore:
             opened.edge.flush()
 
     def _build_indexes(self, opened: OpenShard) -> None:
+        if forks.has_lost_threads():
+            progress.log.warning(
+                "New points are searched exactly, which is slower: a forked process cannot build "
+                "their index. The next ingest in an ordinary process builds it."
+            )
+            return
         opened.prepare_to_write(Trust.DOCUMENTS)
         shutil.rmtree(self._shard_folder / "temp_segments", ignore_errors=True)  # from a killed build
         needed = 2 * size_on_disk(self._shard_folder) + FREE_TO_GROW

@@ -9,7 +9,7 @@ import qdrant_edge as edge
 
 from hvdb.files import write_atomically
 from hvdb.ports import FieldKind, Layout, VectorSpec
-from hvdb_qdrant.common import BALL_GRAPH_LINKS, SCHEMA_TYPES
+from hvdb_qdrant.common import BALL_GRAPH_LINKS, SCHEMA_TYPES, Effort
 from hvdb_qdrant.edge_files import described_vectors, read_json
 
 
@@ -53,9 +53,16 @@ def field_index(kind: FieldKind) -> tuple[Any, Any]:
     return getattr(edge.PayloadSchemaType, name), parameters
 
 
-def search_params(breadth: int, *, exact: bool) -> edge.SearchParams:
-    # ACORN keeps recall up when a filter rejects most of a node's neighbours.
-    return edge.SearchParams(hnsw_ef=breadth, exact=exact, acorn=edge.AcornSearchParams(enable=True))
+def search_params(effort: Effort, *, exact: bool) -> edge.SearchParams:
+    """The settings of a search. An exact one reads no graph and no quantized codes."""
+    return edge.SearchParams(
+        hnsw_ef=effort.breadth,
+        exact=exact,
+        quantization=edge.QuantizationSearchParams(
+            ignore=effort.ignores_quantization or exact, rescore=True, oversampling=effort.oversampling
+        ),
+        acorn=edge.AcornSearchParams(enable=True, max_selectivity=effort.acorn_below),
+    )
 
 
 def vector_specs(description: Any) -> dict[str, VectorSpec]:

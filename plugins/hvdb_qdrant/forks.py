@@ -5,6 +5,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+_processes_with_threads: set[int] = set()
+
+
+def note_threads() -> None:
+    """Record that Edge is about to run in this process, where it starts threads that it keeps for good."""
+    _processes_with_threads.add(os.getpid())
+
+
+def has_lost_threads() -> bool:
+    """Whether this process was forked after that. An index build would wait for those threads for ever."""
+    return bool(_processes_with_threads - {os.getpid()})
+
 
 def keep_forever(*objects: object) -> None:
     """Never finalise these, even at exit. That would flush the parent's shard, or undo its locks."""

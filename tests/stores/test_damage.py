@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from helpers import ROOT
 from qdrant_edge import EdgeShard, UpdateOperation
+from stores import sample
+from stores.sample import IDS, INDEXED, KEPT, assert_right_answers, folder_of, opened, stored_numbers
 
 from hvdb import Layout
 from hvdb.errors import DamageError, FormatError
 from hvdb.ports import Checking, Points, VectorSpec
-from stores import sample
-from stores.sample import IDS, INDEXED, KEPT, assert_right_answers, folder_of, opened, stored_numbers
 
 IN_OPEN_SEGMENT = [n for n in KEPT if n >= INDEXED - 5]
 IN_FROZEN_SEGMENT = [n for n in KEPT if n < INDEXED - 5]

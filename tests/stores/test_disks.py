@@ -4,10 +4,10 @@ import shutil
 import subprocess
 
 import pytest
-
-from hvdb.errors import StoreError
 from stores import sample
 from stores.sample import IDS, KEPT, assert_right_answers, opened
+
+from hvdb.errors import StoreError
 
 
 @pytest.fixture

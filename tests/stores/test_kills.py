@@ -7,11 +7,11 @@ import time
 
 import numpy as np
 import pytest
+from stores import sample
+from stores.sample import IDS, KEPT, assert_right_answers, opened
 
 from hvdb.filters import HasVector
 from hvdb.ports import VectorSpec
-from stores import sample
-from stores.sample import IDS, KEPT, assert_right_answers, opened
 
 # No step changes the answers, so they must be right wherever the kill falls.
 REWRITING = """

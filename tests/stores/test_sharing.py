@@ -6,17 +6,18 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from stores import sample
+from stores.sample import IDS, KEPT, VECTORS, assert_right_answers, opened
 
 from hvdb.errors import StoreError
 from hvdb.filters import HasVector
 from hvdb.ports import VectorSpec
-from stores import sample
-from stores.sample import IDS, KEPT, VECTORS, assert_right_answers, opened
 
 
 def run(code, db):
     done = subprocess.run(sample.python(code, db), capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("Traceback")) == (0, 0), done.stderr
+    return done.stderr
 
 
 @pytest.mark.parametrize("parent", ["has searched", "has written", "holds the lease", "has closed"])
@@ -65,6 +66,25 @@ with opened(sys.argv[1]) as store:
     assert store.find_damage() == []
 """
     run(code, sound)
+
+
+def test_a_forked_child_leaves_the_index_build_to_an_ordinary_process(sound):
+    code = """
+import signal
+with opened(sys.argv[1]) as store:
+    assert_right_answers(store)
+    if not (child := os.fork()):
+        signal.alarm(30)
+        store.upsert(points(KEPT))
+        store.index_field(("other",), "text")
+        store.optimize(even_if_small=True)
+        assert_right_answers(store)
+        sys.exit()
+    assert os.waitpid(child, 0)[1] == 0
+    store.optimize(even_if_small=True)
+    assert_right_answers(store)
+"""
+    assert run(code, sound).count("a forked process cannot build their index") == 1
 
 
 def test_a_child_that_outlives_its_parent_does_not_keep_the_lock(sound):

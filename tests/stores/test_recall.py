@@ -1,0 +1,77 @@
+"""Searches through a graph, with and without quantization, against brute force."""
+
+import json
+
+import numpy as np
+import pytest
+from stores.sample import folder_of, opened
+
+from hvdb import Layout
+from hvdb.arrays import batched, unit
+from hvdb.filters import Between
+from hvdb.ports import Points, VectorSpec
+
+COUNT, SIZE, QUERIES = 6000, 256, 50
+
+
+def make_vectors():
+    """Clustered directions, and the same at all depths of a ball."""
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(120, SIZE))
+    directions = unit(centres[random.integers(0, 120, COUNT)] + random.normal(size=(COUNT, SIZE)))
+    radii = np.tanh(random.uniform(0.15, 0.73, (COUNT, 1)))
+    return {"image": directions.astype(np.float32), "ball": (directions * radii).astype(np.float32)}
+
+
+def recall(store, name, rows, first=0):
+    """Of the ten nearest among the points from `first` on."""
+    where = [Between(("n",), gte=first)] if first else []
+    right = 0
+    for query, found in zip(rows, store.search(name, rows[:QUERIES], 10, where), strict=False):
+        nearest = first + np.argsort(np.linalg.norm(rows[first:] - query, axis=1))[:10]
+        right += len(set(nearest.tolist()) & set(found.ids))
+    return right / (10 * QUERIES)
+
+
+@pytest.mark.parametrize("quantization", [None, "scalar", "binary"])
+def test_a_graph_finds_the_nearest_points(tmp_path, monkeypatch, quantization):
+    vectors = make_vectors()
+    with opened(tmp_path) as store:
+        store.create({"image": VectorSpec(SIZE, "cosine")}, Layout(quantization=quantization), {})
+        store.index_field(("n",), "integer")
+        for ids in map(list, batched(range(COUNT), 1000)):
+            store.upsert(Points(ids, [{"n": n} for n in ids], {"image": vectors["image"][ids]}))
+        store.optimize(even_if_small=True)
+        store.add_vector("ball", VectorSpec(SIZE, "euclid"))  # as a notion's vector is: after the first graph
+        for ids in map(list, batched(range(COUNT), 1000)):
+            store.fill_vectors("ball", ids, vectors["ball"][ids])
+        store.optimize(even_if_small=True)
+        for name, rows in vectors.items():
+            assert recall(store, name, rows) >= 0.99
+            assert recall(store, name, rows, first=COUNT // 2) >= 0.99
+            with monkeypatch.context() as patch:  # so that the filter counts as wide, and the graph is used
+                patch.setattr("hvdb_qdrant.edge._SCANNED_MATCHES", 0)
+                assert recall(store, name, rows, first=COUNT // 4) >= 0.99
+
+    (segment,) = (file.parent for file in folder_of(tmp_path).rglob("id_tracker.mappings"))
+    links = {
+        name: json.loads((segment / f"vector_index-{name}/hnsw_config.json").read_text())["m"]
+        for name in vectors
+    }
+    assert links == {"image": 16, "ball": 48}
+    assert (segment / "vector_storage-image/quantized.data").exists() == bool(quantization)
+
+
+def test_a_server_is_asked_for_the_same(server):
+    server.strict = {"search_max_oversampling": 8.0}
+    with opened(server.url) as store:
+        store.create({"image": VectorSpec(2, "cosine")}, Layout(quantization="binary"), {})
+        store.add_vector("ball", VectorSpec(2, "euclid"))
+        for name in ("image", "ball"):
+            store.search(name, np.ones((1, 2), np.float32), 10)
+    (graphs,) = (body["vectors"] for request, body in server.requests if request.startswith("PATCH"))
+    assert graphs == {"ball": {"hnsw_config": {"m": 48}}}
+    image, ball = (body["searches"][0]["params"] for _, body in server.requests if "searches" in body)
+    assert (image["hnsw_ef"], ball["hnsw_ef"]) == (256, 1024)
+    assert image["quantization"] == {"ignore": False, "rescore": True, "oversampling": 8.0}
+    assert ball["quantization"]["ignore"]
