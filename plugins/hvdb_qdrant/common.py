@@ -15,7 +15,7 @@ from hvdb.ports import Points, VectorSpec
 SIDE_SUFFIX = "__hvdb"
 # HNSW's m in a ball. The points near the origin take the links, and the usual 16 cut outer ones off.
 BALL_GRAPH_LINKS = 48
-_BALL_BREADTH = 1024  # makes up for a graph that an older hvdb built with 16 links, or from quantized vectors
+_BALL_BREADTH = 1024  # even with those links, the usual breadth misses outer points
 SCHEMA_TYPES = {"text": "keyword", "integer": "integer", "float": "float", "bool": "bool", "date": "datetime"}
 
 

@@ -276,11 +276,11 @@ class EdgeStore:
     ) -> list[Points]:
         wanted = [vector] if with_vector else []
         native = _DIALECT.filter(where)
-        with self._shard([vector], where) as shard:
+        with self._opened() as opened, self._shard([vector], where) as shard:
             # A graph falls apart under a narrow filter, and what such a filter leaves is quick to scan.
             is_narrow = bool(where) and shard.count(edge.CountRequest(False, native)) < _SCANNED_MATCHES
-            effort = common.search_effort(self.vectors()[vector], limit, breadth)
-            params = edge_config.search_params(effort, exact=is_narrow)
+            effort = common.search_effort(opened.vectors[vector], limit, breadth)
+            params = edge_config.search_params(effort, exact=is_narrow or vector in opened.without_good_graph)
             request = partial(
                 edge.QueryRequest,
                 limit,

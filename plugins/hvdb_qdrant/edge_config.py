@@ -76,20 +76,23 @@ def read_vectors(shard: Path) -> dict[str, VectorSpec]:
     return vector_specs(read_json(shard / "edge_config.json"))
 
 
-def lacks_graph_settings(shard: Path) -> bool:
-    """Whether a vector of a ball would get the ordinary graph. Edge's call to add one takes no settings."""
-    return bool(_balls_without_settings(read_json(shard / "edge_config.json")))
+def lacking_graph_settings(shard: Path) -> set[str]:
+    """The vectors of a ball that get the ordinary graph. Edge's call to add one takes no settings."""
+    return set(_balls_without_settings(read_json(shard / "edge_config.json")))
 
 
 def add_graph_settings(shard: Path) -> None:
     """Give those vectors a ball's graph. The shard must be closed."""
     file = shard / "edge_config.json"
     config = read_json(file)
-    for vector in _balls_without_settings(config):
+    for vector in _balls_without_settings(config).values():
         vector["hnsw_config"] = config["hnsw_config"] | {"m": BALL_GRAPH_LINKS}
     write_atomically(file, json.dumps(config).encode())
 
 
-def _balls_without_settings(config: Any) -> list[Any]:
-    vectors = described_vectors(config).values()
-    return [each for each in vectors if each["distance"] == "Euclid" and not each.get("hnsw_config")]
+def _balls_without_settings(config: Any) -> dict[str, Any]:
+    return {
+        name: vector
+        for name, vector in described_vectors(config).items()
+        if vector["distance"] == "Euclid" and not vector.get("hnsw_config")
+    }

@@ -67,6 +67,7 @@ class OpenShard:
     Attributes:
         edge: Edge's handle.
         vectors: The named vectors.
+        without_good_graph: Those of a ball that have no graph yet, or one with too few links.
 
     Raises:
         DamageError: Files of the shard are missing or changed. They are left as they are.
@@ -87,7 +88,7 @@ class OpenShard:
             else:
                 self._load_in_place()
             on_failure.pop_all()
-        self.vectors = edge_config.read_vectors(self._folder)
+        self._read_vectors()
 
     @property
     def is_copy(self) -> bool:
@@ -108,17 +109,17 @@ class OpenShard:
             self._trust = trust
 
     def note_changed_vectors(self) -> None:
-        """Catch up after a named vector was added or dropped, for which Edge rewrites its configuration."""
+        """Catch up after a change to the named vectors, for which Edge rewrites its configuration."""
         self._seal.set_trust(self._trust)
-        self.vectors = edge_config.read_vectors(self._folder)
+        self._read_vectors()
 
     def configure_graphs(self) -> None:
         """Before an index build: give vectors that were added later the graph that their distance needs."""
-        if edge_config.lacks_graph_settings(self._folder):
+        if self.without_good_graph:
             self.edge.close()
             edge_config.add_graph_settings(self._folder)
             self._load()
-            self._seal.set_trust(self._trust)
+            self.note_changed_vectors()
 
     def close(self) -> None:
         """Close the shard, and seal what was written."""
@@ -133,6 +134,10 @@ class OpenShard:
             if not self._faults():  # or damage done while it was open would be sealed in
                 self._seal.renew(after_writes=True)
                 self._seal.set_trust(Trust.EVERYTHING)
+
+    def _read_vectors(self) -> None:
+        self.vectors = edge_config.read_vectors(self._folder)
+        self.without_good_graph = edge_config.lacking_graph_settings(self._folder)
 
     def _faults(self) -> list[Fault]:
         """A damaged document is refused when it is read, and does not keep the points from being used."""

@@ -1,9 +1,11 @@
 """Searches through a graph, with and without quantization, against brute force."""
 
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
+from qdrant_edge import EdgeShard
 from stores.sample import folder_of, opened
 
 from hvdb import Layout
@@ -11,7 +13,7 @@ from hvdb.arrays import batched, unit
 from hvdb.filters import Between
 from hvdb.ports import Points, VectorSpec
 
-COUNT, SIZE, QUERIES = 6000, 256, 50
+COUNT, SIZE, QUERIES = 6000, 128, 50
 
 
 def make_vectors():
@@ -31,6 +33,12 @@ def recall(store, name, rows, first=0):
         nearest = first + np.argsort(np.linalg.norm(rows[first:] - query, axis=1))[:10]
         right += len(set(nearest.tolist()) & set(found.ids))
     return right / (10 * QUERIES)
+
+
+def links(db, name):
+    """HNSW's m in the vector's one graph."""
+    (settings,) = db.rglob(f"vector_index-{name}/hnsw_config.json")
+    return json.loads(settings.read_text())["m"]
 
 
 @pytest.mark.parametrize("quantization", [None, "scalar", "binary"])
@@ -53,13 +61,22 @@ def test_a_graph_finds_the_nearest_points(tmp_path, monkeypatch, quantization):
                 patch.setattr("hvdb_qdrant.edge._SCANNED_MATCHES", 0)
                 assert recall(store, name, rows, first=COUNT // 4) >= 0.99
 
-    (segment,) = (file.parent for file in folder_of(tmp_path).rglob("id_tracker.mappings"))
-    links = {
-        name: json.loads((segment / f"vector_index-{name}/hnsw_config.json").read_text())["m"]
-        for name in vectors
-    }
-    assert links == {"image": 16, "ball": 48}
-    assert (segment / "vector_storage-image/quantized.data").exists() == bool(quantization)
+    assert (links(tmp_path, "image"), links(tmp_path, "ball")) == (16, 48)
+    assert any(tmp_path.rglob("vector_storage-image/quantized.data")) == bool(quantization)
+
+
+def test_the_first_releases_graph_of_a_ball_is_left_unused_and_then_rebuilt(tmp_path):
+    vectors = make_vectors()
+    with opened(tmp_path) as store:
+        store.create({"image": VectorSpec(SIZE, "cosine")}, Layout(), {})
+        store.add_vector("ball", VectorSpec(SIZE, "euclid"))
+        store.upsert(Points(list(range(COUNT)), [{}] * COUNT, vectors))
+        store.close()
+        with closing(EdgeShard.load(str(folder_of(tmp_path) / "shard"))) as shard:
+            shard.optimize()
+        assert (links(tmp_path, "ball"), recall(store, "ball", vectors["ball"])) == (16, 1)
+        store.optimize(even_if_small=True)
+        assert links(tmp_path, "ball") == 48
 
 
 def test_a_server_is_asked_for_the_same(server):
