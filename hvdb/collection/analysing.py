@@ -1,0 +1,170 @@
+"""Looking at the collection as a whole."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from hvdb.collection.handle import Handle
+from hvdb.files import StrPath
+from hvdb.notions.choosing import NotionChoice, NotionRef, make_space
+from hvdb.notions.creating import PromptSource
+from hvdb.repository.where import Where, make_filter
+from hvdb.search import describe
+from hvdb.search.images import read_image
+from hvdb.search.request import Query
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from hvdb.analysis.duplicates import DuplicateGroup
+    from hvdb.analysis.evaluation import EvalRow
+    from hvdb.analysis.saliency import Explanation
+    from hvdb.geometry.delta import Hyperbolicity
+
+
+class Analysing(Handle):
+    def duplicates(
+        self, *, threshold: float | None = None, tolerance: float | None = None, where: Where = None
+    ) -> list[DuplicateGroup]:
+        """Group exact and near duplicates. Nothing is deleted.
+
+        Args:
+            threshold: The least cosine between two that are compared at all.
+            tolerance: The most that their pixels may differ. 255 groups look-alikes too.
+            where: The assets to look among.
+
+        Returns:
+            The groups, largest first.
+
+        Raises:
+            InputError: A setting is out of range, or there are too many points.
+        """
+        from hvdb.analysis.duplicates import find_duplicates
+
+        repository = self._opener.to_read()
+        return find_duplicates(repository, make_filter(repository, where), threshold, tolerance)
+
+    def evaluate(
+        self,
+        label: str,
+        *,
+        notions: Sequence[NotionRef] = (),
+        where: Where = None,
+        rerank: bool = True,
+        baselines: bool = False,
+    ) -> list[EvalRow]:
+        """Score plain search and notions by how well they find the assets with the query's label.
+
+        Args:
+            label: A column, or "folder".
+            notions: Stored notions' names, notion files or notions.
+            where: The assets to score on. Each counts by its first part.
+            rerank: Whether to add a re-ranked row for each.
+            baselines: Whether to add the baselines of the InDiReCT paper, which take minutes.
+
+        Returns:
+            A row for each way of searching.
+
+        Raises:
+            InputError: No two assets share a label, or there are more than a million.
+        """
+        from hvdb.analysis.evaluation import evaluate_collection
+
+        repository = self._opener.to_read()
+        rows = make_filter(repository, where)
+        return evaluate_collection(
+            repository, self._model, label, notions, rows, rerank=rerank, baselines=baselines
+        )
+
+    def nearest_prompts(
+        self,
+        query: Query,
+        notion: NotionChoice = None,
+        *,
+        prompts: PromptSource | None = None,
+        count: int = 3,
+    ) -> dict[str, list[tuple[str, float]]]:
+        """Find the prompts that describe a query best.
+
+        Args:
+            query: An image, a vector, a `Text` or an `Id`.
+            notion: One notion or several, as for `search`.
+            prompts: Prompts for a notion that is not stored.
+            count: How many to give of each notion.
+
+        Returns:
+            For each notion's name, its nearest prompts with their cosines.
+
+        Raises:
+            NotFoundError: A file, key or notion does not exist.
+        """
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion, prompts=prompts)
+        return describe.nearest_prompts(repository, self._model, space, query, count)
+
+    def explain(
+        self,
+        image: StrPath | bytes | Image,
+        notion: NotionChoice = None,
+        *,
+        prompts: PromptSource | None = None,
+    ) -> Explanation:
+        """Find where in an image a notion looks, compared with plain search.
+
+        Args:
+            image: A path, a file's bytes or a PIL image.
+            notion: One notion or several, as for `search`.
+            prompts: Prompts for a notion that is not stored.
+
+        Returns:
+            The map of it, which can draw itself.
+
+        Raises:
+            InputError: No notion is given, or the image cannot be read.
+        """
+        from hvdb.analysis.saliency import SIDE, explain
+
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion, prompts=prompts)
+        return explain(self._model.encoder(repository.record), space, read_image(image, SIDE))
+
+    def plot(self, *, notion: NotionChoice = None, label: str | None = None, where: Where = None) -> Image:
+        """Draw up to 10,000 assets in two dimensions, and a hyperbolic space on the Poincaré disk.
+
+        Args:
+            notion: The space to draw them in. By default, the model's own.
+            label: A column or "folder", to colour them by.
+            where: The assets to draw.
+
+        Returns:
+            The chart.
+
+        Raises:
+            InputError: No asset passes the filter, or the label or notion does not exist.
+        """
+        from hvdb.analysis.shape import plot
+
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion)
+        return plot(repository, space, label, make_filter(repository, where))
+
+    def delta(self, *, notion: NotionChoice = None, where: Where = None, seed: int = 0) -> Hyperbolicity:
+        """Measure how tree-like the collection is.
+
+        Args:
+            notion: The space to measure in. By default, the model's own.
+            where: The assets to measure.
+            seed: Seeds the samples.
+
+        Returns:
+            Gromov's δ, and the curvature that it suggests.
+
+        Raises:
+            InputError: There are fewer than four assets.
+        """
+        from hvdb.analysis.shape import delta
+
+        repository = self._opener.to_read()
+        space = make_space(repository, self._model, notion)
+        return delta(repository, space, make_filter(repository, where), seed)

@@ -1,0 +1,155 @@
+"""Putting assets in, and taking them out."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Unpack
+
+from hvdb.collection.handle import Handle
+from hvdb.files import StrPath
+from hvdb.ports import Layout, PrecisionChoice
+from hvdb.schema.limits import MAX_PIXELS
+
+if TYPE_CHECKING:
+    from hvdb.arrays import Array
+    from hvdb.ingest.options import Confirm, IngestKeywords, MetadataSource, Paths
+    from hvdb.ingest.report import IngestReport
+    from hvdb.tables.catalogue import Metadata
+
+
+class Ingesting(Handle):
+    def ingest(
+        self,
+        *paths: Paths,
+        metadata: MetadataSource | None = None,
+        exclude: Sequence[str] = (),
+        prune: bool = False,
+        confirm: Confirm = False,
+        shard: tuple[int, int] = (1, 1),
+        precision: PrecisionChoice | None = None,
+        max_pixels: int = MAX_PIXELS,
+        layout: Layout | None = None,
+        videos: bool | None = None,
+        reread: bool = False,
+        dry_run: bool = False,
+    ) -> IngestReport:
+        """Store what is new or changed under the paths. The collection remembers the folders.
+
+        Args:
+            *paths: Folders and files, or iterables of them.
+            metadata: A catalogue: a file, rows in memory as dictionaries, or a `Metadata` that also says
+                how to read them.
+            exclude: Patterns of names or paths to leave out, such as "*.tmp.jpg" or "private/*".
+            prune: Whether to remove what is stored under the paths and no longer on disk.
+            confirm: Allows a prune that looks like an accident. A function is given the doubt, and answers.
+            shard: (I, N) takes only the Ith of N stable shares of the files.
+            precision: "auto", "fp32", "fp16" or "int8". By default the collection's; "auto" for a new one.
+            max_pixels: A larger picture is refused.
+            layout: How a new collection is stored.
+            videos: Whether to take videos, which the collection remembers. A new one takes them.
+            reread: Whether to read unchanged files too. Only those that now decode differently are embedded.
+            dry_run: Whether only to report what would be read, skipped and pruned.
+
+        Returns:
+            The counts, and the files and rows that failed. A file that cannot be read raises nothing.
+
+        Raises:
+            NotFoundError: A path does not exist.
+            InputError: The catalogue cannot be used, a prune was not confirmed, or the collection belongs to
+                another application.
+        """
+        from hvdb.ingest.options import IngestOptions, as_sources
+        from hvdb.ingest.photos import PhotoIngest
+
+        options = IngestOptions(
+            metadata, prune, confirm, shard, precision, max_pixels, layout, videos, reread, dry_run
+        )
+        return PhotoIngest(self._opener, self._model, as_sources(paths, exclude), options).run()
+
+    def refresh(self, **options: Unpack[IngestKeywords]) -> IngestReport:
+        """Ingest the folders that the collection knows, each with its excludes.
+
+        A folder that is missing or empty is taken for an unplugged drive, and passed over.
+
+        Args:
+            **options: As for `ingest`, but no `exclude`.
+
+        Returns:
+            The report, as for `ingest`.
+
+        Raises:
+            InputError: The collection has no folders on record, or as for `ingest`.
+        """
+        from hvdb.ingest.options import IngestOptions
+        from hvdb.ingest.refresh import refresh
+
+        return refresh(self._opener, self._model, IngestOptions(**options))
+
+    def watch(
+        self,
+        *paths: Paths,
+        exclude: Sequence[str] = (),
+        stop: threading.Event | None = None,
+        **options: Unpack[IngestKeywords],
+    ) -> Iterator[IngestReport]:
+        """Ingest now, and again whenever files change, for as long as you iterate.
+
+        A file is read once nothing has written to it for two seconds. An unplugged drive is never pruned.
+
+        Args:
+            *paths: Folders and files. By default, those that the collection knows.
+            exclude: Patterns to leave out under those paths.
+            stop: Set it, from any thread, to end the iteration.
+            **options: As for `ingest`.
+
+        Yields:
+            The report of each ingest.
+
+        Raises:
+            InputError: As for `ingest`, the first time. Later errors are logged, and the watch goes on.
+        """
+        from hvdb.ingest.options import IngestOptions, as_sources
+        from hvdb.ingest.refresh import watch
+
+        sources = as_sources(paths, exclude)
+        return watch(self._opener, self._model, sources, IngestOptions(**options), stop or threading.Event())
+
+    def ingest_vectors(
+        self, vectors: StrPath | Array, metadata: Metadata, *, layout: Layout | None = None
+    ) -> IngestReport:
+        """Store embeddings that were made elsewhere. An asset that exists keeps its file.
+
+        Args:
+            vectors: An array or a .npy file, with a row for each asset.
+            metadata: A catalogue with the same rows in the same order, and its `id_column`.
+            layout: How a new collection is stored.
+
+        Returns:
+            The counts.
+
+        Raises:
+            InputError: A vector or a row cannot be used. Nothing has been written.
+        """
+        from hvdb.ingest.vectors import ingest_vectors
+
+        return ingest_vectors(self._opener, self._model, vectors, metadata, layout or Layout())
+
+    def remove(self, *targets: StrPath) -> int:
+        """Take assets out of the collection. No file is touched.
+
+        If a removed file is gone from the disk and a copy of it is stored with no id or columns, the copy
+        gets them.
+
+        Args:
+            *targets: Keys, files or folders. The collection forgets a folder, so `refresh` leaves it out.
+
+        Returns:
+            The number of assets that were removed, or lost a file.
+
+        Raises:
+            NotFoundError: A target matches nothing. Nothing has been removed.
+        """
+        from hvdb.ingest.removal import remove
+
+        return remove(self._opener.existing_to_change("remove any"), targets)

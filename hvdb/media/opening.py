@@ -1,0 +1,76 @@
+"""Opening a file, and turning whatever goes wrong with it into an ImageError."""
+
+import os
+import stat
+from io import BytesIO
+from typing import IO, BinaryIO
+
+import xxhash
+
+from hvdb.errors import ImageError, first_line
+from hvdb.files import StrPath
+
+
+def open_source(source: StrPath | bytes) -> BinaryIO:
+    """Open a file for reading.
+
+    Args:
+        source: A path, or a file's content.
+
+    Returns:
+        The open file, which the caller closes.
+
+    Raises:
+        ImageError: The file is missing, unreadable, empty or not a regular one.
+    """
+    if isinstance(source, bytes):
+        return BytesIO(source)
+    if "\0" in os.fspath(source):
+        raise ImageError("not a possible file name")
+    try:
+        status = os.stat(source)
+        if not stat.S_ISREG(status.st_mode):
+            raise ImageError("not a regular file")  # opening a FIFO would block
+        if not status.st_size:
+            raise ImageError("empty file")
+        return open(source, "rb")
+    except OSError as error:
+        raise ImageError(first_line(error)) from error
+
+
+def hash_of(file: BinaryIO) -> str:
+    """The XXH3-128 of an open file's whole content."""
+    digest = xxhash.xxh3_128()
+    file.seek(0)
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def head_of(file: IO[bytes], length: int) -> bytes:
+    """The first bytes of an open file, or all of them for a length of -1."""
+    file.seek(0)
+    return file.read(length)
+
+
+class as_image_errors:
+    """Decoders fail on damaged files with every kind of exception. This context makes each an ImageError."""
+
+    def __init__(self, kind: str = "image") -> None:
+        self._kind = kind
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, ImageError):
+            raise ImageError(self._reason(error)) from error
+
+    def _reason(self, error: Exception) -> str:
+        if isinstance(error, MemoryError):
+            return "not enough memory to decode it"
+        if isinstance(error, ImportError):
+            return f"its decoder is not installed: {first_line(error)}"
+        if isinstance(error, OSError) and error.errno is not None and error.errno > 0:
+            return first_line(error)  # the system's complaint, and not a decoder's
+        return f"damaged {self._kind}: {first_line(error)}"
