@@ -52,6 +52,18 @@ class Lease(Generic[T]):
         self._start_afresh()
         _leases.add(self)
 
+    def _start_afresh(self) -> None:
+        is_read_only = disk.is_read_only(self._activity.parent)
+        self._main, self._queue = (
+            ReadOnlyLock(file) if is_read_only else FileLock(file, thread_local=False)
+            for file in self._lock_files
+        )
+        self._resource: T | None = None
+        self._threads = threading.RLock()
+        self._depth = 0
+        self._is_wanted_here = False  # from the start of a wait to the end of the turn
+        self._taken_at = self._used_at = self._looked_at = 0.0
+
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep other processes and threads out."""
@@ -102,18 +114,6 @@ class Lease(Generic[T]):
             finally:
                 self._main.release(force=True)
                 self._is_wanted_here = False
-
-    def _start_afresh(self) -> None:
-        is_read_only = disk.is_read_only(self._activity.parent)
-        self._main, self._queue = (
-            ReadOnlyLock(file) if is_read_only else FileLock(file, thread_local=False)
-            for file in self._lock_files
-        )
-        self._resource: T | None = None
-        self._threads = threading.RLock()
-        self._depth = 0
-        self._is_wanted_here = False  # from the start of a wait to the end of the turn
-        self._taken_at = self._used_at = self._looked_at = 0.0
 
     def _leave_to_parent(self) -> None:
         if self._is_wanted_here:
