@@ -64,7 +64,7 @@ def test_an_adopted_collection_is_searched_and_left_as_it_was(factors, name, ids
     foreign(client, factors.vectors, name, ids)
     before = snapshot(client)
     with hvdb.open(client, collection="products", vector=name or None) as photos:
-        with pytest.raises(InputError, match="hvdb attach"):
+        with pytest.raises(InputError, match=r"Adopt it with attach\(\)"):
             factors.create(photos, "color")
         photos.attach()
         assert not factors.create(photos, "color").indexed
