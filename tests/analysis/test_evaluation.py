@@ -12,7 +12,7 @@ from pytorch_metric_learning.utils.accuracy_calculator import AccuracyCalculator
 from pytorch_metric_learning.utils.inference import CustomKNN
 
 import hvdb
-from hvdb.analysis.charts import flatten
+from hvdb.geometry.manifolds import manifold_of
 from hvdb.arrays import unit
 from hvdb.geometry import ball
 from hvdb.geometry import scores as metrics

@@ -1,12 +1,12 @@
 """The ball, against its axioms, geoopt, and its twin in torch."""
 
-import geoopt
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from references import geoopt
 
 from hvdb.geometry import ball
 from hvdb.geometry.delta import gromov_delta, hyperbolicity

@@ -1,0 +1,112 @@
+"""Describing, checking, attaching, copying and deleting a collection."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from hvdb.collection.handle import Handle
+from hvdb.files import StrPath
+from hvdb.ports import Layout
+
+if TYPE_CHECKING:
+    from hvdb.analysis.overview import Info
+    from hvdb.transfer.attach import AttachReport
+    from hvdb.transfer.check import CheckReport
+    from hvdb.transfer.copy import CopyReport
+
+
+class Upkeep(Handle):
+    def info(self) -> Info:
+        """Describe the collection.
+
+        Returns:
+            Its size, model, notions, fields and folders.
+        """
+        from hvdb.analysis.overview import overview
+
+        return overview(self._opener.to_read())
+
+    def collections(self) -> list[str]:
+        """List hvdb's collections in this database.
+
+        Returns:
+            Their names.
+        """
+        return self._opener.store.collections()
+
+    def check(self, *, repair: bool = False) -> CheckReport:
+        """Verify the database's files, the documents, every point and the notions' vectors.
+
+        Args:
+            repair: Whether to rebuild what is damaged, from what is sound and from the photos.
+
+        Returns:
+            What was found, and what was repaired. Damage raises nothing.
+
+        Raises:
+            InputError: A repair needs the model's name, because the collection's record is lost.
+        """
+        from hvdb.ingest.repair import repair as check_and_repair
+        from hvdb.transfer.check import inspect
+
+        return check_and_repair(self._opener, self._model) if repair else inspect(self._opener).report()
+
+    def delete(self) -> bool:
+        """Delete the collection and its notions. An attached one is only detached.
+
+        Returns:
+            False if it was only detached.
+
+        Raises:
+            InputError: It belongs to another application, and is not attached.
+        """
+        from hvdb.transfer.attach import delete_collection
+
+        return delete_collection(self._opener)
+
+    def attach(self, *, path_field: str | None = None, image_root: StrPath | None = None) -> AttachReport:
+        """Adopt a Qdrant collection that hvdb did not make, with the `model` and `vector` given to `open`.
+
+        Args:
+            path_field: The payload's field that holds each image's path. By default "path".
+            image_root: The folder that relative paths start at.
+
+        Returns:
+            What was attached, and how well the model reproduces its vectors.
+
+        Raises:
+            InputError: Its distance does not suit hvdb, no point has the field, or hvdb made it.
+            ModelError: The model does not reproduce the stored vectors.
+        """
+        from hvdb.transfer.attach import attach
+
+        return attach(self._opener, self._model, path_field, image_root)
+
+    def detach(self) -> None:
+        """Remove all that hvdb added to an attached collection, and nothing else.
+
+        Raises:
+            InputError: The collection is not attached.
+        """
+        from hvdb.transfer.attach import detach
+
+        detach(self._opener)
+
+    def copy_to(self, target: Handle, *, layout: Layout | None = None, prune: bool = False) -> CopyReport:
+        """Copy the points and notions to another database, and read them back.
+
+        Args:
+            target: A collection that does not exist yet, or an earlier copy of this one.
+            layout: How a new one is stored.
+            prune: Whether to remove the points and notions that only the target has.
+
+        Returns:
+            The counts.
+
+        Raises:
+            DamageError: This collection is damaged. The target has not been touched.
+            ConflictError: The target is another collection.
+        """
+        from hvdb.transfer.copy import copy
+
+        return copy(self._opener.to_read(), target._opener, layout or Layout(), prune=prune)
