@@ -66,7 +66,9 @@ def export(module, example, graph, **names):
     import torch
 
     shapes = ({0: torch.export.Dim.DYNAMIC},)
-    torch.onnx.export(module, (example,), graph, dynamic_shapes=shapes, external_data=False, verbose=False, **names)
+    torch.onnx.export(
+        module, (example,), graph, dynamic_shapes=shapes, external_data=False, verbose=False, **names
+    )
     settings = onnxruntime.SessionOptions()
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     settings.optimized_model_filepath = str(graph)

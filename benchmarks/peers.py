@@ -63,13 +63,18 @@ def fastembed_ingests(options, folder, label, name, home):
     def run(parallel):
         return measure(options.peers / "bin/python", script, name, home, folder, parallel).seconds
 
-    return {f"fastembed, {label}": partial(run, 0), f"fastembed, {label}, parallel": partial(run, os.cpu_count())}
+    return {
+        f"fastembed, {label}": partial(run, 0),
+        f"fastembed, {label}, parallel": partial(run, os.cpu_count()),
+    }
 
 
 def hvdb_ingest(options, folder, *flags, watch_memory=False):
     db = options.work / "peer-db"
     shutil.rmtree(db, ignore_errors=True)
-    run = measure(*HVDB, "ingest", folder, "--db", db, "--device", "cpu", "--json", *flags, watch_memory=watch_memory)
+    run = measure(
+        *HVDB, "ingest", folder, "--db", db, "--device", "cpu", "--json", *flags, watch_memory=watch_memory
+    )
     assert json.loads(run.out)["added"] == len(os.listdir(folder))
     return run
 

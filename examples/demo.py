@@ -1,4 +1,4 @@
-"""`make demo`: the three commands with the model `lite`, then plain and notion results side by side.
+"""`make demo`: the three commands, then plain and notion results side by side.
 
 python examples/demo.py [PHOTOS]
 """
@@ -14,7 +14,10 @@ from pathlib import Path
 from make_photos import make_photos
 
 from hvdb.text import printable
+from hvdb.training.hub import DownloadError
+from hvdb_cli import display
 from hvdb_cli.output import print_table
+from hvdb_onnx import export_model
 
 
 def hvdb(*arguments: object) -> str:
@@ -28,16 +31,28 @@ def hvdb(*arguments: object) -> str:
     return done.stdout
 
 
+def can_download(model: str) -> bool:
+    display.install()
+    try:
+        export_model(model)
+    except DownloadError as error:
+        print(f"{error.cause}\n\nThe demo goes on with the small model `lite`, whose results are rougher.")
+        return False
+    return True
+
+
 def main(own_photos: str | None) -> None:
     Path("demo").mkdir(exist_ok=True)
     photos = Path(own_photos or "demo/photos").expanduser()
     if not own_photos and not photos.exists():
         make_photos(photos)
-    name = (
-        "own-" + hashlib.sha256(os.fsencode(photos.absolute())).hexdigest()[:8] if own_photos else "default"
-    )
+    name = "own-" + hashlib.sha256(os.fsencode(photos.absolute())).hexdigest()[:8] if own_photos else "demo"
+    model_flags = []
+    if not can_download(os.environ.get("HVDB_MODEL") or "siglip2"):
+        name, model_flags = f"{name}-lite", ["--model", "lite"]
+        os.environ.pop("HVDB_MODEL", None)
     os.environ.update(HVDB_DB="demo/db", HVDB_COLLECTION=name)
-    hvdb("ingest", photos, "--model", "lite")
+    hvdb("ingest", photos, *model_flags)
     hvdb(
         "notion", "create", "--prompts", os.path.relpath(Path(__file__).with_name("colors.txt")), "--replace"
     )

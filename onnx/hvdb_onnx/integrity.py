@@ -12,7 +12,7 @@ from hvdb.files import cache_root, make_own_folder, write_atomically
 
 CHECKSUMS = "checksums.json"
 _READ_BYTES = 1 << 20
-_SUSPECT_ZEROS = 1 << 16  # bytes in a row, which no trained matrix has
+_SUSPECT_ZEROS = 1 << 16  # bytes in a row, or all of a smaller matrix: training leaves neither
 
 
 def seal(folder: Path, *prefixes: str) -> None:
@@ -77,7 +77,7 @@ def _compare_checksums(folder: Path, prefixes: tuple[str, ...]) -> str | None:
 
 
 def _inspect(folder: Path, prefixes: tuple[str, ...]) -> str | None:
-    """A bundle of format 1 has no checksums. What a crash or a full disk leaves still shows in its files."""
+    """For a bundle without checksums. What a crash or a full disk leaves still shows in its files."""
     for file in sorted(folder.iterdir()):
         if not file.name.startswith(prefixes):
             continue
@@ -100,7 +100,11 @@ def _has_zeroed_weights(graph: Path) -> bool:
         content = np.frombuffer(tensor.tobytes(), np.uint8)
         if len(content) != tensor.nbytes:
             raise EOFError
-        whole_blocks = content[: len(content) - len(content) % _SUSPECT_ZEROS].reshape(-1, _SUSPECT_ZEROS)
+        is_matrix = sum(length > 1 for length in tensor.shape.numpy()) > 1
+        if not (is_matrix and isinstance(tensor, onnx_ir.ExternalTensor)):
+            continue  # a bias may well be zero
+        block = min(_SUSPECT_ZEROS, len(content))
+        whole_blocks = content[: len(content) - len(content) % block].reshape(-1, block)
         if not whole_blocks.any(axis=1).all():
             return True
     return False

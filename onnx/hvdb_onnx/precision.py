@@ -117,7 +117,7 @@ class ReducedGraph:
         if len(sample) <= (verdict.images if verdict else 0):
             return verdict
         verdict = self._judge(np.stack(sample))
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self._folder / _VERDICT, msgspec.json.encode(verdict))
         if verdict.passed:
             progress.log.info("%s", verdict.describe(self._precision))
@@ -126,27 +126,33 @@ class ReducedGraph:
     def _judge(self, pixels: Array) -> Verdict:
         exact_graph = self._exact_graph()
         with progress.task(f"Checking {self._precision} on your images"):
-            exact = Session(exact_graph, self._device, {"pixels": pixels[:1]}, largest_batch=4)
-            expected = exact.run(pixels=pixels)
-            del exact
             try:
-                return Verdict.compare(expected, self.open(pixels[:1], bulk=False).run(pixels=pixels))
+                reduced = self.open(pixels[:1], bulk=False).run(pixels=pixels)
             except ModelError as error:
                 return Verdict(len(pixels), 0.0, 0.0, error.cause.rstrip("."))
+            exact = Session(exact_graph, self._device, {"pixels": pixels[:1]}, largest_batch=4)
+            return Verdict.compare(exact.run(pixels=pixels), reduced)
 
     def open(self, trial: Array, *, bulk: bool) -> Session:
         """A session on the graph, which is made first if it is missing or damaged."""
-        from filelock import FileLock
-
         graph = self._folder / IMAGE_GRAPH
-        with FileLock(make_own_folder(self._folder.parent) / f".{self._folder.name}.lock"):
-            if not graph.exists():
-                self._convert()
-            elif damage := find_damage(self._folder, IMAGE_GRAPH, reread=True):
-                progress.log.warning("The %s model is damaged: %s. Making it again.", self._precision, damage)
-                self._convert()
+        if self._fault():
+            from filelock import FileLock
+
+            with FileLock(make_own_folder(self._folder.parent) / f".{self._folder.name}.lock"):
+                if fault := self._fault():  # unless another process came first
+                    if graph.exists():
+                        progress.log.warning(
+                            "The %s model is damaged: %s. Making it again.", self._precision, fault
+                        )
+                    self._convert()
         largest_batch = 1 if self._precision == "int8" else GPU_BATCH
         return Session(graph, self._device, {"pixels": trial}, bulk=bulk, largest_batch=largest_batch)
+
+    def _fault(self) -> str | None:
+        if not (self._folder / IMAGE_GRAPH).exists():
+            return f"{IMAGE_GRAPH} is missing"
+        return find_damage(self._folder, IMAGE_GRAPH, reread=True)
 
     def _convert(self) -> None:
         exact_graph, verdict = self._exact_graph(), self.verdict()

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hvdb.arrays import Array
+from hvdb.errors import ModelError, first_line
 from hvdb.progress import log
 from hvdb_onnx.bundle import SENTENCE_PIECES, TOKENIZER, TextRules
 
@@ -21,10 +22,16 @@ class TextReader:
 
     def __init__(self, bundle: Path, rules: TextRules) -> None:
         self._rules = rules
-        if (bundle / SENTENCE_PIECES).exists():
-            self._tokenize = _load_sentence_pieces(bundle / SENTENCE_PIECES, rules.context_length)
-        else:
-            self._tokenize = _load_tokenizer(bundle / TOKENIZER, rules.context_length)
+        try:
+            if (bundle / SENTENCE_PIECES).exists():
+                self._tokenize = _load_sentence_pieces(bundle / SENTENCE_PIECES, rules.context_length)
+            else:
+                self._tokenize = _load_tokenizer(bundle / TOKENIZER, rules.context_length)
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise ModelError(
+                f"Cannot load the tokenizer of {bundle} ({first_line(error)}). "
+                "Delete the bundle and export it again."
+            ) from error
 
     def __call__(self, texts: Sequence[str], *, warn: bool = True) -> dict[str, Array]:
         return self.pad([self.token_ids(text, warn=warn) for text in texts])

@@ -1,31 +1,39 @@
 """Bundles against the libraries that they come from."""
 
+import hashlib
 import json
 import os
 import shutil
 import subprocess
 
 import numpy as np
-import onnx
 import open_clip
 import pytest
 import torch
 from helpers import HVDB, picture, random_clip, random_dinov2, save_pictures
+from models.references import (
+    assert_matches_transformers,
+    embed_files,
+    export_or_skip,
+    random_hf_clip,
+    random_siglip,
+)
 from PIL import Image
 
 import hvdb
 from hvdb import registry
 from hvdb.arrays import unit
 from hvdb.errors import ModelError
-from hvdb.media import Preprocess, decode
+from hvdb.media import Preprocess
 from hvdb.ports import Runtime
 from hvdb.training import hub
 from hvdb.training.alignment import fit_ridge
 from hvdb.training.towers import Towers
 from hvdb_onnx import models
-from hvdb_onnx.clip import clip_towers
-from hvdb_onnx.precision import require_agreement, write_reduced
-from hvdb_onnx.session import cuda_problem
+from hvdb_onnx.families import load_towers
+from hvdb_onnx.presets import resolve
+
+pytestmark = pytest.mark.usefixtures("scratch_cache")
 
 TEXTS = [
     "a red car",
@@ -36,25 +44,6 @@ TEXTS = [
     "tab\tand\nline",
     "word " * 200,
 ]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def scratch_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HVDB_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
-@pytest.fixture(scope="module")
-def clips(tmp_path_factory):
-    root = tmp_path_factory.mktemp("clips")
-    return {"gelu": random_clip(root / "gelu"), "quickgelu": random_clip(root / "quick", quick_gelu=True)}
-
-
-def embed_files(encoder, paths):
-    return encoder.embed_images(
-        np.stack([encoder.prepare(decode(path, encoder.side).image) for path in paths])
-    )
 
 
 def assert_matches_open_clip(model_name, reference_name, paths, **options):
@@ -81,11 +70,8 @@ def test_clip_path_matches_open_clip(clips, activation, demo_photos, tmp_path):
 
 @pytest.mark.parametrize("name", ["clip", "clip-openai"])
 def test_real_clip_weights(name, demo_photos, tmp_path):
-    architecture, _, tag = models.resolve(name).removeprefix("open_clip:").partition("/")
-    try:
-        open_clip.download_pretrained(open_clip.get_pretrained_cfg(architecture, tag))
-    except Exception:
-        pytest.skip(f"the weights of {name} cannot be downloaded")
+    architecture, _, tag = resolve(name).removeprefix("open_clip:").partition("/")
+    export_or_skip(name)
     assert_matches_open_clip(name, architecture, sorted(demo_photos.iterdir())[::7], pretrained=tag)
     with hvdb.open(tmp_path, model=name) as photos:
         photos.ingest(demo_photos)
@@ -94,7 +80,7 @@ def test_real_clip_weights(name, demo_photos, tmp_path):
 
 def test_presets_name_real_checkpoints():
     for name in ("clip", "clip-openai", "clip-large"):
-        architecture, _, tag = models.resolve(name).removeprefix("open_clip:").partition("/")
+        architecture, _, tag = resolve(name).removeprefix("open_clip:").partition("/")
         quick_gelu = open_clip.get_pretrained_cfg(architecture, tag).get("quick_gelu", False)
         assert (
             quick_gelu
@@ -118,9 +104,35 @@ def test_fingerprint_follows_the_weights_and_not_the_place(clips, tmp_path):
         clips["quickgelu"],
         random_clip(tmp_path / "other", seed=1),
     ]
-    original, moved, *others = (clip_towers(str(source)).fingerprint for source in sources)
+    original, moved, *others = (load_towers(str(source)).fingerprint for source in sources)
     assert original == moved
     assert len({original, *others}) == 3
+
+
+def test_an_open_clip_fingerprint_is_the_one_that_the_first_release_wrote(clips):
+    weights = hashlib.sha256((clips["quickgelu"] / "open_clip_model.safetensors").read_bytes()).hexdigest()
+    recipe = (
+        f'["{weights}+quickgelu", {{"fill": 0, "interpolation": "bicubic", '
+        '"mean": [0.48145466, 0.4578275, 0.40821073], "mode": "shortest", "resize": 64, "size": 64, '
+        '"std": [0.26862954, 0.26130258, 0.27577711]}, null]'
+    )
+    assert (
+        load_towers(str(clips["quickgelu"])).fingerprint == hashlib.sha256(recipe.encode()).hexdigest()[:32]
+    )
+
+
+@pytest.mark.parametrize("make", [random_hf_clip, random_siglip])
+def test_a_transformers_checkpoint_matches_transformers(make, demo_photos, tmp_path):
+    folder = make(tmp_path / "model")
+    picture(0, (120, 80)).save(tmp_path / "wide.png")
+    assert_matches_transformers(
+        f"hf:{folder}", folder, [tmp_path / "wide.png", demo_photos / "cat-red.jpg"], TEXTS
+    )
+
+
+def test_other_kinds_of_checkpoint_are_refused(cli, tmp_path):
+    assert "of the type 'dinov2'" in cli("model", "export", random_dinov2(tmp_path / "dino"), status=1).err
+    assert "write hf:google/siglip" in cli("model", "export", "google/siglip", status=1).err
 
 
 def test_another_model_of_the_same_width_is_refused(clips, cli, tmp_path):
@@ -157,44 +169,9 @@ def test_a_failed_download_names_the_alternatives(db, tmp_path):
     assert done.returncode == 1
     assert "--model lite" in done.stderr
     assert "--model FOLDER" in done.stderr
+    assert "1,540 MB" in done.stderr
     assert len(done.stderr.splitlines()) == 3
     assert not db.exists()
-
-
-@pytest.mark.skipif(not cuda_problem(), reason="there is a GPU")
-def test_cuda_fails_clearly_without_a_gpu(cli, clips, tmp_path):
-    save_pictures(tmp_path / "a", 1)
-    assert (
-        "--device cuda was asked for"
-        in cli("ingest", "a", "--model", clips["gelu"], "--device", "cuda", status=1).err
-    )
-
-
-@pytest.mark.parametrize("precision", ["int8", "fp16"])
-def test_lower_precision_is_checked_on_first_use(cli, clips, tmp_path, precision):
-    paths = save_pictures(tmp_path / "a", 5)
-    arguments = ["ingest", "a", "--model", clips["gelu"], "--precision", precision]
-    assert f"{precision} passed on 5 of your images" in cli(*arguments).err
-    assert "passed" not in cli(*arguments, "-c", "second").err
-    exact, reduced = (
-        embed_files(registry.open_encoder(str(clips["gelu"]), Runtime("cpu", each)), paths)
-        for each in ("fp32", precision)
-    )
-    assert 0 < np.abs(exact - reduced).max() < 0.05
-
-
-def test_int8_reaches_every_matrix_product(clips, tmp_path):
-    bundle = models.ensure_bundle(models.resolve(str(clips["gelu"])))
-    write_reduced(bundle / "image.onnx", "int8", tmp_path / "int8.onnx")
-    operators = {node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node}
-    assert operators & {"MatMul", "Gemm", "MatMulInteger"} == {"MatMulInteger"}
-
-
-def test_an_inexact_precision_is_refused():
-    exact = np.eye(4)
-    for reduced in (exact + 0.3, np.full((4, 4), np.nan)):
-        with pytest.raises(ModelError, match="too inexact"):
-            require_agreement("int8", exact, reduced)
 
 
 def test_timm_backbone_has_no_text_side(cli, demo_photos):
