@@ -3,12 +3,13 @@
 import argparse
 import csv
 import json
+import math
 import os
 import statistics
 import sys
 import tempfile
 import time
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -16,6 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 import hvdb
+from hvdb import registry
 from hvdb.arrays import unit
 
 HVDB = [sys.executable, "-m", "hvdb_cli"]
@@ -115,9 +117,9 @@ def store_vectors(photos, vectors, first=0, **columns):
         photos.ingest_vectors(vectors, hvdb.Metadata(file, "id"))
 
 
-def lite_collection(options, name, precision="fp32"):
-    """One of the labelled folders, ingested with `lite`."""
-    photos = hvdb.open(options.work / "lite", f"{name}-{precision}", model="lite")
+def labelled_collection(options, name, model, precision):
+    """One of the labelled folders, ingested once."""
+    photos = hvdb.open(options.work / model, f"{name}-{precision}", model=model)
     photos.ingest(options.data / name, metadata=options.data / name / "labels.csv", precision=precision)
     return photos
 
@@ -166,17 +168,29 @@ def only_notion_graphs():
     )
 
 
-def large_collection(options, count):
-    """`count` synthetic points with a 128-dimensional notion, "things", and hvdb's usual index."""
-    db, head = options.work / f"points-{count}", min(10_000, count // 2)
-    if not (db / "done").exists():
-        vectors, (names, texts) = synthetic_vectors(options, count), clip_texts(options.data, "lvis")
-        graphs = only_notion_graphs() if count >= 1_000_000 else nullcontext()
-        with graphs, hvdb.open(db, model=random_clip(options.work)) as photos:
+def large_collection(options, count, default_model=False):
+    """`count` synthetic points with a 128-dimensional notion, "things", and hvdb's usual index.
+
+    For the default model, a rotation takes the vectors into its 768 dimensions and keeps their cosines.
+    The file "done" gets the processor seconds that building the search graphs took.
+    """
+    db = options.work / (f"points-{count}" + ("-siglip2" if default_model else ""))
+    if (db / "done").exists():
+        return db
+    vectors, (names, texts) = synthetic_vectors(options, count), clip_texts(options.data, "lvis")
+    if default_model:
+        rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((768, 512), np.float32)).Q.T
+        vectors, texts = vectors @ rotation, texts @ rotation
+    head, model = min(10_000, count // 2), "siglip2" if default_model else random_clip(options.work)
+    with only_notion_graphs() if count >= 1_000_000 else nullcontext():
+        with patch("hvdb_qdrant.edge.HNSW_FROM_POINTS", math.inf), hvdb.open(db, model=model) as photos:
             store_vectors(photos, vectors[:head], group=np.arange(head) % 10)
             photos.create_notion("things", names[::6], embeddings=texts[::6], replace=True)
             store_vectors(photos, vectors[head:], first=head, group=np.arange(head, count) % 10)
-        (db / "done").touch()
+        with closing(registry.open_store(db, "default", hvdb.Connection())) as store:
+            start = time.process_time()
+            store.optimize()
+            (db / "done").write_text(f"{time.process_time() - start:.0f}")
     return db
 
 

@@ -23,7 +23,7 @@ METHODS = {"InDiReCT": {"method": "indirect", "center": False}, "adaptive": {"me
 
 def chosen_tasks(options):
     if not options.images:
-        return tasks(options)
+        return tasks(options, "lite", "fp32")
     chosen = {}
     for model in options.models:
         name = "".join(each if each.isalnum() else "-" for each in f"{options.images.name}-{model}")

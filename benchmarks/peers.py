@@ -80,7 +80,8 @@ def hvdb_ingest(options, folder, *flags, watch_memory=False):
 
 
 def hvdb_search(options, *query, watch_memory=False):
-    flags = ("--notion", "things", "--db", large_collection(options, 100_000), "--device", "cpu")
+    db = large_collection(options, 100_000, default_model=True)
+    flags = ("--notion", "things", "--db", db, "--device", "cpu")
     return measure(*HVDB, "search", *query, *flags, watch_memory=watch_memory)
 
 

@@ -1,5 +1,7 @@
 """How good notions, the re-ranker and the lossy steps are. Figures are MAP@R / P@1 in percent."""
 
+import csv
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,7 +10,7 @@ from common import (
     CLIP_SETS,
     clip_images,
     clip_texts,
-    lite_collection,
+    labelled_collection,
     pair,
     parser,
     read_rows,
@@ -16,15 +18,17 @@ from common import (
     run_parts,
     store_vectors,
 )
+from PIL import Image, ImageOps
 
 import hvdb
 from hvdb import registry
 from hvdb.analysis.evaluation import mean_and_deviation
-from hvdb.arrays import batched, unit
+from hvdb.arrays import unit
 from hvdb.geometry.rerank import HyperbolicReranker, neighbour_weights
 from hvdb.geometry.scores import score_retrieval
 from hvdb.media import decode
 from hvdb.ports import Runtime
+from hvdb.schema.payload import OWN
 
 BODY_TYPES = ("Sedan", "SUV", "Coupe", "Convertible", "Cab", "Hatchback", "Van", "Minivan", "Wagon")
 BODY_PROMPTS = {
@@ -68,9 +72,11 @@ def body_type_task(options):
     )
 
 
-def tasks(options):
-    """The first two chose the method's settings. The other three only report."""
-    cars, fashion = lite_collection(options, "car-colors"), lite_collection(options, "fashion")
+def tasks(options, model, precision):
+    """The first two chose the settings of `adaptive`, with `lite`. The other three decided one question."""
+    cars, fashion = (
+        labelled_collection(options, name, model, precision) for name in ("car-colors", "fashion")
+    )
     caltech = clip_images(options.data, "caltech101_test")
     return {
         "car colour": Task(cars, "color", options.data / "car-colors/colors.txt"),
@@ -81,9 +87,28 @@ def tasks(options):
     }
 
 
+def car_make_task(options):
+    """No choice was made on this task, and it must stay so: never tune on it.
+
+    It has every second image of the test half of Cars196, and a prompt for each make of the whole set.
+    """
+    folder, labels = options.data / "cars196", options.work / "car-makes.csv"
+    branches = (line.split(" > ") for line in (folder / "tree.txt").read_text().splitlines())
+    make_of = {model: make for make, model in branches}
+    chosen = [each for each in read_rows(folder / "labels.csv") if each["split"] == "test"][::2]
+    makes = {folder / each["path"]: make_of[each["label"]] for each in chosen}
+    with labels.open("w", newline="") as stream:
+        csv.writer(stream).writerows([("path", "make"), *makes.items()])
+    photos = hvdb.open(options.work / options.model, f"car-makes-{options.precision}", model=options.model)
+    photos.ingest(*makes, metadata=labels, precision=options.precision)
+    prompts = [f"a photo of a car produced by {make}" for make in sorted(set(make_of.values()))]
+    return Task(photos, "make", prompts)
+
+
 def notions(options):
     row("task", "plain", "as published", "indirect", "svd", "adaptive", "re-ranked", "gain")
-    for name, task in tasks(options).items():
+    chosen = {"car make": car_make_task(options), **tasks(options, options.model, options.precision)}
+    for name, task in chosen.items():
         published = [task.fit(method="indirect", center=False, seed=seed) for seed in range(3)]
         others = [task.fit(method=method) for method in ("indirect", "svd", "adaptive")]
         rows = task.photos.evaluate(task.label, notions=published + others)
@@ -94,7 +119,8 @@ def notions(options):
 
 
 def captions(options):
-    photos, rows = lite_collection(options, "captions"), read_rows(options.data / "captions/labels.csv")
+    photos = labelled_collection(options, "captions", options.model, options.precision)
+    rows = read_rows(options.data / "captions/labels.csv")
     found = photos.search_many(hvdb.Text(each["caption"]) for each in rows)
     for k in (1, 10):
         right = [
@@ -125,15 +151,10 @@ def capped(vectors, labels, reranker, queries=1000):
 
 def reranking(options):
     """MAP@min(R,100). Both geometries get one grid, on Caltech-101 and car colour, by MAP + P@1."""
-    cars = read_rows(options.data / "car-colors/labels.csv")
-    car_vectors = embed(options, "car-colors", cars, "fp32")
-    notion = lite_collection(options, "car-colors").fit_notion(
-        "c", options.data / "car-colors/colors.txt", method="svd"
-    )
-    tuning = [
-        clip_images(options.data, CLIP_SETS[0]),
-        (notion.project(car_vectors), np.array([each["color"] for each in cars])),
-    ]
+    cars = labelled_collection(options, "car-colors", "lite", "fp32")
+    car_vectors, colours = stored(cars, "color")
+    notion = cars.fit_notion("c", options.data / "car-colors/colors.txt", method="svd")
+    tuning = [clip_images(options.data, CLIP_SETS[0]), (notion.project(car_vectors), colours)]
 
     def merit(reranker):
         return sum(s.map_at_r + s.precision_at_1 for s in (capped(*each, reranker, 300) for each in tuning))
@@ -158,59 +179,46 @@ def reranking(options):
     row("mean", *(pair(mean_and_deviation(column)[0]) for column in zip(*table, strict=True)))
 
 
-def embed(options, folder, rows, precision):
-    file = options.work / f"{folder}-{precision}.npy"
-    if not file.exists():
-        encoder = registry.open_encoder("lite", Runtime("cpu", precision))
-        pixels = (
-            encoder.prepare(decode(options.data / folder / each["path"], encoder.side).image) for each in rows
-        )
-        np.save(file, np.concatenate([encoder.embed_images(np.stack(batch)) for batch in batched(pixels, 8)]))
-    return np.load(file)
+def stored(photos, column):
+    """A collection's vectors, in the order of their keys, and a label for each."""
+    with closing(registry.open_store(photos.location, photos.name, hvdb.Connection())) as store:
+        batches = list(store.scroll(vectors=["image"]))
+    payloads = [payload for batch in batches for payload in batch.payloads]
+    order = np.argsort([payload[OWN]["key"] for payload in payloads])
+    vectors = np.concatenate([batch.vectors["image"] for batch in batches])
+    return unit(vectors[order]), np.array([payload[column] for payload in payloads])[order]
 
 
 def lossy(options):
-    """hvdb's decoding, ONNX and float16 storage, against Pillow, torchvision and PyTorch in float32."""
-    import torch
-    from PIL import Image, ImageOps
-    from torchvision import transforms
-
-    from hvdb_onnx.sources import load_towers
-
-    towers = load_towers("lite")
-    resize = [transforms.Resize(112, transforms.InterpolationMode.BICUBIC), transforms.CenterCrop(112)]
-    transform = transforms.Compose(
-        [*resize, transforms.ToTensor(), transforms.Normalize(towers.preprocess.mean, towers.preprocess.std)]
-    )
-
-    @torch.no_grad()
-    def reference(paths):
-        pixels = (transform(ImageOps.exif_transpose(Image.open(path)).convert("RGB")) for path in paths)
-        return np.concatenate([towers.image(torch.stack(batch)).numpy() for batch in batched(pixels, 16)])
-
-    cars = read_rows(options.data / "car-colors/labels.csv")
-    cameras = [{"path": path.name} for path in sorted((options.data / "camera").glob("*.jpg"))]
-    labels = np.array([each["color"] for each in cars])
-    expected = {
-        folder: reference(options.data / folder / each["path"] for each in rows)
-        for folder, rows in (("car-colors", cars), ("camera", cameras))
+    """int8 against fp32, as stored."""
+    collections = {
+        each: labelled_collection(options, "car-colors", options.model, each) for each in ("fp32", "int8")
     }
-    notion = lite_collection(options, "car-colors").fit_notion("c", options.data / "car-colors/colors.txt")
+    exact, _ = stored(collections["fp32"], "color")
+    row("precision", "mean cosine", "least", "plain", "colour notion")
+    for precision, cars in collections.items():
+        vectors, colours = stored(cars, "color")
+        notion = cars.fit_notion("c", options.data / "car-colors/colors.txt")
+        scores = (pair(score_retrieval(points, colours)) for points in (vectors, notion.project(vectors)))
+        cosines = (vectors * exact).sum(axis=1)
+        row(precision, f"{cosines.mean():.4f}", f"{cosines.min():.4f}", *scores)
 
-    def scores(vectors):
-        return [pair(score_retrieval(points, labels)) for points in (vectors, notion.project(vectors))]
 
-    row("pipeline", "cosine, cars", "cosine, camera JPEGs", "plain", "colour notion")
-    row("PyTorch", 1, 1, *scores(expected["car-colors"]))
-    for precision in ("fp32", "int8"):
-        actual = {
-            folder: embed(options, folder, rows, precision)
-            for folder, rows in (("car-colors", cars), ("camera", cameras))
-        }
-        actual = {folder: unit(each.astype(np.float16).astype(np.float32)) for folder, each in actual.items()}
-        cosines = [f"{(actual[folder] * expected[folder]).sum(axis=1).mean():.4f}" for folder in actual]
-        row(precision, *cosines, *scores(actual["car-colors"]))
+def decoding(options):
+    """Camera JPEGs as hvdb decodes them, at a reduced scale, against Pillow's full decoding and fp32."""
+    files = sorted((options.data / "camera").glob("*.jpg"))
+    exact, reduced = (registry.open_encoder(options.model, Runtime("cpu", each)) for each in ("fp32", "int8"))
+    whole = np.stack(
+        [exact.prepare(ImageOps.exif_transpose(Image.open(file)).convert("RGB")) for file in files]
+    )
+    quick = np.stack([exact.prepare(decode(file, exact.side).image) for file in files])
+    expected = exact.embed_images(whole)
+    for precision, encoder in (("fp32", exact), ("int8", reduced)):
+        row(precision, f"{(encoder.embed_images(quick) * expected).sum(axis=1).mean():.4f}")
 
 
 if __name__ == "__main__":
-    run_parts(parser(__doc__), notions, captions, reranking, lossy)
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", default="siglip2", choices=["siglip2", "lite", "clip"])
+    arguments.add_argument("--precision", default="int8", help="for notions and captions")
+    run_parts(arguments, notions, captions, reranking, lossy, decoding)

@@ -61,6 +61,12 @@ def command(options):
         row(query[0], *(f"{count:,}: {seconds:.2f} s" for count, seconds in medians(commands, 7).items()))
 
 
+def graph(options):
+    """Building the two search graphs, of the default model's vector and of a notion. It runs once."""
+    seconds = (large_collection(options, 100_000, default_model=True) / "done").read_text()
+    row("100,000", f"{seconds} processor seconds")
+
+
 def median_ms(work, items):
     times = []
     for item in items:
@@ -145,7 +151,7 @@ def unindexed(options):
 def hyperbolic(options):
     """A model's ball under HNSW. Depths vary, from near the origin to the clipping radius."""
     from hvdb.media import Preprocess
-    from hvdb_onnx.bundle import Manifest
+    from hvdb_onnx import Manifest
 
     random, model = np.random.default_rng(0), options.work / "ball-model"
     directions = synthetic_vectors(options, 100_000).astype(np.float32)
@@ -226,21 +232,13 @@ def rescan(options):
 
 
 def ingest_memory(options):
+    """Whether it grows with the number of images. Each size runs once."""
+    cars, db = options.data / "car-colors", options.work / "scratch"
     measure(*HVDB, "model", "export", "lite")
-    for folder, exclude in (("car-colors", ["--exclude", "*[1-9].jpg"]), ("car-colors", [])):
-        shutil.rmtree(db := options.work / "scratch", ignore_errors=True)
-        run = measure(
-            *HVDB,
-            "ingest",
-            options.data / folder,
-            *exclude,
-            "--db",
-            db,
-            "--model",
-            "lite",
-            "--json",
-            watch_memory=True,
-        )
+    for exclude in (["--exclude", "*[1-9].jpg"], []):
+        shutil.rmtree(db, ignore_errors=True)
+        flags = ("--db", db, "--model", "lite", "--precision", "fp32", "--json")
+        run = measure(*HVDB, "ingest", cars, *exclude, *flags, watch_memory=True)
         row(f"{json.loads(run.out)['added']:,} images", f"{run.peak_mb:.0f} MB", f"{run.seconds:.1f} s")
 
 
@@ -270,6 +268,7 @@ if __name__ == "__main__":
         parser(__doc__),
         start_up,
         command,
+        graph,
         query,
         unindexed,
         hyperbolic,

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -99,4 +100,6 @@ def test_the_three_commands_with_no_flag_and_no_torch(demo_photos, db):
 def test_vectors_of_clip_get_the_upgrade_step(cli, demo_photos):
     cli("ingest", demo_photos / "cat-red.jpg")
     np.save("clip.npy", np.ones((1, 512), np.float32))
-    assert "HVDB_MODEL=clip" in cli("search", "--vector-file", "clip.npy", status=1).err
+    Path("rows.csv").write_text("id\nshoe\n")
+    outcome = cli("ingest", "--vectors", "clip.npy", "--metadata", "rows.csv", "--id-column", "id", status=1)
+    assert "HVDB_MODEL=clip" in outcome.err
