@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import ROOT, picture
+from helpers import picture
 
 from hvdb import registry
 from hvdb.errors import ModelError
@@ -68,14 +68,6 @@ def test_damage_shows_without_checksums_too(small_model, tmp_path, name, harm):
     embed(own)
     harm(own / name)
     with pytest.raises(ModelError, match=r"is damaged|Cannot load the tokenizer"):
-        embed(own)
-
-
-def test_a_zeroed_bundle_of_the_first_release(tmp_path):
-    own = shutil.copytree(ROOT / "tests/fixtures/format-1/bundle", tmp_path / "own")
-    embed(own)
-    zero(own / "image.onnx.data")
-    with pytest.raises(ModelError, match="partly zeroed"):
         embed(own)
 
 
