@@ -32,6 +32,8 @@ MIN_COSINE = 0.9
 _ENOUGH_IMAGES = 8  # a verdict on fewer is reached again when more come
 _METHOD = 2  # raise it with any change to the conversions, so that the cached graphs are made again
 _VERDICT = "verdict.json"
+# sums = MatMulInteger(tokens, weights), at 64 × 64. Building it would import onnx, and slow each ingest.
+_BYTE_PRODUCT = Path(__file__).with_name("byte_product.onnx")
 
 
 @dataclass(frozen=True)
@@ -190,14 +192,6 @@ def _write_fp16(graph: Path, out: Path) -> None:
 @cache
 def safe_weight_bits() -> int:
     """8 where the processor multiplies bytes exactly. x86 without VNNI adds pairs in 16 bits, and needs 7."""
-    from onnx.parser import parse_model
-
-    text = """
-        <ir_version: 10, opset_import: ["": 20]>
-        probe (uint8[64, 64] tokens, int8[64, 64] weights) => (int32[64, 64] sums) {
-            sums = MatMulInteger(tokens, weights)
-        }
-    """
-    session = Session(parse_model(text).SerializeToString(), "cpu", bulk=True)
+    session = Session(_BYTE_PRODUCT, "cpu", bulk=True)
     sums = session.run(tokens=np.full((64, 64), 255, np.uint8), weights=np.full((64, 64), 127, np.int8))
     return 8 if (sums == 64 * 255 * 127).all() else 7

@@ -39,8 +39,8 @@ PRESETS = {
         licence="Apache-2.0",
         download_mb=1540,
         languages="many",
-        # Half of all the rounding error comes from the first block's attention output and first MLP layer.
-        int8=Int8Tuning(exact_products=(3, 4), merged_tokens=((5, 32), (7, 24), (9, 24))),
+        # A third of the rounding error would come from the output of the first block's attention.
+        int8=Int8Tuning(exact_products=(3,), merged_tokens=((3, 16), (5, 28), (7, 28), (9, 20))),
     ),
     "clip": Preset(
         source="open_clip:ViT-B-32-256/datacomp_s34b_b86k",

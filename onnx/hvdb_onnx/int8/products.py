@@ -108,7 +108,11 @@ def _round_each_token(op: Editor, tokens: ir.Value) -> list[ir.Value]:
     fitting_scales = op("Div", op("ReduceMax", magnitudes, [-1]), np.float32(_BYTE - zero))
     scales = op("Max", fitting_scales, np.float32(least_scale))
     zero_point = op.constant(np.uint8(zero))
-    return [op("QuantizeLinear", op("Div", tokens, scales), np.float32(1), zero_point), scales, zero_point]
+    # As rows of a matrix, the tokens are divided and rounded in one pass.
+    row_scales = op("Reshape", scales, [-1])
+    row_zeros = op("Expand", zero_point, op("Shape", row_scales))
+    rows = op("QuantizeLinear", op("Flatten", tokens, axis=-1), row_scales, row_zeros, axis=0)
+    return [op("Reshape", rows, op("Shape", tokens)), scales, zero_point]
 
 
 def _made_by(value: ir.Value) -> str | None:
