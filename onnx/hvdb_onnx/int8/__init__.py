@@ -24,7 +24,8 @@ def write_int8(graph: Path, out: Path, side: int, weight_bits: int, tuning: Int8
     model = ir.load(graph)
     ranges = measure_norms(model, graph.parent, side)
     products = find_products(model.graph, tuning.exact_products)
-    merge_tokens(model.graph, dict(tuning.merged_tokens))
+    if weight_bits == 8:  # coarser weights leave no accuracy to spend
+        merge_tokens(model.graph, dict(tuning.merged_tokens))
     smooth(model.graph, products, ranges)
     quantize_products(model.graph, products, weight_bits)
     model.opset_imports["com.microsoft"] = 1
