@@ -17,7 +17,8 @@ class Int8Tuning:
     """What was found, by measuring, to suit one model in int8. Other models go without."""
 
     exact_products: tuple[int, ...] = ()  # the positions of those that stay in fp32
-    merged_tokens: tuple[tuple[int, int], ...] = ()  # a block's position, and how many tokens it loses
+    merging_blocks: tuple[int, ...] = ()  # the positions of those in which tokens are merged
+    merging_loss: float = 0.0  # see `merge_tokens`: more is quicker, and less exact
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ PRESETS = {
         download_mb=1540,
         languages="many",
         # A third of the rounding error would come from the output of the first block's attention.
-        int8=Int8Tuning(exact_products=(3,), merged_tokens=((3, 16), (5, 28), (7, 28), (9, 20))),
+        int8=Int8Tuning(exact_products=(3,), merging_blocks=(3, 5, 7, 9), merging_loss=4e-4),
     ),
     "clip": Preset(
         source="open_clip:ViT-B-32-256/datacomp_s34b_b86k",

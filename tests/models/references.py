@@ -86,7 +86,11 @@ def random_siglip(folder):
         model_prefix=folder.with_name("pieces"),
         vocab_size=36,
         hard_vocab_limit=False,
-        pad_id=0, eos_id=1, unk_id=2, bos_id=-1, minloglevel=2,
+        pad_id=0,
+        eos_id=1,
+        unk_id=2,
+        bos_id=-1,
+        minloglevel=2,
     )
     tokenizer = SiglipTokenizer(str(folder.with_name("pieces.model")))
     torch.manual_seed(0)

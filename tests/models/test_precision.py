@@ -17,7 +17,7 @@ from hvdb_onnx.int8 import write_int8
 from hvdb_onnx.int8.merging import merge_tokens
 from hvdb_onnx.precision import Verdict
 from hvdb_onnx.presets import Int8Tuning
-from hvdb_onnx.session import Session
+from hvdb_onnx.session import read_values
 
 
 def pictures(count):
@@ -115,7 +115,7 @@ def test_merging_tokens_that_are_equal_changes_nothing(tmp_path, seed):
     )
     text = f"""
         <ir_version: 10, opset_import: ["": 23]>
-        blocks (float[1, 12, 4] x0, float[1, 1, 4] probe) => (float[1, 1, 4] pooled)
+        blocks (float[1, 12, 4] x0, float[1, 1, 4] probe) => (float[1, 1, 4] pooled, float[1, ?, 4] x3)
         <float[4] gain = {{1, 1, 1, 1}}> {{
             {blocks}
             pooled = Attention <q_num_heads = 2, kv_num_heads = 2> (probe, x3, x3)
@@ -125,11 +125,17 @@ def test_merging_tokens_that_are_equal_changes_nothing(tmp_path, seed):
     tokens[0, [0, 4, 10]] = tokens[0, [3, 3, 7]]
     probe = random.standard_normal((1, 1, 4), np.float32)
 
-    def pooled(counts):
+    def pooled(blocks, limit):
         model = ir.from_proto(onnx.parser.parse_model(text))
-        merge_tokens(model.graph, counts)
+        merge_tokens(model.graph, blocks, limit)
         model.graph.sort()
-        return Session(ir.to_proto(model).SerializeToString(), "cpu").run(x0=tokens, probe=probe)
+        result, last_tokens = read_values(
+            ir.to_proto(model).SerializeToString(), tmp_path, x0=tokens, probe=probe
+        )
+        return result, last_tokens.shape[1]
 
-    np.testing.assert_allclose(pooled({0: 3}), pooled({}), atol=1e-5)
-    assert np.abs(pooled({0: 5}) - pooled({})).max() > 1e-4  # two of these have no twin
+    exact, all_tokens = pooled([], 0)
+    lossless, merged_tokens = pooled([0, 1], 1e-7)
+    assert (all_tokens, merged_tokens) == (12, 9)
+    np.testing.assert_allclose(lossless, exact, atol=1e-5)
+    assert np.abs(pooled([0], 1)[0] - exact).max() > 1e-4  # now those without a twin go too

@@ -25,7 +25,7 @@ def write_int8(graph: Path, out: Path, side: int, weight_bits: int, tuning: Int8
     ranges = measure_norms(model, graph.parent, side)
     products = find_products(model.graph, tuning.exact_products)
     if weight_bits == 8:  # coarser weights leave no accuracy to spend
-        merge_tokens(model.graph, dict(tuning.merged_tokens))
+        merge_tokens(model.graph, tuning.merging_blocks, tuning.merging_loss)
     smooth(model.graph, products, ranges)
     quantize_products(model.graph, products, weight_bits)
     model.opset_imports["com.microsoft"] = 1

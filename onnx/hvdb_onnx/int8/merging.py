@@ -4,6 +4,8 @@ Unlike the paper, this spares the tokens that get much attention. A few of them 
 the whole picture, and resemble each other, so likeness alone would merge those first.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 import onnx_ir as ir
 
@@ -13,12 +15,14 @@ _SOFTMAX_OUTPUT = 3  # ONNX's Attention gives its weights as this output, and in
 _END = 1 << 30
 
 
-def merge_tokens(graph: ir.Graph, counts: dict[int, int]) -> None:
+def merge_tokens(graph: ir.Graph, blocks: Collection[int], limit: float) -> None:
     """Merge tokens between the attention and the MLP of some blocks.
 
     Args:
         graph: Of a transformer with no class token, which will get one image at a time.
-        counts: How many tokens to lose in a block, by its position.
+        blocks: Their positions.
+        limit: A token is merged if its loss is less. The loss is one less the cosine to its partner, times
+            its share of the block's attention. So a plain picture loses more tokens than a busy one.
     """
     op, nodes = Editor(graph), list(graph)
     attentions = [node for node in nodes if node.op_type == "Attention"]
@@ -26,7 +30,7 @@ def merge_tokens(graph: ir.Graph, counts: dict[int, int]) -> None:
     for block, attention in enumerate(attentions):
         if sizes is not None:
             _weigh_by_size(op, attention, sizes)
-        if block not in counts:
+        if block not in blocks:
             continue
         mlp_norm = next(
             node for node in nodes[nodes.index(attention) :] if node.op_type == "LayerNormalization"
@@ -38,7 +42,7 @@ def merge_tokens(graph: ir.Graph, counts: dict[int, int]) -> None:
         if sizes is None:
             sizes = op("Expand", np.ones((1, 1), np.float32), _column_shape(op, tokens))
         looks = op("LayerNormalization", tokens, *mlp_norm.inputs[1:])
-        tokens, sizes = _merge(op, tokens, sizes, looks, _attention_received(op, attention), counts[block])
+        tokens, sizes = _merge(op, tokens, sizes, looks, _attention_received(op, attention), limit)
         merged = op("Unsqueeze", tokens, [0])
         for reader, position in later_uses:
             reader.replace_input_with(position, merged)
@@ -64,13 +68,17 @@ def _attention_received(op: Editor, attention: ir.Node) -> ir.Value:
     weights = attention.outputs[_SOFTMAX_OUTPUT]
     weights.name = f"{attention.outputs[0].name}_weights"
     attention.attributes.add(ir.AttrInt64("qk_matmul_output_mode", _SOFTMAX_OUTPUT))
-    return op("ReduceSum", op("Flatten", weights, axis=3), [0], keepdims=0)
+    # Not Flatten: ONNX infers a length of 0 for these weights, and the runtime would plan its buffers by that.
+    rows = op(
+        "Reshape", weights, op("Concat", [-1], op("Shape", attention.inputs[1], start=1, end=2), axis=0)
+    )
+    return op("ReduceMean", rows, [0], keepdims=0)
 
 
 def _merge(
-    op: Editor, tokens: ir.Value, sizes: ir.Value, looks: ir.Value, attention: ir.Value, count: int
+    op: Editor, tokens: ir.Value, sizes: ir.Value, looks: ir.Value, attention: ir.Value, limit: float
 ) -> tuple[ir.Value, ir.Value]:
-    """Of the even tokens, the `count` that will be missed least join the odd one that they are most like."""
+    """Of the even tokens, those that will hardly be missed join the odd one that they are most like."""
 
     def even(rows: ir.Value) -> ir.Value:
         return op("Slice", rows, [0], [_END], [0], [2])
@@ -82,15 +90,16 @@ def _merge(
     cosines = op("Gemm", even(directions), odd(directions), transB=1)
     partners = op("ArgMax", cosines, axis=1)
     unlikeness = op("Sub", np.float32(1), op("ReduceMax", cosines, [1], keepdims=0))
-    losses = op("Mul", unlikeness, even(attention))
-    _, order = op.several(2, "TopK", losses, op("Shape", losses), largest=0)
-    leaving, staying = op("Slice", order, [0], [count]), op("Slice", order, [count], [_END])
-    destinations = op("Gather", partners, leaving)
+    is_leaving = op("Less", op("Mul", unlikeness, even(attention)), np.float32(limit))
+    is_staying = op("Not", is_leaving)
+    destinations = op("Compress", partners, is_leaving, axis=0)
 
     def add_up(rows: ir.Value) -> ir.Value:
         senders = even(rows)
-        joined = op("ScatterND", odd(rows), destinations, op("Gather", senders, leaving), reduction="add")
-        return op("Concat", op("Gather", senders, staying), joined, axis=0)
+        joined = op(
+            "ScatterND", odd(rows), destinations, op("Compress", senders, is_leaving, axis=0), reduction="add"
+        )
+        return op("Concat", op("Compress", senders, is_staying, axis=0), joined, axis=0)
 
     new_sizes = add_up(sizes)
     return op("Div", add_up(op("Mul", tokens, sizes)), new_sizes), new_sizes
