@@ -190,15 +190,16 @@ def stored(photos, column):
 
 
 def lossy(options):
-    """int8 against fp32, as stored."""
-    collections = {
-        each: labelled_collection(options, "car-colors", options.model, each) for each in ("fp32", "int8")
-    }
-    exact, _ = stored(collections["fp32"], "color")
-    row("precision", "mean cosine", "least", "plain", "colour notion")
-    for precision, cars in collections.items():
-        vectors, colours = stored(cars, "color")
-        notion = cars.fit_notion("c", options.data / "car-colors/colors.txt")
+    """int8 against fp32, as stored, on every second car."""
+    folder = options.data / "car-colors"
+    files = sorted(folder / each["path"] for each in read_rows(folder / "labels.csv"))
+    with hvdb.open(options.work / options.model, "half-of-the-cars", model=options.model) as photos:
+        photos.ingest(*files[::2], metadata=folder / "labels.csv", precision="fp32")
+        exact, colours = stored(photos, "color")
+        notion = photos.fit_notion("c", folder / "colors.txt")
+    cars = labelled_collection(options, "car-colors", options.model, "int8")
+    row("precision", "mean cosine", "least", "plain", "with one colour notion")
+    for precision, vectors in (("fp32", exact), ("int8", stored(cars, "color")[0][::2])):
         scores = (pair(score_retrieval(points, colours)) for points in (vectors, notion.project(vectors)))
         cosines = (vectors * exact).sum(axis=1)
         row(precision, f"{cosines.mean():.4f}", f"{cosines.min():.4f}", *scores)

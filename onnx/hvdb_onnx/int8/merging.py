@@ -68,10 +68,9 @@ def _attention_received(op: Editor, attention: ir.Node) -> ir.Value:
     weights = attention.outputs[_SOFTMAX_OUTPUT]
     weights.name = f"{attention.outputs[0].name}_weights"
     attention.attributes.add(ir.AttrInt64("qk_matmul_output_mode", _SOFTMAX_OUTPUT))
-    # Not Flatten: ONNX infers a length of 0 for these weights, and the runtime would plan its buffers by that.
-    rows = op(
-        "Reshape", weights, op("Concat", [-1], op("Shape", attention.inputs[1], start=1, end=2), axis=0)
-    )
+    # Not Flatten: ONNX infers a length of 0 for these weights, and the runtime would plan buffers by that.
+    token_count = op("Shape", attention.inputs[1], start=1, end=2)
+    rows = op("Reshape", weights, op("Concat", [-1], token_count, axis=0))
     return op("ReduceMean", rows, [0], keepdims=0)
 
 
