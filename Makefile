@@ -23,6 +23,7 @@ test-server: .venv/dev
 
 reference: .venv/dev
 	$(BIN)/python docs/make_reference.py > docs/commands.md
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 .venv/demo .venv/dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -21,6 +21,7 @@ def default_database() -> Path:
 
 
 def cache_root() -> Path:
+    """The folder for exported models and thumbnails: HVDB_CACHE, or else your cache folder."""
     if chosen := os.environ.get("HVDB_CACHE"):
         return Path(chosen).expanduser()
     import platformdirs

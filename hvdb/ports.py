@@ -92,7 +92,14 @@ class VectorSpec:
 
 @dataclass(frozen=True)
 class Layout:
-    """How a new collection is stored. Shards and replicas need a server."""
+    """How a new collection is stored.
+
+    Attributes:
+        shards: The number of shards, on a cluster.
+        replicas: The number of copies of each shard, on a cluster.
+        on_disk: Whether a server keeps the vectors on disk.
+        quantization: "scalar" or "binary", to search compressed vectors.
+    """
 
     shards: int | None = None
     replicas: int | None = None
@@ -240,7 +247,15 @@ class ListingValues(Protocol):
 
 @dataclass(frozen=True)
 class Connection:
-    """How to reach a server. The key defaults to QDRANT_API_KEY."""
+    """How to reach a server.
+
+    Attributes:
+        api_key: By default, the variable QDRANT_API_KEY. It is never printed.
+        grpc_port: Use gRPC on this port, in place of REST.
+        timeout: Seconds for one request.
+        batch_size: The most points in one write.
+        ca_file: The certificate of a private authority, for https.
+    """
 
     api_key: str | None = field(default=None, repr=False)
     grpc_port: int | None = None

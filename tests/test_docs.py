@@ -2,13 +2,17 @@
 
 import re
 import runpy
+import shlex
 import shutil
+import subprocess
 
 import pytest
 from helpers import ROOT
 
 import hvdb
 from hvdb_cli.main import COMMANDS
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_python_examples_run(db, demo_photos, tmp_path):
@@ -20,6 +24,27 @@ def test_the_python_examples_run(db, demo_photos, tmp_path):
     assert len(examples) >= 4
     for example in examples:
         exec(example, {})
+
+
+def test_the_first_session_gives_the_output_that_it_shows(cli, demo_photos, tmp_path):
+    """On a quicker model, so the scores and the order of the hits are not compared."""
+    shutil.copytree(demo_photos, tmp_path / "photos")
+    shutil.copy(ROOT / "examples/colors.txt", tmp_path)
+    blocks = re.findall(
+        r"```console\n(.*?)```", (ROOT / "docs/first-session.md").read_text("utf-8"), re.DOTALL
+    )
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks), re.MULTILINE)
+    assert len(steps) >= 8
+    for number, (command, shown) in enumerate(steps):
+        program, *arguments = shlex.split(command)
+        if program != "hvdb":
+            subprocess.run([program, *arguments], check=True)
+            continue
+        printed = cli(*arguments, *(() if number else ("--model", "lite"))).out.splitlines()
+        if arguments[0] == "search":
+            assert (printed[0].split(), len(printed)) == (shown.splitlines()[0].split(), shown.count("\n"))
+        elif arguments[0] != "notion":
+            assert printed[-1] == shown.splitlines()[-1]
 
 
 def test_an_encoder_can_be_added_by_entry_point(db, demo_photos, tmp_path, monkeypatch):
@@ -39,22 +64,68 @@ def test_an_encoder_can_be_added_by_entry_point(db, demo_photos, tmp_path, monke
     registry._installed.cache_clear()
 
 
-def test_the_command_reference_is_current():
-    generated = runpy.run_path(ROOT / "docs/make_reference.py")["reference"]()
-    # Compared by flags, as the layout of help changes with Typer's version.
-    words = [
-        set(re.findall(r"--[a-z-]+|^## .*", text, re.MULTILINE))
-        for text in (generated, (ROOT / "docs/commands.md").read_text(encoding="utf-8"))
-    ]
-    assert words[0] == words[1], "run `make reference`"
-    for name, text in re.findall(r"## (hvdb .*)\n\n```text\n((?s:.*?))```", generated):
+def help_by_command(reference):
+    return dict(re.findall(r"## (hvdb.*)\n\n```text\n((?s:.*?))```", reference))
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-z0][a-z-]*", text))
+
+
+@pytest.fixture(scope="module")
+def helps():
+    return help_by_command(runpy.run_path(ROOT / "docs/make_reference.py")["reference"]())
+
+
+def test_the_command_reference_is_current(helps):
+    """Compared by flags, as the layout of help changes with Typer's version."""
+    saved = help_by_command((ROOT / "docs/commands.md").read_text(encoding="utf-8"))
+    assert saved.keys() == helps.keys(), "run `make reference`"
+    for name, text in helps.items():
+        assert flags_in(saved[name]) == flags_in(text), f"{name}: run `make reference`"
         assert f"\n  {name}" in text, f"{name} has no example"
-    assert all(f"## hvdb {name}" in generated for name in COMMANDS)
+    assert all(any(name.split()[1:2] == [command] for name in helps) for command in COMMANDS)
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_documented_flag_belongs_to_its_command(helps, page):
+    text = page.read_text(encoding="utf-8").replace("\\\n", " ")
+    for line in re.findall(r"(?:^ *\$? *|`|')(hvdb [a-z][^`|#\n]*)", text, re.MULTILINE):
+        words = re.sub(r"\"[^\"]*\"|'[^']*'", "", line).split()
+        command = next((name for size in (3, 2) if (name := " ".join(words[:size])) in helps), None)
+        if command:
+            options = helps[command].partition("Options:")[2]
+            own = {
+                flag
+                for start in re.findall(r"^  (-.*?)(?:  |$)", options, re.MULTILINE)
+                for flag in flags_in(start)
+            }
+            assert flags_in(" ".join(words)) <= own, line
+
+
+def test_the_api_reference_is_current():
+    generated = runpy.run_path(ROOT / "docs/make_api.py")["reference"]()
+    assert generated == (ROOT / "docs/api.md").read_text(encoding="utf-8"), "run `make reference`"
+
+
+def test_every_public_function_documents_its_arguments_and_result():
+    lacking = []
+    for name, member in runpy.run_path(ROOT / "docs/make_api.py")["public_objects"]():
+        sections = (
+            {each.kind.value: each.value for each in member.docstring.parsed} if member.docstring else {}
+        )
+        if not sections:
+            lacking.append(name)
+        elif member.is_function:
+            arguments = {each.name for each in member.parameters} - {"self", "cls"}
+            documented = {each.name.lstrip("*") for each in sections.get("parameters", ())}
+            has_result = arguments and str(member.returns) != "None"
+            if arguments != documented or (has_result and not sections.keys() & {"returns", "yields"}):
+                lacking.append(name)
+    assert lacking == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         file = page.parent / target if target else page
@@ -67,4 +138,4 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_public_name_resolves():
-    assert all(getattr(hvdb, name) for name in dir(hvdb))
+    assert all(getattr(hvdb, name) for name in hvdb.__all__)

@@ -37,7 +37,14 @@ class Tile:
 
     @classmethod
     def of(cls, hit: Hit) -> "Tile":
-        """A hit's picture, with its score, name and prompt."""
+        """Make a hit's tile.
+
+        Args:
+            hit: A result of a search.
+
+        Returns:
+            Its picture, with its score, name and prompt as the caption.
+        """
         name = os.path.basename(hit.path) if hit.path and hit.id == hit.path else hit.id
         caption = f"{hit.score:.2f}  {printable(str(name))}\n{printable(hit.prompt or '')}"
         return cls(hit.path, caption, time=hit.time)

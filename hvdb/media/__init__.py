@@ -3,8 +3,9 @@
 from hvdb.media.decode import Decoded, content_hash, decode
 from hvdb.media.file import MediaFile, open_media
 from hvdb.media.pairs import belong_together
-from hvdb.media.picture import MAX_PIXELS, Picture
+from hvdb.media.picture import Picture
 from hvdb.media.preprocess import Preprocess
+from hvdb.schema.limits import MAX_PIXELS
 
 __all__ = [
     "MAX_PIXELS",

@@ -10,9 +10,9 @@ from hvdb.media.formats.containers import video_container
 from hvdb.media.metadata import combine
 from hvdb.media.opening import as_image_errors, hash_of, open_source
 from hvdb.media.photo import Photo
-from hvdb.media.picture import MAX_PIXELS
 from hvdb.media.sketch import sketch
 from hvdb.media.video import Video
+from hvdb.schema.limits import MAX_PIXELS
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from hvdb.media.metadata.places import place_of
 from hvdb.media.metadata.sidecars import read_sidecars
 from hvdb.media.opening import as_image_errors, hash_of, open_source
 from hvdb.media.photo import Photo
-from hvdb.media.picture import MAX_PIXELS, Picture
+from hvdb.media.picture import Picture
 from hvdb.media.video import Video
 from hvdb.schema.facts import Facts
+from hvdb.schema.limits import MAX_PIXELS
 
 _LARGEST_IN_MEMORY = 32 << 20
 

@@ -18,8 +18,8 @@ from hvdb.media.metadata.claims import DateSource
 from hvdb.media.metadata.video_tags import LIVE_PHOTO_ID
 from hvdb.media.opening import as_image_errors, head_of, open_source
 from hvdb.media.photo import Photo
-from hvdb.media.picture import MAX_PIXELS
 from hvdb.media.video import Video
+from hvdb.schema.limits import MAX_PIXELS
 
 _HEADER_BYTES = 1 << 18
 _LONGEST_CLIP_SECONDS = 6  # a Live Photo's lasts about three

@@ -6,8 +6,6 @@ from PIL import Image
 
 from hvdb.errors import ImageError
 
-MAX_PIXELS = 268_435_456  # 16,384²: above the 200-megapixel sensors of phones
-
 Size = tuple[int, int]
 
 _TURN_BY_ORIENTATION = {

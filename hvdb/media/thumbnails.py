@@ -15,7 +15,15 @@ _LARGEST_CACHED = 512
 
 
 def to_jpeg(image: Image.Image, size: int) -> bytes:
-    """No larger than size × size, and with none of the original's metadata."""
+    """Encode an image as a JPEG with none of the original's metadata.
+
+    Args:
+        image: An RGB image.
+        size: The longest side, in pixels. A smaller image is not enlarged.
+
+    Returns:
+        The JPEG's bytes.
+    """
     small, buffer = image.copy(), BytesIO()
     small.info.clear()
     small.thumbnail((size, size), Image.Resampling.LANCZOS)

@@ -26,5 +26,4 @@ class Hit:
     time: float | None = None
 
     def scored(self, score: float, prompt: str | None = None) -> "Hit":
-        """A copy of the hit with this score and prompt."""
         return replace(self, score=score, prompt=prompt)

@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Failure:
-    """A file or a catalogue's row that should have been used, and could not be."""
+    """A file or a catalogue's row that should have been used, and could not be.
+
+    Attributes:
+        path: The file, or what the row names.
+        reason: Why. A row's begins with the catalogue's name and the line.
+    """
 
     path: str
     reason: str
@@ -13,7 +18,12 @@ class Failure:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A file or a folder that was left out on purpose."""
+    """A file or a folder that was left out on purpose.
+
+    Attributes:
+        path: The file or folder.
+        reason: The rule or the extension, in the same words for all that it leaves out.
+    """
 
     path: str
-    reason: str  # the rule or the extension: the same words for all that it leaves out
+    reason: str

@@ -93,7 +93,23 @@ def aligned_towers(source: str, backbone: Backbone, sentences: SentenceModel, ma
 def align(
     image: str, text: str, pairs: StrPath, out: StrPath, *, size: int = 112, device: Device = "auto"
 ) -> int:
-    """Fit the matrix, write a bundle to `out`, and return the number of images used."""
+    """Give an image model a text side, by fitting a matrix on captioned images.
+
+    Args:
+        image: The image backbone's name or folder.
+        text: The sentence model's name or folder.
+        pairs: A table of image paths and captions.
+        out: A new folder for the model.
+        size: The side of the images that the backbone sees, in pixels.
+        device: "auto", "cpu" or "cuda".
+
+    Returns:
+        The number of images that were used.
+
+    Raises:
+        InputError: The table cannot be used, or `out` is not empty.
+        ModelError: A model cannot be fetched or exported.
+    """
     out = require_vacant(out)
     captions = read_captions(pairs)
     where = torch_device(device)

@@ -47,7 +47,22 @@ def train(
     resume: bool = False,
     device: Device = "auto",
 ) -> TrainReport:
-    """Fine-tune a backbone with a metric head. `out` gets a bundle, a checkpoint, a report and a curve."""
+    """Fine-tune a backbone with a metric head, on labelled images.
+
+    Args:
+        data: A folder with a subfolder for each class, a table of paths and labels, or a known data set.
+        out: A new folder. It gets the model, a checkpoint, a report and a chart of the run.
+        settings: The backbone, the head and the schedule.
+        resume: Whether to go on from the checkpoint in `out`.
+        device: "auto", "cpu" or "cuda".
+
+    Returns:
+        The losses, and the scores on held-out images.
+
+    Raises:
+        InputError: The data or a setting cannot be used, or `out` is not empty.
+        TrainingError: Training cannot start, or gave NaN.
+    """
     settings, folder, where = settings or TrainSettings(), Path(out).absolute(), torch_device(device)
     notes = _earlier_run(folder, resume)
     dataset = load_dataset(data, settings.label, settings.seed)

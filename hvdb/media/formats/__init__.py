@@ -8,7 +8,7 @@ from PIL import Image
 from hvdb.media.color_spaces import ColorSpace
 from hvdb.media.formats.boxes import metadata_in_uuid_boxes
 from hvdb.media.opening import head_of
-from hvdb.media.picture import MAX_PIXELS
+from hvdb.schema.limits import MAX_PIXELS
 
 _PILLOW_FORMATS = ("JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000")
 _NOT_THIS_FORMAT = (SyntaxError, IndexError, TypeError, struct.error)  # as Pillow's plugins say it
