@@ -17,10 +17,15 @@ MAX_PROMPT_LENGTH = 10_000
 
 @dataclass(frozen=True)
 class Prompts:
-    """Each group holds wordings of one value. Their embeddings are averaged, and the first one names it."""
+    """The texts that a notion is learned from.
+
+    Attributes:
+        groups: For each value, its wordings. Their embeddings are averaged, and the first one names it.
+        name: Offered as the notion's name.
+    """
 
     groups: tuple[tuple[str, ...], ...]
-    name: str | None = None  # offered as the notion's name
+    name: str | None = None
 
     def __post_init__(self) -> None:
         _require_at_most(len(self.groups))
@@ -45,6 +50,9 @@ class Prompts:
         Args:
             texts: One for each value. Blanks are left out, and so are repeats in any letter case.
             name: Offered as the notion's name.
+
+        Returns:
+            The distinct prompts.
 
         Raises:
             InputError: There are fewer than two, or too many.
@@ -81,6 +89,9 @@ class Prompts:
             values: The words in which the prompts differ.
             name: Offered as the notion's name.
 
+        Returns:
+            For each value, a group of its wordings.
+
         Raises:
             InputError: A template lacks {}, or there are too few or too many templates or values.
         """
@@ -98,6 +109,9 @@ class Prompts:
         Args:
             preset: Its name, such as "colors".
             subject: What the pictures show, such as "car", in place of the preset's own word.
+
+        Returns:
+            The prompts, named after the preset.
 
         Raises:
             NotFoundError: There is no such preset.
