@@ -32,7 +32,11 @@ Vector = Annotated[
 ]
 Where = Annotated[
     list[str] | None,
-    Option(metavar="EXPR", help="Only points like color=red,blue or color!=red or 'year>=2012'. Repeatable."),
+    Option(
+        metavar="EXPR",
+        help="Only assets like color=red,blue or color!=red or 'year>=2012' or name~shirt (contains) "
+        "or color= (blank), in any case and accents. Repeatable.",
+    ),
 ]
 Notions = Annotated[
     list[str] | None,

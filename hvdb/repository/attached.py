@@ -9,7 +9,7 @@ from hvdb.ports import FieldKind, Payload, PointId
 from hvdb.repository.base import Fields, Repository, StoredFile, parse_point_id
 from hvdb.schema.columns import kind_of
 from hvdb.schema.hit import Hit
-from hvdb.schema.payload import lookup
+from hvdb.schema.payload import ITS_FOLDERS, ITS_NAME, lookup
 from hvdb.schema.record import Adoption
 
 
@@ -18,7 +18,7 @@ class AttachedRepository(Repository):
     has_random_ids = False  # they may follow the owner's catalogue
 
     def fields(self) -> Fields:
-        """Those that the first thousand points have."""
+        """Those that the first thousand points have, with `name` and `folder` if they have paths."""
         fields: dict[str, tuple[FieldPath, FieldKind]] = {}
         for points in islice(self.store.scroll(batch=500), 2):
             for payload in points.payloads:
@@ -26,6 +26,11 @@ class AttachedRepository(Repository):
                     name = ".".join(path).lower()
                     if name not in fields or kind == "float":
                         fields[name] = path, kind
+        path_field = (self.record.adoption or Adoption()).path_field or "path"
+        for path, kind in list(fields.values()):
+            if kind == "text" and ".".join(path) == path_field:
+                fields.setdefault("name", ((*path, ITS_NAME), "text"))
+                fields.setdefault("folder", ((*path, ITS_FOLDERS), "text"))
         return fields
 
     def first_parts(self) -> Filter:

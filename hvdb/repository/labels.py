@@ -2,18 +2,31 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError
-from hvdb.filters import Filter
+from hvdb.filters import FieldPath, Filter
 from hvdb.ports import Payload, PointId
 from hvdb.repository.base import Repository
 from hvdb.repository.where import NARROW, find_field
-from hvdb.schema.payload import FOLDERS, lookup
+from hvdb.repository.where.readings import file_name
+from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, KIND, lookup
 
 MAX_ASSETS = 1_000_000
+
+
+def field_value(repository: Repository, field: FieldPath, id: PointId, payload: Payload) -> Any:
+    """A point's value of a field from `find_field`, stored or not. None is a blank."""
+    if field[-1] == ITS_NAME:
+        return file_name(repository.to_hit(id, payload).path or "") or None
+    if field == FOLDERS or field[-1] == ITS_FOLDERS:
+        return os.path.basename(os.path.dirname(repository.to_hit(id, payload).path or "")) or None
+    if field == KIND:
+        return lookup(payload, KIND) or "photo"
+    return lookup(payload, field)
 
 
 def label_reader(repository: Repository, label: str) -> Callable[[PointId, Payload], str]:
@@ -21,10 +34,7 @@ def label_reader(repository: Repository, label: str) -> Callable[[PointId, Paylo
     field, _ = find_field(label, {"folder": (FOLDERS, "text"), **repository.fields()})
 
     def read(id: PointId, payload: Payload) -> str:
-        if field == FOLDERS:
-            path = repository.to_hit(id, payload).path or ""
-            return os.path.basename(os.path.dirname(path))
-        value = lookup(payload, field)
+        value = field_value(repository, field, id, payload)
         if isinstance(value, list):
             return ", ".join(map(str, value))
         return "" if value is None else str(value)

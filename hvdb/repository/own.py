@@ -15,6 +15,7 @@ from hvdb.repository.record import read_record, write_record
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import (
     HASH,
+    NAME,
     OWN,
     OWN_FIELDS,
     PART_NUMBER,
@@ -87,7 +88,8 @@ class OwnRepository(Repository):
 
     def index_fields(self) -> None:
         for path, kind in OWN_FIELDS.values():
-            self.store.index_field(path, kind)
+            if path != NAME:
+                self.store.index_field(path, kind)
         if self.record.format > ONE_PART_FORMAT:
             self.store.index_field(PART_NUMBER, "integer")
 

@@ -18,16 +18,32 @@ PATH = (OWN, "path")
 HASH = (OWN, "hash")
 FOLDERS = (OWN, "folders")
 PART_NUMBER = (OWN, "part")  # absent from a first part
+CAMERA = (OWN, "camera")
+PLACE = (OWN, "place")
+KEYWORDS = (OWN, "keywords")
+RATING = (OWN, "rating")
+KIND = (OWN, "kind")  # absent from a photo
+LATER_FACTS = (PLACE, KEYWORDS, RATING, KIND)  # the release 0.1.0 stored none of them
 
-# What a filter can name, besides the user's columns. Each has an index.
+# After the path of a field that holds files' paths, these name what is read from it and not stored.
+ITS_NAME = "<name>"
+ITS_FOLDERS = "<folders>"
+NAME = (*PATH, ITS_NAME)
+
+# What a filter can name, besides the user's columns. Each that is stored has an index.
 OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
     "path": (PATH, "text"),
     "folder": (FOLDERS, "text"),
     "taken": ((OWN, "taken"), "date"),
-    "camera": ((OWN, "camera"), "text"),
+    "camera": (CAMERA, "text"),
     "width": ((OWN, "width"), "integer"),
     "height": ((OWN, "height"), "integer"),
     "hash": (HASH, "text"),
+    "name": (NAME, "text"),
+    "place": (PLACE, "text"),
+    "keyword": (KEYWORDS, "text"),
+    "rating": (RATING, "integer"),
+    "kind": (KIND, "text"),
 }
 
 _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001")  # stored ids depend on this

@@ -1,0 +1,84 @@
+"""The distinct texts that a field holds, from its index where there is one."""
+
+from typing import NamedTuple
+
+from hvdb.filters import FieldPath, Filter, Not, OneOf
+from hvdb.ports import ListingValues, PointId, Store
+from hvdb.schema.payload import CAMERA, HASH, KIND, LATER_FACTS, lookup
+
+MAX_VALUES = 1_000_000
+
+# Without an index the values come from points: a few if the usual spellings can stand in for the rest,
+# and many if the filter would otherwise be refused.
+FEW_POINTS = 5_000
+MANY_POINTS = 100_000
+_PAGE = 500
+_POINTS_BEFORE_SKIPPING = 1_000
+_MAX_SKIPPED_VALUES = 5_000  # they travel with each request
+
+# No point passes this, which every collection of hvdb's can tell from an index.
+NOTHING = OneOf(HASH, [""])
+
+
+class Listing(NamedTuple):
+    values: list[str]
+    gap: str = ""  # why the field may hold more, if it may
+
+
+class StoredValues:
+    """Serves one filter, and asks the store about each field once."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._listed: dict[tuple[FieldPath, int], list[str] | None] = {}
+
+    def of(self, path: FieldPath, max_points: int) -> Listing:
+        """The field's texts. If it has no index, up to `max_points` points are read for them."""
+        if self.predates(path):
+            return Listing([])
+        values = self._from_index(path, MAX_VALUES + 1)
+        if values is None:
+            return self._from_points(path, max_points)
+        if len(values) > MAX_VALUES:
+            return Listing(values, f"has more than {MAX_VALUES:,} different values")
+        return Listing(values)
+
+    def predates(self, path: FieldPath) -> bool:
+        """Whether the field is one that 0.1.0 did not store, and no later ingest has touched the collection.
+
+        An ingest indexes all of hvdb's fields before it writes, so then no point has the field.
+        """
+        if path not in LATER_FACTS:
+            return False
+        return self._from_index(KIND, 1) is None and self._from_index(CAMERA, 1) is not None
+
+    def _from_index(self, path: FieldPath, limit: int) -> list[str] | None:
+        if (path, limit) not in self._listed and isinstance(self.store, ListingValues):
+            self._listed[path, limit] = self.store.distinct_values(path, limit)
+        return self._listed.get((path, limit))
+
+    def _from_points(self, path: FieldPath, max_points: int) -> Listing:
+        """The store skips the points whose value is known, so a field with few values takes few pages."""
+        values: set[str] = set()
+        skipping: Filter = []
+        start: PointId | None = None
+        points_read, has_lists = 0, False
+        while points_read <= max_points and len(values) <= MAX_VALUES:
+            page = next(self.store.scroll(skipping, batch=_PAGE, start=start), None)
+            # A scroll includes its start, and a store may give fewer points than it was asked for.
+            if not page or page.ids == [start]:
+                return Listing(sorted(values))
+            points_read += len(page) - (page.ids[0] == start)
+            start = page.ids[-1]
+            for payload in page.payloads:
+                value = lookup(payload, path)
+                has_lists |= isinstance(value, list)
+                items = value if isinstance(value, list) else [value]
+                values.update(item for item in items if isinstance(item, str))
+            if has_lists:  # a list with one known item may also hold a new one
+                skipping = []
+            elif points_read >= _POINTS_BEFORE_SKIPPING and 0 < len(values) <= _MAX_SKIPPED_VALUES:
+                skipping = [Not(OneOf(path, sorted(values)))]
+        return Listing(
+            sorted(values), f"has no keyword index, and {max_points:,} points did not show all its values"
+        )
