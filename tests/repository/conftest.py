@@ -7,6 +7,16 @@ from released.shop import SITE
 sys.path.append(str(SITE))  # installs the store that was written for 0.1.0
 
 
+@pytest.fixture
+def memory():
+    """A database in that store, which is the quickest to make, and refuses all that 0.1.0 did not know."""
+    from released_checks import REFUSALS
+
+    REFUSALS.clear()
+    yield f"released://{uuid.uuid4().hex}"
+    assert not REFUSALS
+
+
 @pytest.fixture(params=["edge", "local mode", "loopback", "plugin of 0.1.0"])
 def database(request, tmp_path):
     """Two stores that list a field's values, and two that cannot."""
@@ -19,8 +29,4 @@ def database(request, tmp_path):
 
         yield QdrantClient(":memory:")
     else:
-        from released_checks import REFUSALS
-
-        REFUSALS.clear()
-        yield f"released://{uuid.uuid4().hex}"
-        assert not REFUSALS
+        yield request.getfixturevalue("memory")

@@ -60,14 +60,16 @@ EXPECTED = {
     "GROSSE>=38": "ac", unicodedata.normalize("NFD", "größe=0"): "b", "größe=": "de", "größe!=": "abc",
     "price!=": "ae", "sale=": "cde", "sale!=": "ab", "sale=NO": "b", "added!=": "bc", "added=": "ade",
     "tags=SALE": "ab", "tags!=sale": "cde", "tags~sale": "abc", "tags=": "de",
-    "camera=canon  eos 20d": "a", "camera~eos": "a", "camera!=": "a", "hash=AB12": "a", "hash=ab12,cd34": "ae",
+    "camera=canon  eos 20d": "a", "camera~eos": "a", "camera!=": "a",
+    "hash=AB12": "a", "hash=ab12,cd34": "ae",
     "folder=rome": "ac", "folder=Zürich": "b", "folder=zurich/": "b", "folder=/P/rome/DAY 2/": "c",
-    "folder=/p/Zürich": "b", "folder~rome/day": "c", "folder=rom": "", "folder=caf\udce9": "d", "folder=": "e",
+    "folder=/p/Zürich": "b", "folder~rome/day": "c", "folder=rom": "", "folder=caf\udce9": "d",
+    "folder=": "e",
     "path=/p/Rome/Blue Shirt.JPG": "a", "path=/p/zürich/shirts/cap.jpg": "b", "path~/rome/": "ac",
     "name~shirt": "ac", "name=blue shirt.jpg": "a", "name=cap,x": "bd", "name~.jpg": "abd",
     "name!~.jpg": "ce", "name~.": "abcd", "name=": "e", "name=shirts": "",
-    "place=utah": "a", "place=moab,switzerland": "ab", "place=tromso": "c", "place~united": "a", "place=": "de",
-    "keyword=familia": "a", "keyword!=sea": "bcde", "keyword!=": "a",
+    "place=utah": "a", "place=moab,switzerland": "ab", "place=tromso": "c", "place~united": "a",
+    "place=": "de", "keyword=familia": "a", "keyword!=sea": "bcde", "keyword!=": "a",
     "rating>=1": "a", "rating=0": "b", "rating=": "cde",
     "kind=Video": "c", "kind=photo": "abde", "kind!=photo": "c", "kind=photo,video": "abcde", "kind~vid": "c",
     "kind=": "", "kind!=": "abcde", "kind=film": "", "brand=\ud800": "",
@@ -122,15 +124,16 @@ def test_a_value_that_matches_nothing_gets_the_nearest(database, caplog):
         assert not caplog.messages
 
 
-def test_the_nearest_numbers_among_many(library, tmp_path, caplog):
-    ingest_array(library, np.ones((1500, 2)), tmp_path, stock=range(0, 3000, 2))
-    assert not everything(library, "stock=1001")
+def test_the_nearest_numbers_among_many(memory, tmp_path, caplog):
+    with hvdb.open(memory) as photos:
+        ingest_array(photos, np.ones((1500, 2)), tmp_path, stock=range(0, 3000, 2))
+        assert not everything(photos, "stock=1001")
     assert "values: 1000, 1002." in caplog.text
 
 
-def test_the_command_line_warns_and_succeeds(cli, db):
-    fill(db).close()
-    outcome = cli("search", "-c", "test", "--id", "a", "--where", "place=Norwey", "--json")
+def test_the_command_line_warns_and_succeeds(cli, memory):
+    fill(memory).close()
+    outcome = cli("search", "--db", memory, "-c", "test", "--id", "a", "--where", "place=Norwey", "--json")
     assert outcome.json["hits"] == []
     assert "Warning: No value of 'place' is 'Norwey'. The nearest values: 'Norway'" in outcome.err
 
@@ -152,29 +155,21 @@ def test_the_command_line_warns_and_succeeds(cli, db):
         ("keywords=sea", "Did you mean 'keyword'"),
     ],
 )
-def test_a_bad_expression_is_explained(in_memory, where, message):
-    with pytest.raises(InputError, match=message):
-        in_memory.browse(where=where)
+def test_a_bad_expression_is_explained(memory, where, message):
+    with fill(memory) as photos, pytest.raises(InputError, match=message):
+        photos.browse(where=where)
 
 
-@pytest.fixture
-def in_memory():
-    from qdrant_client import QdrantClient
-
-    with fill(QdrantClient(":memory:")) as photos:
-        yield photos
-
-
-def test_a_column_wins_a_clash_and_may_have_any_name(db):
+def test_a_column_wins_a_clash_and_may_have_any_name(memory):
     columns = {"name": "Mug", "kind": "cup", "size ~ cm": "9", "new!": "a=b", "résumé": "x", "resumé": "y"}
     assets = {"a": (columns, Part(path="/p/cap.jpg")), "b": ({}, Part(path="/p/mug.jpg"))}
-    with fill(db, assets, dict.fromkeys(columns, "text")) as photos:
+    with fill(memory, assets, dict.fromkeys(columns, "text")) as photos:
         for where in (
             "name=mug",
             "kind=CUP",
             "size ~ cm=9",
             "new! = a=b",
-            "new!~a=b",
+            "new! ~a=b",
             "RÉSUMÉ=x",
             "resumé=y",
         ):
@@ -185,28 +180,29 @@ def test_a_column_wins_a_clash_and_may_have_any_name(db):
             photos.browse(where="size=9")
 
 
-def test_a_relative_path_is_read_from_the_current_folder(db, tmp_path):
+def test_a_relative_path_is_read_from_the_current_folder(memory, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     assets = {
         "a": ({}, Part(path=f"{tmp_path}/Trips/{MAC_ZURICH}/1.jpg")),
         "b": ({}, Part(path="/Trips/2.jpg")),
     }
-    with fill(db, assets) as photos:
+    with fill(memory, assets) as photos:
         for where in ("folder=./trips", "folder=trips/zürich/", "path=trips/Zürich/1.JPG", "path~./trips"):
             assert found(photos, where) == "a", where
 
 
-def test_fields_that_are_not_stored_serve_as_labels(db):
-    fill(db).close()
-    with closing(registry.open_store(db, "test", hvdb.Connection())) as store:
+def test_fields_that_are_not_stored_serve_as_labels(memory):
+    fill(memory).close()
+    with closing(registry.open_store(memory, "test", hvdb.Connection())) as store:
         repository = Opener(store, "test").to_read()
         labels = {name: sorted(labelled_assets(repository, name)[1]) for name in ("Kind", "name")}
     assert labels["Kind"] == ["photo"] * 4 + ["video"]
     assert labels["name"] == ["Blue Shirt.JPG", "cap.jpg", "t-shirt.mp4", "x.jpg"]
 
 
-def test_past_the_limit_on_values(db, monkeypatch, caplog):
+def test_past_the_limit_on_values(server, monkeypatch, caplog):
     monkeypatch.setattr("hvdb.repository.where.values.MAX_VALUES", 1)
-    with fill(db) as photos:
+    with fill(server.url) as photos:
         assert found(photos, "brand=acme") == "e"
         assert "has more than 1 different values" in caplog.text
         for where in ("brand~acme", "brand=", "name=cap"):
@@ -218,7 +214,7 @@ def test_strict_mode_that_cuts_a_list_short_loses_nothing(server):
     with fill(server.url):
         server.strict = {"max_query_limit": 2, "condition_max_size": 2}
     with hvdb.open(server.url, "test") as photos:
-        for where in ("place=utah", "brand!=mcqueen", "name~shirt", "rating>=1", "kind=video", "tags="):
+        for where in ("place=utah", "brand!~queen", "name~shirt", "rating>=1", "kind=video", "tags="):
             assert found(photos, where) == EXPECTED[where], where
 
 
@@ -254,14 +250,14 @@ def test_spellings_are_equal_only_within_their_group():
     assert fold("か") not in fold("が") and fold("서우") not in fold("서울")
 
 
-def test_random_lists_against_their_known_groups(db):
+def test_random_lists_against_their_known_groups(memory):
     chance = random.Random(0)
     groups = {f"k{n}": chance.sample(range(len(SPELLINGS)), chance.randrange(4)) for n in range(120)}
     assets = {
         key: ({"tags": [chance.choice(SPELLINGS[group]) for group in own]} if own else {}, Part())
         for key, own in groups.items()
     }
-    with fill(db, assets) as photos:
+    with fill(memory, assets) as photos:
         for _ in range(40):
             asked = chance.sample(range(len(SPELLINGS)), chance.randrange(1, 3))
             typed = ",".join(chance.choice(SPELLINGS[group]) for group in asked)
@@ -280,7 +276,8 @@ def test_random_lists_against_their_known_groups(db):
         ),
     ],
 )
-def test_a_catalogue_as_a_shop_writes_it(library, tmp_path, rows, expected):
+def test_a_catalogue_as_a_shop_writes_it(memory, tmp_path, rows, expected):
     (tmp_path / "rows.csv").write_text(rows)
-    library.ingest_vectors(np.eye(3), hvdb.Metadata(tmp_path / "rows.csv", "id"))
-    assert {where: found(library, where) for where in expected} == expected
+    with hvdb.open(memory) as photos:
+        photos.ingest_vectors(np.eye(3), hvdb.Metadata(tmp_path / "rows.csv", "id"))
+        assert {where: found(photos, where) for where in expected} == expected
