@@ -214,7 +214,7 @@ def test_strict_mode_that_cuts_a_list_short_loses_nothing(server):
     with fill(server.url):
         server.strict = {"max_query_limit": 2, "condition_max_size": 2}
     with hvdb.open(server.url, "test") as photos:
-        for where in ("place=utah", "brand!~queen", "name~shirt", "rating>=1", "kind=video", "tags="):
+        for where in ("place=utah", "brand!~queen", "name~shirt", "rating>=1", "kind=Video", "tags="):
             assert found(photos, where) == EXPECTED[where], where
 
 

@@ -57,6 +57,8 @@ def test_an_attached_collection(database, indexed, caplog):
         assert not caplog.messages
         assert found(products, "town=paris") == []
         assert "nearest values: 'Paris, France'" in caplog.text
+        assert found(products, "tags=sael") == []
+        assert "nearest values: 'Sale'," in caplog.text
 
 
 def test_an_attached_collection_gets_no_index(server):

@@ -8,6 +8,7 @@ from hvdb.repository.where.folding import fold
 from hvdb.text import restored
 
 _OFFERED = 3
+_SHORTLIST = 200
 _MAX_LENGTH = 120  # of a text that is compared or shown
 
 
@@ -16,11 +17,11 @@ def nearest_texts(typed: str, texts: Iterable[str]) -> list[str]:
     from rapidfuzz import fuzz, process
 
     by_folded = {fold(text)[-_MAX_LENGTH:]: text for text in sorted(set(texts), reverse=True) if text.strip()}
-    # WRatio also rewards a part of a text: "eos 20d" is near "Canon EOS 20D".
-    ranked = process.extract(
-        fold(typed)[-_MAX_LENGTH:], sorted(by_folded), scorer=fuzz.WRatio, limit=_OFFERED
-    )
-    return [by_folded[folded] for folded, _, _ in ranked]
+    wanted = fold(typed)[-_MAX_LENGTH:]
+    # WRatio also rewards a part of a text: "eos 20d" is near "Canon EOS 20D". A whole one is nearer still.
+    shortlist = process.extract(wanted, sorted(by_folded), scorer=fuzz.WRatio, limit=_SHORTLIST)
+    scores = {folded: score + fuzz.ratio(wanted, folded) for folded, score, _ in shortlist}
+    return [by_folded[folded] for folded in sorted(scores, key=scores.__getitem__, reverse=True)[:_OFFERED]]
 
 
 def warn_of_no_match(expression: Expression, typed: str, nearest: Sequence[object]) -> None:

@@ -35,9 +35,10 @@ def text_condition(repository: Repository, stored: StoredValues, expression: Exp
         warn_of_unread_field(expression)
         return NOTHING
     if listing.gap and not can_guess:
+        name = "path" if path == PATH else expression.name if path == expression.path else ".".join(path)
         raise InputError(
-            f"The filter {expression.typed!r} needs every value of {'.'.join(path)!r}, which {listing.gap}. "
-            "A test with = and a whole value works on any stored field."
+            f"The filter {expression.typed!r} needs every value of {name!r}, which {listing.gap}. "
+            f"Give a whole value of {name!r}, with =."
         )
     if expression.test == "filled":
         passing = [value for value in listing.values if value.strip()]
