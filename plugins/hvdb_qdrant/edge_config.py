@@ -9,7 +9,7 @@ import qdrant_edge as edge
 
 from hvdb.files import write_atomically
 from hvdb.ports import FieldKind, Layout, VectorSpec
-from hvdb_qdrant.common import BALL_GRAPH_LINKS, SCHEMA_TYPES
+from hvdb_qdrant.common import BALL_GRAPH_LINKS, SCHEMA_TYPES, Effort
 from hvdb_qdrant.edge_files import described_vectors, read_json
 
 
@@ -53,9 +53,16 @@ def field_index(kind: FieldKind) -> tuple[Any, Any]:
     return getattr(edge.PayloadSchemaType, name), parameters
 
 
-def search_params(breadth: int, *, exact: bool) -> edge.SearchParams:
-    # ACORN keeps recall up when a filter rejects most of a node's neighbours.
-    return edge.SearchParams(hnsw_ef=breadth, exact=exact, acorn=edge.AcornSearchParams(enable=True))
+def search_params(effort: Effort, *, exact: bool) -> edge.SearchParams:
+    """The settings of a search. An exact one reads no graph and no quantized codes."""
+    return edge.SearchParams(
+        hnsw_ef=effort.breadth,
+        exact=exact,
+        quantization=edge.QuantizationSearchParams(
+            ignore=effort.ignores_quantization or exact, rescore=True, oversampling=effort.oversampling
+        ),
+        acorn=edge.AcornSearchParams(enable=True, max_selectivity=effort.acorn_below),
+    )
 
 
 def vector_specs(description: Any) -> dict[str, VectorSpec]:
@@ -69,20 +76,23 @@ def read_vectors(shard: Path) -> dict[str, VectorSpec]:
     return vector_specs(read_json(shard / "edge_config.json"))
 
 
-def lacks_graph_settings(shard: Path) -> bool:
-    """Whether a vector of a ball would get the ordinary graph. Edge's call to add one takes no settings."""
-    return bool(_balls_without_settings(read_json(shard / "edge_config.json")))
+def lacking_graph_settings(shard: Path) -> set[str]:
+    """The vectors of a ball that get the ordinary graph. Edge's call to add one takes no settings."""
+    return set(_balls_without_settings(read_json(shard / "edge_config.json")))
 
 
 def add_graph_settings(shard: Path) -> None:
     """Give those vectors a ball's graph. The shard must be closed."""
     file = shard / "edge_config.json"
     config = read_json(file)
-    for vector in _balls_without_settings(config):
+    for vector in _balls_without_settings(config).values():
         vector["hnsw_config"] = config["hnsw_config"] | {"m": BALL_GRAPH_LINKS}
     write_atomically(file, json.dumps(config).encode())
 
 
-def _balls_without_settings(config: Any) -> list[Any]:
-    vectors = described_vectors(config).values()
-    return [each for each in vectors if each["distance"] == "Euclid" and not each.get("hnsw_config")]
+def _balls_without_settings(config: Any) -> dict[str, Any]:
+    return {
+        name: vector
+        for name, vector in described_vectors(config).items()
+        if vector["distance"] == "Euclid" and not vector.get("hnsw_config")
+    }
