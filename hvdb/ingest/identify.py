@@ -20,8 +20,8 @@ from hvdb.ingest.pairing import find_destinations
 from hvdb.ingest.places import Parts, Place, paths_of, places_of
 from hvdb.schema.asset import Asset
 from hvdb.schema.columns import merge_columns
+from hvdb.schema.listing import Listing
 from hvdb.schema.payload import point_id
-from hvdb.tables.catalogue import Listing
 
 
 @dataclass(frozen=True)

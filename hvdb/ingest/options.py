@@ -1,9 +1,11 @@
 """How an ingest is to run."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 import xxhash
 
@@ -13,10 +15,12 @@ from hvdb.ports import Layout, PrecisionChoice, Store
 from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.sources import Source
-from hvdb.tables.catalogue import Catalogue, Metadata
+
+if TYPE_CHECKING:
+    from hvdb.tables.catalogue import Catalogue, Metadata
 
 Paths = StrPath | Iterable[StrPath]
-MetadataSource = Metadata | StrPath | Iterable[Mapping[str, object]]
+MetadataSource: TypeAlias = "Metadata | StrPath | Iterable[Mapping[str, object]]"
 Confirm = bool | Callable[[str], bool]
 
 
@@ -64,6 +68,8 @@ class IngestKeywords(TypedDict, total=False):
 
 
 def open_catalogue(store: Store, source: MetadataSource, *, needs_paths: bool) -> Catalogue:
+    from hvdb.tables.catalogue import Catalogue, Metadata  # an ingest without one starts sooner
+
     metadata = source if isinstance(source, Metadata) else Metadata(source)
     return Catalogue(metadata, stored_kinds(store), needs_paths=needs_paths, stored_forms=stored_forms(store))
 

@@ -19,8 +19,8 @@ from hvdb.ports import Store
 from hvdb.repository.assets import assets_at_paths, assets_with_keys
 from hvdb.schema.asset import Asset
 from hvdb.schema.columns import merge_columns, same_values
+from hvdb.schema.listing import Listing
 from hvdb.sources.folders import File, is_under
-from hvdb.tables.catalogue import Listing
 
 
 class Job(NamedTuple):
@@ -80,8 +80,9 @@ def new_plan() -> Iterator[Plan]:
 
 def look_up(store: Store, batch: Sequence[Wanted]) -> Stored:
     """By key first, which is much quicker, and by path for the rest."""
-    by_key = assets_with_keys(store, map(_key, batch))
-    others = [each.files[0].path for each in batch if not _id(each) and _key(each) not in by_key]
+    keys = list(map(_key, batch))
+    by_key = assets_with_keys(store, keys)
+    others = [key for key, each in zip(keys, batch, strict=True) if key not in by_key and not _id(each)]
     by_path = defaultdict(list)
     for asset in assets_at_paths(store, others).values():
         for path in paths_of(asset.parts):
@@ -100,11 +101,7 @@ class Planner:
         assets, listing = self._assets(wanted, stored), wanted.listing
         if not assets:
             return assets, Job(*wanted)
-        stale = tuple(
-            file
-            for file in wanted.files
-            if self.reread or not all(_is_current(asset, file) for asset in assets)
-        )
+        stale = tuple(file for file in wanted.files if self.reread or not _are_current(assets, file))
         if listing is None:
             return assets, Job(stale, None) if stale else None
         is_current = all(same_values(merge_columns(a.columns, listing.columns), a.columns) for a in assets)
@@ -144,13 +141,12 @@ def _key(wanted: Wanted) -> str:
     return _id(wanted) or wanted.files[0].path
 
 
-def _is_current(asset: Asset, file: File) -> bool:
-    parts = [part for part in asset.parts if part.path == file.path and not part.displaced]
-    return (
-        bool(parts)
-        and not asset.missing_parts
-        and all(
-            is_unwritten(part, file) and part.sidecar_stamp == file.sidecar_stamp and not part.replaces
-            for part in parts
-        )
-    )
+def _are_current(assets: list[Asset], file: File) -> bool:
+    for asset in assets:
+        parts = [part for part in asset.parts if part.path == file.path and not part.displaced]
+        if not parts or asset.missing_parts:
+            return False
+        for part in parts:
+            if not is_unwritten(part, file) or part.sidecar_stamp != file.sidecar_stamp or part.replaces:
+                return False
+    return True

@@ -20,8 +20,8 @@ from hvdb.ingest.report import Tally
 from hvdb.ingest.surroundings import Surroundings
 from hvdb.repository.own import OwnRepository
 from hvdb.schema.asset import Part
+from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure
-from hvdb.tables.catalogue import Listing
 
 ReadAgain = Callable[[list[Part]], dict[str, Reading]]
 

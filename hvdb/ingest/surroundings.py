@@ -9,7 +9,7 @@ from hvdb.ingest.places import Parts, Place, places_of
 from hvdb.ports import Store
 from hvdb.repository.assets import assets_at_paths, assets_with_hashes, assets_with_keys
 from hvdb.schema.asset import Asset, Part
-from hvdb.tables.catalogue import Listing
+from hvdb.schema.listing import Listing
 
 
 class Surroundings:

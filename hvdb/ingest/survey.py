@@ -1,8 +1,10 @@
 """What an ingest is asked to store: the files under its sources, and what a catalogue says of them."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from more_itertools import map_reduce, unique_everseen
 
@@ -10,10 +12,13 @@ from hvdb.ingest.links import Spelling
 from hvdb.ingest.options import IngestOptions
 from hvdb.media import belong_together
 from hvdb.progress import log
+from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure, Skipped
 from hvdb.schema.sources import Source
 from hvdb.sources.folders import File, Scan
-from hvdb.tables.catalogue import Catalogue, Listing
+
+if TYPE_CHECKING:
+    from hvdb.tables.catalogue import Catalogue
 
 
 class Wanted(NamedTuple):

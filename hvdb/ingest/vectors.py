@@ -26,8 +26,9 @@ from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
+from hvdb.schema.listing import Listing
 from hvdb.schema.record import Record
-from hvdb.tables.catalogue import Listing, Metadata
+from hvdb.tables.catalogue import Metadata
 
 MAX_DIM = 8192
 _BATCH = 512

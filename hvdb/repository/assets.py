@@ -18,8 +18,7 @@ def under(path: str) -> Filter:
 
 
 def stored_parts(store: Store, where: Filter = ()) -> Iterator[StoredPart]:
-    for points in store.scroll(where, batch=2048):
-        yield from map(from_payload, points.payloads)
+    return _parts_in(store.scroll(where, batch=2048))
 
 
 def assets_with_keys(store: Store, keys: Iterable[str]) -> dict[str, Asset]:
@@ -41,27 +40,30 @@ def _matching(store: Store, field: FieldPath, values: Iterable[str]) -> Iterator
 
 def _whole_assets(store: Store, found: Iterable[Points]) -> dict[str, Asset]:
     """The assets that the points belong to, by key."""
-    parts: dict[str, dict[int, StoredPart]] = defaultdict(dict)
-
-    def add(batches: Iterable[Points]) -> None:
-        for points in batches:
-            for stored in map(from_payload, points.payloads):
-                parts[stored.key][stored.number] = stored
-
-    add(found)
+    assets: dict[str, Asset] = {}
+    several: dict[str, dict[int, StoredPart]] = defaultdict(dict)
+    for stored in _parts_in(found):
+        if stored.total == 1:
+            assets[stored.key] = Asset(stored.key, stored.columns, (stored.part,))
+        else:
+            several[stored.key][stored.number] = stored
     others = [
         point_id(key, number)
-        for key, known in parts.items()
+        for key, known in several.items()
         for number in range(next(iter(known.values())).total)
         if number not in known
     ]
-    add(store.retrieve(batch) for batch in chunked(others, 1024))
-    return {key: _assemble(key, known) for key, known in parts.items()}
+    for stored in _parts_in(store.retrieve(batch) for batch in chunked(others, 1024)):
+        several[stored.key][stored.number] = stored
+    return assets | {key: _assemble(key, known) for key, known in several.items()}
+
+
+def _parts_in(batches: Iterable[Points]) -> Iterator[StoredPart]:
+    for points in batches:
+        yield from map(from_payload, points.payloads)
 
 
 def _assemble(key: str, parts: dict[int, StoredPart]) -> Asset:
     in_order = [parts[number] for number in sorted(parts)]
-    expected = max(stored.total for stored in in_order)
-    return Asset(
-        key, in_order[0].columns, tuple(stored.part for stored in in_order), expected - len(in_order)
-    )
+    missing = max(stored.total for stored in in_order) - len(in_order)
+    return Asset(key, in_order[0].columns, tuple(stored.part for stored in in_order), missing)

@@ -1,5 +1,6 @@
 """How a part is stored: its point's id, and a payload with the user's columns beside hvdb's own fields."""
 
+import hashlib
 import os
 import uuid
 from functools import lru_cache
@@ -46,7 +47,7 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
     "kind": (KIND, "text"),
 }
 
-_KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001")  # stored ids depend on this
+_KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids depend on this
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
 _BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "sidecar_stamp", "vector_hash", "replaces")
@@ -67,7 +68,7 @@ def point_id(key: str, part_number: int = 0) -> str:
 
     The ids of an asset's parts differ only in their last digits, so a search can group them unread.
     """
-    first = str(uuid.uuid5(_KEYS, storable(key).encode(errors="replace").decode()))
+    first = _uuid5(storable(key).encode(errors="replace"))
     if not part_number:
         return first
     ending = int(first[-_PART_DIGITS:], 16) ^ part_number
@@ -128,8 +129,18 @@ def lookup(payload: Payload, path: FieldPath) -> Any:
     return value
 
 
+def _uuid5(name: bytes) -> str:
+    """As `uuid.uuid5` gives it, in a third of the time: a rescan needs one for every file."""
+    digits = hashlib.sha1(_KEYS + name, usedforsecurity=False).hexdigest()
+    variant = "89ab"[int(digits[16], 16) % 4]
+    return f"{digits[:8]}-{digits[8:12]}-5{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
+
+
 def _restored(own: Payload) -> Payload:
-    return own | {name: restored(own[name]) for name in _FILE_NAMES if "\0" in own.get(name, "")}
+    for name in _FILE_NAMES:
+        if "\0" in own.get(name, ""):
+            own = own | {name: restored(own[name])}
+    return own
 
 
 @lru_cache(maxsize=64)

@@ -4,14 +4,14 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
-from typing import NamedTuple
 
 import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError
 from hvdb.files import StrPath
-from hvdb.ports import FieldKind, Payload
+from hvdb.ports import FieldKind
+from hvdb.schema.listing import Listing
 from hvdb.schema.payload import OWN
 from hvdb.schema.problems import Failure
 from hvdb.tables.cells import Cell, as_text
@@ -52,15 +52,6 @@ class Metadata:
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
     list_columns: str | None = None
-
-
-class Listing(NamedTuple):
-    """One asset of a catalogue."""
-
-    id: str | None  # None if the catalogue has no column of ids
-    columns: Payload  # None is a blank cell
-    paths: tuple[str, ...]  # in order, without repeats
-    is_complete: bool = True  # False if it names more files than were found
 
 
 class Catalogue:
