@@ -1,4 +1,4 @@
-"""Precision and recall of `hvdb dupes` over pairs, and how its time grows."""
+"""Precision and recall of `hvdb dupes` over pairs, what it makes of look-alikes, and how its time grows."""
 
 import shutil
 import time
@@ -10,6 +10,16 @@ from PIL import Image
 
 import hvdb
 from hvdb.media import content_hash
+
+
+def pictures(options, folder, count=None):
+    return sorted((options.data / folder).iterdir())[:count]
+
+
+def collection(options, name, *paths):
+    photos = hvdb.open(options.work / options.model, name, model=options.model)
+    photos.ingest(*paths)
+    return photos
 
 
 def planted(options, name, originals, count):
@@ -26,37 +36,45 @@ def planted(options, name, originals, count):
         if not copy.exists():
             image.resize([round(scale * side) for side in image.size]).save(copy, quality=quality)
         truth.add(frozenset({str(originals[chosen]), str(copy)}))
-    photos = hvdb.open(options.work / "lite", f"planted-{name}", model="lite")
-    photos.ingest(*originals, folder)
-    return photos, truth
+    return collection(options, f"planted-{name}", *originals, folder), truth
 
 
 def score(photos, truth, **settings):
     found = {
         frozenset(pair)
         for group in photos.duplicates(**settings)
-        for pair in combinations((hit.id for hit in group.members), 2)
+        for pair in combinations((hit.path for hit in group.members), 2)
     }
     return len(found & truth) / max(len(found), 1), len(found & truth) / len(truth)
 
 
 def tuning(options):
     """Where the defaults were chosen: other photos than those reported on."""
-    originals = (
-        sorted((options.data / "captions/images").iterdir())[:200]
-        + sorted((options.data / "car-colors/images").iterdir())[:200]
-    )
-    photos, truth = planted(
-        options, "tuning", originals + sorted((options.data / "fashion/images").iterdir())[:300], 150
-    )
+    originals = [
+        *pictures(options, "captions/images", 200),
+        *pictures(options, "car-colors/images", 200),
+        *pictures(options, "pairs/fashion", 300),
+    ]
+    photos, truth = planted(options, "tuning", originals, 300)
     row("threshold", "tolerance", "precision", "recall")
-    for threshold, tolerance in [*product((0.5, 0.7, 0.8), (1.5, 2.5, 4)), (0.9, 255), (0.97, 255)]:
+    for threshold, tolerance in [*product((0.3, 0.5, 0.7, 0.8), (1.5, 2.5, 4)), (0.9, 255), (0.97, 255)]:
         row(threshold, tolerance, *score(photos, truth, threshold=threshold, tolerance=tolerance))
 
 
 def accuracy(options):
-    photos, truth = planted(options, "test", sorted((options.data / "cars196/images").iterdir())[:2000], 200)
+    photos, truth = planted(options, "test", pictures(options, "cars196/images", 2000), 200)
     row("precision, recall", *score(photos, truth))
+
+
+def look_alikes(options):
+    """Folders with nothing planted. Each near group goes on a sheet, to be looked at."""
+    for name, folder in {"not-duplicates": "field/not-duplicates", "fashion": "fashion/images"}.items():
+        groups = collection(options, name, options.data / folder).duplicates()
+        near = [group for group in groups if not group.exact]
+        row(name, f"{len(groups) - len(near)} exact groups", f"{len(near)} near groups")
+        if near:
+            tiles = [(str(number), list(map(hvdb.Tile.of, each.members))) for number, each in enumerate(near)]
+            hvdb.contact_sheet(tiles, packed=True).save(options.work / f"{name}-{options.model}.png")
 
 
 def growth(options):
@@ -73,4 +91,6 @@ def growth(options):
 
 
 if __name__ == "__main__":
-    run_parts(parser(__doc__), tuning, accuracy, growth)
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", default="lite")
+    run_parts(arguments, tuning, accuracy, look_alikes, growth)

@@ -1,121 +1,192 @@
-"""Finding exact and near duplicates: neighbours from the index, confirmed by their pixels."""
+"""Finding exact and near duplicates: neighbours from the index, confirmed on their files."""
 
+import os
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from more_itertools import chunked
 
 from hvdb import progress
-from hvdb.arrays import Array, unit
-from hvdb.errors import InputError
+from hvdb.analysis.duplicate_candidates import TOLERANCE, Candidates, Link
+from hvdb.analysis.duplicate_files import File, confirm, read_file
+from hvdb.errors import ImageError, InputError, Remedy
 from hvdb.filters import Filter
-from hvdb.media.sketch import SKETCH_VALUES, sketch_values
-from hvdb.ports import Payload, PointId
+from hvdb.parallel import in_parallel, usable_cores
 from hvdb.repository.base import Repository
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import OWN
 
-THRESHOLD = 0.7
-THRESHOLD_WITHOUT_PIXELS = 0.97
-TOLERANCE = 2.5
 MAX_POINTS = 2_000_000
-_NEIGHBOURS = 8  # a larger group is joined link by link
-_BREADTH = 32  # a duplicate is the easiest kind of neighbour to find
+LOOK_ALIKES = 255  # the tolerance at which any pixels pass
+_MAX_THREADS = 8  # each holds two large pictures
 
 
 @dataclass(frozen=True)
 class DuplicateGroup:
-    exact: bool  # all byte-identical
-    members: list[Hit]  # largest first; a score is the cosine to the first
+    """Files that show one picture.
+
+    Attributes:
+        exact: Whether all are byte-identical. In a group that is not confirmed, whether they were when
+            they were stored.
+        members: One hit for each file, the best first. A score is the cosine to the first.
+        confirmed: Whether every file was just read, and found to be a copy of the first.
+    """
+
+    exact: bool
+    members: list[Hit]
+    confirmed: bool = False
+
+    @property
+    def extras(self) -> list[str]:
+        """The absolute paths of all but the best file. Empty unless the group is confirmed."""
+        return [str(hit.path) for hit in self.members[1:]] if self.confirmed else []
 
 
 def find_duplicates(
     repository: Repository, where: Filter, threshold: float | None, tolerance: float | None
 ) -> list[DuplicateGroup]:
     tolerance = TOLERANCE if tolerance is None else tolerance
-    if not (0 < (THRESHOLD if threshold is None else threshold) <= 1 and tolerance >= 0):
+    if not ((threshold is None or 0 < threshold <= 1) and tolerance >= 0):
         raise InputError("The threshold is a cosine above 0 and up to 1, and the tolerance is 0 or more.")
     if (count := repository.store.count(where)) > MAX_POINTS:
         raise InputError(
-            f"There are {count:,} points, and the limit is {MAX_POINTS:,}. Narrow them with --where."
+            f"There are {count:,} points, and the limit is {MAX_POINTS:,}.",
+            Remedy("Narrow them with {}.", "--where", "where="),
         )
     if not count:
         return []
     repository.store.optimize(even_if_small=True)
-    ids, hashes, vectors, sketches = _read(repository, where)
-    row_of = {id: row for row, id in enumerate(ids)}
-    first_with_hash: dict[str, int] = {}
-    links = [(row, first_with_hash.setdefault(each, row)) for row, each in enumerate(hashes) if each]
-    with progress.task("Comparing", len(ids)) as advance:
-        for rows in chunked(range(len(ids)), 256):
-            queries = vectors[rows].astype(np.float32)
-            found = repository.store.search(
-                repository.record.vector, queries, _NEIGHBOURS + 1, where, with_vector=False, breadth=_BREADTH
-            )
-            pairs = [
-                (row, row_of[id])
-                for row, near in zip(rows, found, strict=True)
-                for id in near.ids
-                if id in row_of
-            ]
-            a, b = np.array(pairs, int).reshape(-1, 2).T
-            difference = np.sqrt(np.square(sketches[a].astype(np.float32) - sketches[b]).mean(axis=1))
-            needed = threshold or np.where(np.isnan(difference), THRESHOLD_WITHOUT_PIXELS, THRESHOLD)
-            is_duplicate = (
-                (_cosines(vectors[a], vectors[b]) >= needed - 1e-6) & ~(difference > tolerance) & (a != b)
-            )
-            links += zip(a[is_duplicate].tolist(), b[is_duplicate].tolist(), strict=True)
-            advance(len(rows))
-    components = _components(len(ids), links)
-    hits = repository.hits([ids[row] for rows in components for row in rows])
-    groups = []
-    for rows in components:
-        rows = sorted((row for row in rows if ids[row] in hits), key=lambda row: _size_order(hits[ids[row]]))
-        cosines = _cosines(vectors[rows[:1]], vectors[rows]).clip(max=1).tolist() if rows else []
-        members = [hits[ids[row]].scored(cosine) for row, cosine in zip(rows, cosines, strict=True)]
-        if len(members) > 1:
-            groups.append(
-                DuplicateGroup(all(hashes[row] and hashes[row] == hashes[rows[0]] for row in rows), members)
-            )
+    candidates = Candidates(repository, where)
+    links = candidates.links(threshold, tolerance)
+    grouping = _Grouping(repository, candidates, links)
+    groups = grouping.look_alikes() if tolerance >= LOOK_ALIKES else grouping.copies()
     return sorted(groups, key=lambda group: (-len(group.members), str(group.members[0].id)))
 
 
-def _read(repository: Repository, where: Filter) -> tuple[list[PointId], list[str | None], Array, Array]:
-    """A point with no sketch of its pixels gets one of NaN."""
-    ids, hashes, vectors, sketches = [], [], [], []
-    unknown = np.full(SKETCH_VALUES, np.nan)
-    for batch, payloads, embeddings in repository.stream(where, payload=True):
-        owns: list[Payload] = [payload.get(OWN, {}) for payload in payloads]
-        ids += batch
-        hashes += [own.get("hash") for own in owns]
-        vectors.append(embeddings.astype(np.float16))
-        sketches.append(
-            np.array(
-                [sketch_values(own["sketch"]) if "sketch" in own else unknown for own in owns], np.float16
-            )
+class _Grouping:
+    """Turns the links between contents into groups of hits."""
+
+    def __init__(self, repository: Repository, candidates: Candidates, links: Sequence[Link]) -> None:
+        self._candidates, self._links = candidates, links
+        self._points, self._contents = candidates.points, candidates.contents
+        self._components = self._connected(links)
+        rows = [row for component in self._components for row in self._rows(component)]
+        found = repository.hits(self._points[row].id for row in rows)
+        # Another process may have removed some meanwhile.
+        self._hits = {row: found[id] for row in rows if (id := self._points[row].id) in found}
+
+    def look_alikes(self) -> list[DuplicateGroup]:
+        return list(self._unconfirmed(map(self._rows, self._components)))
+
+    def copies(self) -> list[DuplicateGroup]:
+        """Confirmed groups of the files that can be read, and unconfirmed ones around points without."""
+        clusters = self._confirm_files()
+        read = {file.row for cluster in clusters for file in cluster}
+        left_out = {file.row for cluster in clusters for file in cluster[1:]}  # their best stands for them
+        unchecked = set()
+        for component in self._components:
+            for content in component:
+                for row in set(self._contents[content].rows) - read:
+                    if self._contents[content].has_files and self._points[row].root:
+                        left_out.add(row)
+                    else:
+                        unchecked.add(content)
+        loose_links = [link for link in self._links if unchecked.intersection(link)]
+        loose_groups = (
+            [row for row in self._rows(component) if row not in left_out]
+            for component in self._connected(loose_links)
+            if unchecked.intersection(component)
         )
-    return ids, hashes, np.concatenate(vectors), np.concatenate(sketches)
+        confirmed = [self._confirmed(cluster) for cluster in clusters if len(cluster) > 1]
+        return [*confirmed, *self._unconfirmed(loose_groups)]
+
+    def _confirm_files(self) -> list[list[File]]:
+        neighbours = defaultdict(set)
+        for first, second in self._links:
+            neighbours[first].add(second)
+            neighbours[second].add(first)
+
+        def confirm_component(component: list[int]) -> list[list[File]]:
+            return confirm(sorted(self._read(component), key=self._file_order), neighbours)
+
+        clusters = []
+        with progress.task("Confirming", len(self._components)) as advance:
+            for found in in_parallel(confirm_component, self._components, min(usable_cores(), _MAX_THREADS)):
+                clusters += found
+                advance(1)
+        return clusters
+
+    def _read(self, component: Sequence[int]) -> Iterator[File]:
+        for content in component:
+            for row in self._contents[content].rows if self._contents[content].has_files else ():
+                if row not in self._hits:
+                    continue
+                path = os.path.abspath(str(self._points[row].path))
+                try:
+                    yield read_file(row, content, path)
+                except ImageError as error:
+                    progress.log.warning(f"{path} could not be compared: {error}")
+
+    def _file_order(self, file: File) -> tuple[int | bool | str, ...]:
+        """Smaller is better."""
+        width, height = file.dimensions
+        hit = self._hits[file.row]
+        is_in_a_catalogue = hit.id != hit.path or len(hit.payload) > 1
+        return (
+            -width * height,
+            not file.facts.camera,
+            -file.size,
+            os.path.islink(file.path),
+            not is_in_a_catalogue,
+            file.mtime_ns,
+            len(file.path),
+            file.path,
+        )
+
+    def _stored_order(self, row: int) -> tuple[int, int, str]:
+        own = self._hits[row].payload.get(OWN, {})
+        return -own.get("width", 0) * own.get("height", 0), -own.get("size", 0), str(self._hits[row].id)
+
+    def _confirmed(self, files: Sequence[File]) -> DuplicateGroup:
+        hits = {file.row: _as_found(self._hits[file.row], file) for file in files}
+        return DuplicateGroup(len({file.hash for file in files}) == 1, self._scored(hits), confirmed=True)
+
+    def _unconfirmed(self, groups: Iterable[list[int]]) -> Iterator[DuplicateGroup]:
+        for group in groups:
+            rows = sorted((row for row in group if row in self._hits), key=self._stored_order)
+            if len(rows) > 1:
+                hashes = {self._points[row].hash for row in rows}
+                exact = len(hashes) == 1 and None not in hashes
+                yield DuplicateGroup(exact, self._scored({row: self._hits[row] for row in rows}))
+
+    def _scored(self, hits: Mapping[int, Hit]) -> list[Hit]:
+        rows = list(hits)
+        cosines = self._candidates.cosines(rows[:1], rows).clip(max=1).tolist()
+        # Two videos are the same bytes, whichever frames stand for them.
+        return [
+            replace(hit, score=1.0 if self._points[row].is_video else cosine, time=None)
+            for (row, hit), cosine in zip(hits.items(), cosines, strict=True)
+        ]
+
+    def _rows(self, component: Iterable[int]) -> list[int]:
+        return [row for content in component for row in self._contents[content].rows]
+
+    def _connected(self, links: Sequence[Link]) -> list[list[int]]:
+        """The sets of contents that links join, if they hold more than one point."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        ends = tuple(np.array(links, int).reshape(-1, 2).T)
+        graph = coo_array((np.ones(len(links)), ends), shape=(len(self._contents),) * 2)
+        components = defaultdict(list)
+        for content, label in enumerate(connected_components(graph, directed=False)[1].tolist()):
+            components[label].append(content)
+        return [component for component in components.values() if len(self._rows(component)) > 1]
 
 
-def _cosines(first: Array, second: Array) -> Array:
-    cosines: Array = (unit(first.astype(np.float32)) * unit(second.astype(np.float32))).sum(axis=1)
-    return cosines
-
-
-def _size_order(hit: Hit) -> tuple[int, int, str]:
-    own = hit.payload.get(OWN, {})
-    return -own.get("width", 0) * own.get("height", 0), -own.get("size", 0), str(hit.id)
-
-
-def _components(count: int, links: list[tuple[int, int]]) -> list[list[int]]:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    graph = coo_array(
-        (np.ones(len(links)), tuple(np.array(links, int).reshape(-1, 2).T)), shape=(count, count)
-    )
-    members = defaultdict(list)
-    for row, component in enumerate(connected_components(graph, directed=False)[1].tolist()):
-        members[component].append(row)
-    return [rows for rows in members.values() if len(rows) > 1]
+def _as_found(hit: Hit, file: File) -> Hit:
+    """The hit, with what its file is now."""
+    width, height = file.dimensions
+    own = hit.payload.get(OWN, {}) | {"width": width, "height": height, "size": file.size}
+    return replace(hit, path=file.path, payload=hit.payload | {OWN: own})

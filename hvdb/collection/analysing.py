@@ -27,15 +27,16 @@ class Analysing(Handle):
     def duplicates(
         self, *, threshold: float | None = None, tolerance: float | None = None, where: Where = None
     ) -> list[DuplicateGroup]:
-        """Group exact and near duplicates. Nothing is deleted.
+        """Group exact and near duplicates, and confirm them on their files. Nothing is deleted.
 
         Args:
             threshold: The least cosine between two that are compared at all.
-            tolerance: The most that their pixels may differ. 255 groups look-alikes too.
+            tolerance: The most that their stored 8 × 8 versions may differ. 255 groups look-alikes too,
+                and confirms nothing.
             where: The assets to look among.
 
         Returns:
-            The groups, largest first.
+            The groups, largest first. A group's `extras` are the files that its best one makes needless.
 
         Raises:
             InputError: A setting is out of range, or there are too many points.
