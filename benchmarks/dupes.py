@@ -7,9 +7,12 @@ from itertools import combinations, product
 import numpy as np
 from common import parser, row, run_parts, store_vectors, synthetic_vectors
 from PIL import Image
+from scipy.spatial import KDTree
 
 import hvdb
+from hvdb.analysis.same_picture import are_same_picture, differences
 from hvdb.media import content_hash
+from hvdb.media.sketch import SKETCH_VALUES, sketch, sketch_values
 
 
 def pictures(options, folder, count=None):
@@ -29,7 +32,7 @@ def planted(options, name, originals, count):
     originals = list({content_hash(path): path for path in originals}.values())
     truth = set()
     for number, chosen in enumerate(random.permutation(len(originals))[:count]):
-        image = Image.open(originals[chosen]).convert("RGB")
+        image = rgb(originals[chosen])
         scale = random.uniform(0.5, 1.5) if number % 2 else 1
         copy = folder / f"{number}.{('jpg', 'webp', 'png', 'jpg', 'avif')[number % 5]}"
         quality = int(random.integers(40, 90))
@@ -48,6 +51,17 @@ def score(photos, truth, **settings):
     return len(found & truth) / max(len(found), 1), len(found & truth) / len(truth)
 
 
+def rgb(path):
+    return Image.open(path).convert("RGB")
+
+
+def alike_in_sketch(paths):
+    """Every pair of different files with sketches within 4, which takes in what any model would offer."""
+    sketches = [sketch_values(sketch(rgb(path))) for path in paths]
+    close = KDTree(sketches).query_pairs(4 * SKETCH_VALUES**0.5)
+    return [(paths[a], paths[b]) for a, b in close if content_hash(paths[a]) != content_hash(paths[b])]
+
+
 def tuning(options):
     """Where the defaults were chosen: other photos than those reported on."""
     originals = [
@@ -59,6 +73,13 @@ def tuning(options):
     row("threshold", "tolerance", "precision", "recall")
     for threshold, tolerance in [*product((0.3, 0.5, 0.7, 0.8), (1.5, 2.5, 4)), (0.9, 255), (0.97, 255)]:
         row(threshold, tolerance, *score(photos, truth, threshold=threshold, tolerance=tolerance))
+    other_products = alike_in_sketch(pictures(options, "pairs/fashion"))
+    for name, pairs, worst in (
+        ("copies, at most", truth, np.max),
+        ("products, at least", other_products, np.min),
+    ):
+        detail, area, _ = worst([differences(*map(rgb, pair)) for pair in pairs], axis=0)
+        row(f"{len(pairs)} pairs of {name}", f"detail {detail:.1f}", f"area {area:.1f}")
 
 
 def accuracy(options):
@@ -75,6 +96,18 @@ def look_alikes(options):
         if near:
             tiles = [(str(number), list(map(hvdb.Tile.of, each.members))) for number, each in enumerate(near)]
             hvdb.contact_sheet(tiles, packed=True).save(options.work / f"{name}-{options.model}.png")
+    pairs = alike_in_sketch(pictures(options, "fashion/images"))
+    passed = [(a.name, b.name) for a, b in pairs if are_same_picture(rgb(a), rgb(b))]
+    row("fashion, with any model", f"{len(pairs)} pairs alike in their sketches", f"confirmed: {passed}")
+
+
+def full_size(options):
+    """What confirming costs on camera files."""
+    photos, truth = planted(options, "camera", pictures(options, "camera"), 6)
+    photos.duplicates(tolerance=255)  # builds the index
+    start = time.process_time()
+    scores = score(photos, truth)
+    row("precision, recall", *scores, f"{(time.process_time() - start) / len(truth):.2f} s of CPU a pair")
 
 
 def growth(options):
@@ -93,4 +126,4 @@ def growth(options):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="lite")
-    run_parts(arguments, tuning, accuracy, look_alikes, growth)
+    run_parts(arguments, tuning, accuracy, look_alikes, full_size, growth)

@@ -20,9 +20,12 @@ from hvdb.repository.base import Repository
 from hvdb.schema.payload import OWN
 from hvdb.sources.folders import why_unplugged
 
-THRESHOLD = 0.7
+# The less there is to check a pair with, the more its cosine must say.
+THRESHOLD_WITH_FILES = 0.5
+THRESHOLD_WITH_SKETCHES = 0.7
 THRESHOLD_WITHOUT_PIXELS = 0.97
 TOLERANCE = 2.5
+LOOK_ALIKES = 255  # the tolerance at which any sketches pass, and no files are compared
 
 _NEIGHBOURS = 8  # a larger group is joined link by link
 _WIDER_NEIGHBOURS = (64, 512)  # for a picture whose nearest points are all itself, frames or files now gone
@@ -132,7 +135,12 @@ class Candidates:
         first, second = (self._first_rows(side) for side in zip(*pairs, strict=True))
         sketch_differences = self._sketches[first].astype(np.float32) - self._sketches[second]
         distances = np.sqrt(np.square(sketch_differences).mean(axis=1))  # NaN where a sketch is missing
-        least_cosine = threshold or np.where(np.isnan(distances), THRESHOLD_WITHOUT_PIXELS, THRESHOLD)
+        have_files = np.array([all(self.contents[end].has_files for end in pair) for pair in pairs])
+        least_cosine = threshold or np.select(
+            [np.isnan(distances), have_files & (tolerance < LOOK_ALIKES)],
+            [THRESHOLD_WITHOUT_PIXELS, THRESHOLD_WITH_FILES],
+            THRESHOLD_WITH_SKETCHES,
+        )
         is_alike = (self.cosines(first, second) >= least_cosine - 1e-6) & ~(distances > tolerance)
         return [pairs[place] for place in np.flatnonzero(is_alike)]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hvdb import progress
-from hvdb.analysis.duplicate_candidates import TOLERANCE, Candidates, Link
+from hvdb.analysis.duplicate_candidates import LOOK_ALIKES, TOLERANCE, Candidates, Link
 from hvdb.analysis.duplicate_files import File, confirm, read_file
 from hvdb.errors import ImageError, InputError, Remedy
 from hvdb.filters import Filter
@@ -18,7 +18,6 @@ from hvdb.schema.hit import Hit
 from hvdb.schema.payload import OWN
 
 MAX_POINTS = 2_000_000
-LOOK_ALIKES = 255  # the tolerance at which any pixels pass
 _MAX_THREADS = 8  # each holds two large pictures
 
 
@@ -83,18 +82,23 @@ class _Grouping:
         """Confirmed groups of the files that can be read, and unconfirmed ones around points without."""
         clusters = self._confirm_files()
         read = {file.row for cluster in clusters for file in cluster}
-        left_out = {file.row for cluster in clusters for file in cluster[1:]}  # their best stands for them
-        unchecked = set()
-        for component in self._components:
-            for content in component:
-                for row in set(self._contents[content].rows) - read:
-                    if self._contents[content].has_files and self._points[row].root:
-                        left_out.add(row)
-                    else:
-                        unchecked.add(content)
+        unread = self._hits.keys() - read
+        # A file that hvdb once read, and now cannot, is no use to anyone as a duplicate.
+        damaged = {
+            row
+            for content in self._contents
+            for row in content.rows
+            if content.has_files and row in unread and self._points[row].root
+        }
+        unchecked = {
+            number
+            for number, content in enumerate(self._contents)
+            if any(row in unread and row not in damaged for row in content.rows)
+        }
+        extras = {file.row for cluster in clusters for file in cluster[1:]}  # their best stands for them
         loose_links = [link for link in self._links if unchecked.intersection(link)]
         loose_groups = (
-            [row for row in self._rows(component) if row not in left_out]
+            [row for row in self._rows(component) if row not in damaged and row not in extras]
             for component in self._connected(loose_links)
             if unchecked.intersection(component)
         )

@@ -5,6 +5,7 @@ difference in one place. So the test is the worst place in the blurred differenc
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -22,6 +23,14 @@ _AREA_LIMIT = 8
 _AREA_SIDE = 4
 _SHARE_OF_CONTRAST = 0.25  # a faint picture, such as a night sky, may differ only by this much of its range
 _PREVIEW_SIDE = 64
+
+
+class Differences(NamedTuple):
+    """In levels of 255."""
+
+    detail: float  # the largest in brightness, blurred over a pixel
+    area: float  # the largest in brightness or colour, blurred over some 4 pixels
+    contrast: float  # from the darkest to the brightest place of one picture
 
 
 def have_same_shape(first: Size, second: Size) -> bool:
@@ -52,25 +61,25 @@ def previews_differ(first: Array | None, second: Array | None) -> bool:
 
 
 def are_same_picture(first: Image.Image, second: Image.Image) -> bool:
-    """Compare two RGB images of one shape, at the size of the smaller."""
-    size = min(first.size, second.size, key=math.prod)
-    first, second = (image.resize(size) for image in (first, second))
-    return area_difference(first, second) <= _AREA_LIMIT and _have_same_details(first, second)
-
-
-def area_difference(first: Image.Image, second: Image.Image) -> float:
-    """The largest difference in brightness or colour, blurred over some 4 pixels."""
-    one, other = (
-        np.asarray(image.reduce(_AREA_SIDE).convert("YCbCr"), np.int16) for image in (first, second)
+    """Whether two RGB images of one shape differ nowhere by more than compression explains."""
+    found = differences(first, second)
+    return found.area <= _AREA_LIMIT and found.detail <= min(
+        _DETAIL_LIMIT, _SHARE_OF_CONTRAST * found.contrast
     )
-    return float(np.abs(_blurred(one - other)).max())
 
 
-def _have_same_details(first: Image.Image, second: Image.Image) -> bool:
-    """In brightness alone, as most formats keep colour at a lower resolution."""
-    one, other = (_blurred(np.asarray(image.convert("L"))) for image in (first, second))
-    contrast = max(float(np.ptp(one)), float(np.ptp(other)))
-    return bool(np.abs(one - other).max() <= min(_DETAIL_LIMIT, _SHARE_OF_CONTRAST * contrast))
+def differences(first: Image.Image, second: Image.Image) -> Differences:
+    """Compare two RGB images at the size of the smaller."""
+    size = min(first.size, second.size, key=math.prod)
+    images = [image.resize(size) for image in (first, second)]
+    # Details are judged by brightness alone, as most formats keep colour at a lower resolution.
+    details = [_blurred(np.asarray(image.convert("L"))) for image in images]
+    areas = [_blurred(np.asarray(image.reduce(_AREA_SIDE).convert("YCbCr"))) for image in images]
+    return Differences(
+        detail=float(np.abs(details[0] - details[1]).max()),
+        area=float(np.abs(areas[0] - areas[1]).max()),
+        contrast=max(float(np.ptp(each)) for each in details),
+    )
 
 
 def _blurred(values: Array) -> Array:

@@ -1,12 +1,61 @@
-"""Duplicates."""
+"""Duplicates: copies are found, and nothing else is offered for deletion."""
 
+import os
 import shutil
+import subprocess
+from io import BytesIO
+from pathlib import Path
 
 import numpy as np
-from helpers import ingest_array
-from PIL import Image
+import pytest
+from helpers import ingest_array, picture
+from media.makers import write_dng, write_video
+from PIL import Image, ImageDraw, ImageFont
 
 import hvdb
+from hvdb.analysis.same_picture import are_same_picture, have_same_shape
+from hvdb.media import decode
+
+
+@pytest.fixture
+def folder(db, tmp_path):
+    (tmp_path / "a").mkdir()
+    return tmp_path / "a"
+
+
+def names(groups):
+    return [[Path(hit.path).name for hit in group.members] for group in groups]
+
+
+def page(total, size=(620, 877)):
+    image, font = Image.new("RGB", size, "white"), ImageFont.load_default(14)
+    for top in range(40, 760, 22):
+        ImageDraw.Draw(image).text(
+            (40, top), f"Line {top} of the invoice, paid by bank transfer", "black", font
+        )
+    ImageDraw.Draw(image).text((40, 800), f"Total {total}", "black", font)
+    return image
+
+
+def sky(seed):
+    pixels = np.full((400, 600, 3), 8, np.uint8)
+    random = np.random.default_rng(seed)
+    pixels[random.integers(400, size=150), random.integers(600, size=150)] = 90
+    return Image.fromarray(pixels)
+
+
+def ring(stone):
+    image = Image.new("RGB", (400, 400), "white")
+    ImageDraw.Draw(image).ellipse((110, 130, 290, 310), outline="silver", width=12)
+    ImageDraw.Draw(image).ellipse((194, 120, 206, 132), stone)
+    return image
+
+
+def marked(level):
+    """One picture with a grey square. A level of 6 is within a copy's noise, and 12 is not."""
+    image = picture(0, (192, 128))
+    image.paste((100 + level,) * 3, (80, 48, 112, 80))
+    return image
 
 
 def test_duplicates(cli, demo, demo_photos, tmp_path):
@@ -38,4 +87,219 @@ def test_duplicates_among_bare_vectors(db, tmp_path, factors):
             np.vstack([factors.vectors, factors.vectors[:1] + 0.01, *[factors.vectors[1:2]] * 30]),
             tmp_path,
         )
-        assert [len(group.members) for group in photos.duplicates()] == [31, 2]
+        groups = photos.duplicates()
+    assert [(len(each.members), each.confirmed, each.extras) for each in groups] == [
+        (31, False, []),
+        (2, False, []),
+    ]
+
+
+def test_the_field_look_alikes_are_no_duplicates(library, shared):
+    library.ingest(shared / "field/not-duplicates")
+    assert library.duplicates() == []
+    assert library.duplicates(tolerance=255)
+
+
+def test_look_alikes_stay_apart_and_their_copies_are_found(cli, library, folder):
+    pictures = {
+        "page-15": page(15),
+        "page-16": page(16),
+        "sky-0": sky(0),
+        "sky-1": sky(1),
+        "ring-red": ring((200, 40, 40)),
+        "ring-green": ring((20, 135, 30)),  # as bright as the red
+    }
+    for name, image in pictures.items():
+        image.save(folder / f"{name}.png")
+    page(16).resize((465, 658), Image.Resampling.LANCZOS).save(folder / "page-16.jpg", quality=70)
+    pictures["ring-red"].resize((200, 200)).save(folder / "ring-red.webp")
+    library.ingest(folder)
+    assert names(library.duplicates()) == [["page-16.png", "page-16.jpg"], ["ring-red.png", "ring-red.webp"]]
+
+    look_alikes = library.duplicates(tolerance=255)
+    assert any({"sky-0.png", "sky-1.png"} <= set(group) for group in names(look_alikes))
+    assert not any(group.confirmed or group.extras for group in look_alikes)
+    assert "unconfirmed" in cli("dupes", "--tolerance", 255).out
+    assert cli("dupes", "--tolerance", 255, "--extras", status=2).out == ""
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_copy_matches_until_a_spot_is_painted_on_it(seed, demo_photos):
+    random = np.random.default_rng(seed)
+    original = Image.open(random.choice(sorted(demo_photos.glob("*.jpg"))))
+    scale, saved = random.uniform(0.5, 1.5), BytesIO()
+    scaled = original.resize([round(scale * side) for side in original.size], Image.Resampling.LANCZOS)
+    scaled.save(saved, ("JPEG", "WEBP", "PNG")[seed % 3], quality=int(random.integers(60, 95)))
+    copy = Image.open(saved).convert("RGB")
+    assert have_same_shape(original.size, copy.size) and are_same_picture(original, copy)
+    left, top = (int(random.integers(side - 5)) for side in copy.size)
+    is_dark = copy.convert("L").getpixel((left + 2, top + 2)) < 128
+    copy.paste("white" if is_dark else "black", (left, top, left + 5, top + 5))
+    assert not are_same_picture(original, copy)
+
+
+def test_a_stretched_picture_is_no_copy(library, folder):
+    picture(0, (192, 128)).save(folder / "wide.png")
+    picture(0, (192, 140)).save(folder / "tall.png")
+    library.ingest(folder)
+    assert library.duplicates(tolerance=255) and not library.duplicates()
+
+
+def test_a_chain_does_not_join_its_ends(library, folder):
+    for level in (0, 6, 12):
+        marked(level).save(folder / f"{level}.bmp")  # all of one size, so the oldest is the best
+        os.utime(folder / f"{level}.bmp", (1e9 + level,) * 2)
+    library.ingest(folder)
+    assert names(library.duplicates()) == [["0.bmp", "6.bmp"]]
+    (folder / "0.bmp").unlink()
+    assert names(library.duplicates()) == [["6.bmp", "12.bmp"]]
+
+
+def test_many_identical_files_do_not_hide_a_near_copy(library, folder):
+    for number in range(12):
+        picture(0, (192, 128)).save(folder / f"{number}.png")
+        picture(0, (192, 128)).save(folder / f"{number}.jpg", quality=60)
+    library.ingest(folder)
+    assert [len(group.extras) for group in library.duplicates()] == [23]
+
+
+def test_other_names_of_one_file_are_no_duplicates(library, folder):
+    picture(0).save(folder / "photo.png")
+    (folder / "a-link.png").symlink_to("photo.png")
+    os.link(folder / "photo.png", folder / "twin.png")
+    library.ingest(folder, folder / "a-link.png")
+    assert library.duplicates() == library.duplicates(tolerance=255) == []
+    shutil.copy(folder / "photo.png", folder / "copy.png")
+    library.ingest(folder)
+    assert names(library.duplicates()) == [["photo.png", "copy.png"]]
+
+
+def test_products_that_share_a_photo(cli, library, folder):
+    for seed in range(3):
+        picture(seed).save(folder / f"{seed}.png")
+    Path("shop.csv").write_text("sku,path\nhat,a/0.png|a/1.png\ncap,a/2.png|a/1.png\n")
+    library.ingest(folder, metadata=hvdb.Metadata("shop.csv", "sku"))
+    assert library.info().points == 2 and library.duplicates() == []
+    shutil.copy(folder / "1.png", folder / "loose.png")
+    os.utime(folder / "loose.png", (1e9, 1e9))
+    library.ingest(folder)
+    assert cli("dupes", "--extras").out == f"{folder / 'loose.png'}\n"
+
+
+@pytest.mark.parametrize("mishap", ["deleted", "replaced", "damaged", "now a link"])
+def test_the_last_copy_is_never_an_extra(library, folder, mishap):
+    best = folder / "best.bmp"
+    picture(0).save(best)
+    os.utime(best, (1e9, 1e9))
+    shutil.copy(best, folder / "copy.bmp")
+    library.ingest(folder)
+    assert library.duplicates()[0].extras == [str(folder / "copy.bmp")]
+    if mishap == "replaced":
+        picture(1).save(best)
+        os.utime(best, (1e9, 1e9))  # the same size and time
+    elif mishap == "damaged":
+        best.write_bytes(bytes(best.stat().st_size))
+    else:
+        best.unlink()
+    if mishap == "now a link":
+        best.symlink_to("copy.bmp")
+    assert library.duplicates() == []
+
+
+def test_a_displaced_picture_has_no_file(library, folder):
+    picture(0).save(folder / "hat.png")
+    picture(0).save(folder / "hat.jpg")
+    Path("shop.csv").write_text("sku,path\nhat,a/hat.png\ncap,a/cap.png\n")
+    picture(1).save(folder / "cap.png")
+    library.ingest(folder, metadata=hvdb.Metadata("shop.csv", "sku"))
+    (folder / "cap.png").replace(folder / "hat.png")
+    library.ingest(folder)
+    assert library.get("hat").path is None
+    assert library.duplicates() == []
+
+
+def test_an_unplugged_drive_gives_unconfirmed_groups(cli, library, folder):
+    picture(0).save(folder / "0.png")
+    picture(0).save(folder / "0.jpg")
+    library.ingest(folder)
+    folder.rename("elsewhere")
+    assert [(len(group.members), group.confirmed) for group in library.duplicates()] == [(2, False)]
+    outcome = cli("dupes", "--extras")
+    assert outcome.out == "" and "Unconfirmed groups: 1" in outcome.err
+
+
+def test_vectors_are_confirmed_on_the_files_that_their_rows_name(db, folder, tmp_path):
+    for name, seed in {"one": 0, "copy": 0, "other": 1}.items():
+        picture(seed).save(folder / f"{name}.png")
+    paths = [folder / f"{name}.png" for name in ("one", "copy", "other", "nowhere")]
+    with hvdb.open(db) as photos:
+        ingest_array(photos, np.ones((4, 8)), tmp_path, path=paths)
+        groups = photos.duplicates()
+    by_confirmed = {group.confirmed: names([group])[0] for group in groups}
+    assert sorted(by_confirmed[True]) == ["copy.png", "one.png"]
+    assert sorted(by_confirmed[False]) == sorted([by_confirmed[True][0], "nowhere.png", "other.png"])
+
+
+def test_a_video_is_a_duplicate_only_of_the_same_bytes(library, folder):
+    scenes = [picture(seed) for seed in range(4)]
+    write_video(folder / "film.mp4", scenes[:3])
+    write_video(folder / "other-ending.mp4", [*scenes[:2], scenes[3]])
+    decode(folder / "film.mp4", 64, time=0).image.save(folder / "still.png")
+    library.ingest(folder)
+    assert library.info().points == 3 and library.duplicates() == []
+    shutil.copy(folder / "film.mp4", folder / "film-2.mp4")
+    library.ingest(folder)
+    (group,) = library.duplicates()
+    assert group.exact and group.extras == [str(folder / "film-2.mp4")]
+
+
+def test_files_that_hold_more_than_they_show(library, folder):
+    for number in (1, 2):
+        picture(0).save(folder / f"pages-{number}.tif", save_all=True, append_images=[picture(number)])
+        logo = Image.new("RGBA", (96, 64), "white")
+        logo.putalpha(picture(number).convert("L"))
+        logo.paste("red", (0, 0, 20, 20))
+        logo.save(folder / f"logo-{number}.png")
+        exif = Image.Exif()
+        exif[0x0110] = "Acme One"
+        exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 10:00:0{number}"
+        picture(5).save(folder / f"tripod-{number}.jpg", exif=exif)
+    library.ingest(folder)
+    assert len(library.duplicates(threshold=0.999, tolerance=255)) == 3
+    assert library.duplicates() == []
+
+
+def test_a_raw_file_and_its_jpeg_do_not_replace_each_other(library, folder):
+    write_dng(folder / "negative.dng", picture(0, (192, 128)))
+    picture(0, (192, 128)).save(folder / "print.jpg")
+    library.ingest(folder)
+    assert library.duplicates(tolerance=255) and not library.duplicates()
+
+
+def test_the_table_shows_where_and_how_large(cli, library, folder):
+    (folder / "small").mkdir()
+    picture(0, (300, 200)).save(folder / "big.bmp")
+    picture(0, (150, 100)).save(folder / "small/a.bmp")
+    library.ingest(folder)
+    header, *rows = (line.split() for line in cli("dupes").out.splitlines())
+    assert header[3:] == ["dimensions", "size", "folder", "image"]
+    assert [row[3:] for row in rows] == [
+        ["300×200", "180.1", "kB", "a", "big.bmp"],
+        ["150×100", "45.3", "kB", "a/small", "a.bmp"],
+    ]
+
+
+def test_extras_go_through_xargs(cli, library, folder):
+    picture(0).save(folder / "photo.png")
+    for name in ("photo.png copy.png", "it's.png", "-rf.png"):
+        shutil.copy(folder / "photo.png", folder / name)
+    os.utime(folder / "photo.png", (1e9, 1e9))
+    library.ingest(folder)
+    assert "Use -0" in cli("dupes", "--extras").err
+    assert len(cli("dupes", "--extras", "--json").json["extras"]) == 3
+    shutil.copy(folder / "photo.png", folder / "photo.png\n.png")
+    library.ingest(folder)
+    assert cli("dupes", "--extras", status=1).out == ""
+    subprocess.run(["xargs", "-0", "rm"], input=os.fsencode(cli("dupes", "--extras", "-0").out), check=True)
+    assert os.listdir(folder) == ["photo.png"]
+    assert cli("dupes", "--extras", "-0").out == ""

@@ -22,7 +22,9 @@ _LOOK_ALIKES = 255
 def command(
     threshold: Annotated[
         float | None,
-        Option(min=0, max=1, help="The least cosine. Default: 0.7; 0.97 for points with no pixels."),
+        Option(
+            min=0, max=1, help="The least cosine. Default: 0.5, and up to 0.97 where no files confirm it."
+        ),
     ] = None,
     tolerance: Annotated[
         float | None,
