@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import numpy as np
 from common import parser, row, run_parts, store_vectors, synthetic_vectors
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy.spatial import KDTree
 
 import hvdb
@@ -52,7 +52,7 @@ def score(photos, truth, **settings):
 
 
 def rgb(path):
-    return Image.open(path).convert("RGB")
+    return ImageOps.exif_transpose(Image.open(path)).convert("RGB")
 
 
 def alike_in_sketch(paths):

@@ -240,6 +240,23 @@ def test_vectors_are_confirmed_on_the_files_that_their_rows_name(db, folder, tmp
     assert sorted(by_confirmed[False]) == sorted([by_confirmed[True][0], "nowhere.png", "other.png"])
 
 
+@pytest.mark.parametrize("has_files", [True, False])
+def test_an_attached_collection_is_confirmed_where_its_files_are_at_hand(folder, has_files):
+    from qdrant_client import QdrantClient, models
+
+    client = QdrantClient(":memory:")
+    client.create_collection("shop", models.VectorParams(size=2, distance=models.Distance.COSINE))
+    for id, (seed, size) in enumerate([(0, (96, 64)), (0, (192, 128)), (1, (96, 64))]):
+        if has_files:
+            picture(seed, size).save(folder / f"{id}.png")
+        client.upsert("shop", [models.PointStruct(id=id, vector=[1, 0], payload={"file": f"{id}.png"})])
+    with hvdb.open(client, "shop") as photos:
+        photos.attach(path_field="file", image_root=folder)
+        (group,) = photos.duplicates()
+    assert [hit.id for hit in group.members] == ([1, 0] if has_files else [0, 1, 2])
+    assert group.extras == ([str(folder / "0.png")] if has_files else [])
+
+
 def test_a_video_is_a_duplicate_only_of_the_same_bytes(library, folder):
     scenes = [picture(seed) for seed in range(4)]
     write_video(folder / "film.mp4", scenes[:3])
