@@ -32,6 +32,8 @@ MIN_COSINE = 0.9
 _ENOUGH_IMAGES = 8  # a verdict on fewer is reached again when more come
 _METHOD = 2  # raise it with any change to the conversions, so that the cached graphs are made again
 _VERDICT = "verdict.json"
+# sums = MatMulInteger(tokens, weights), at 64 × 64. Building it would import onnx, and slow each ingest.
+_BYTE_PRODUCT = Path(__file__).with_name("byte_product.onnx")
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class ReducedGraph:
         if len(sample) <= (verdict.images if verdict else 0):
             return verdict
         verdict = self._judge(np.stack(sample))
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self._folder / _VERDICT, msgspec.json.encode(verdict))
         if verdict.passed:
             progress.log.info("%s", verdict.describe(self._precision))
@@ -126,27 +128,33 @@ class ReducedGraph:
     def _judge(self, pixels: Array) -> Verdict:
         exact_graph = self._exact_graph()
         with progress.task(f"Checking {self._precision} on your images"):
-            exact = Session(exact_graph, self._device, {"pixels": pixels[:1]}, largest_batch=4)
-            expected = exact.run(pixels=pixels)
-            del exact
             try:
-                return Verdict.compare(expected, self.open(pixels[:1], bulk=False).run(pixels=pixels))
+                reduced = self.open(pixels[:1], bulk=False).run(pixels=pixels)
             except ModelError as error:
                 return Verdict(len(pixels), 0.0, 0.0, error.cause.rstrip("."))
+            exact = Session(exact_graph, self._device, {"pixels": pixels[:1]}, largest_batch=4)
+            return Verdict.compare(exact.run(pixels=pixels), reduced)
 
     def open(self, trial: Array, *, bulk: bool) -> Session:
         """A session on the graph, which is made first if it is missing or damaged."""
-        from filelock import FileLock
-
         graph = self._folder / IMAGE_GRAPH
-        with FileLock(make_own_folder(self._folder.parent) / f".{self._folder.name}.lock"):
-            if not graph.exists():
-                self._convert()
-            elif damage := find_damage(self._folder, IMAGE_GRAPH, reread=True):
-                progress.log.warning("The %s model is damaged: %s. Making it again.", self._precision, damage)
-                self._convert()
+        if self._fault():
+            from filelock import FileLock
+
+            with FileLock(make_own_folder(self._folder.parent) / f".{self._folder.name}.lock"):
+                if fault := self._fault():  # unless another process came first
+                    if graph.exists():
+                        progress.log.warning(
+                            "The %s model is damaged: %s. Making it again.", self._precision, fault
+                        )
+                    self._convert()
         largest_batch = 1 if self._precision == "int8" else GPU_BATCH
         return Session(graph, self._device, {"pixels": trial}, bulk=bulk, largest_batch=largest_batch)
+
+    def _fault(self) -> str | None:
+        if not (self._folder / IMAGE_GRAPH).exists():
+            return f"{IMAGE_GRAPH} is missing"
+        return find_damage(self._folder, IMAGE_GRAPH, reread=True)
 
     def _convert(self) -> None:
         exact_graph, verdict = self._exact_graph(), self.verdict()
@@ -184,14 +192,6 @@ def _write_fp16(graph: Path, out: Path) -> None:
 @cache
 def safe_weight_bits() -> int:
     """8 where the processor multiplies bytes exactly. x86 without VNNI adds pairs in 16 bits, and needs 7."""
-    from onnx.parser import parse_model
-
-    text = """
-        <ir_version: 10, opset_import: ["": 20]>
-        probe (uint8[64, 64] tokens, int8[64, 64] weights) => (int32[64, 64] sums) {
-            sums = MatMulInteger(tokens, weights)
-        }
-    """
-    session = Session(parse_model(text).SerializeToString(), "cpu", bulk=True)
+    session = Session(_BYTE_PRODUCT, "cpu", bulk=True)
     sums = session.run(tokens=np.full((64, 64), 255, np.uint8), weights=np.full((64, 64), 127, np.int8))
     return 8 if (sums == 64 * 255 * 127).all() else 7
