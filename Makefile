@@ -8,7 +8,7 @@ demo: .venv/demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$$PHOTOS")
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -9,8 +9,8 @@ import hvdb
 
 _HEADING = """# Python API reference
 
-Generated from the docstrings by `make reference`. [Python](python.md) has worked examples, and the protocols for
-a store or an encoder of your own. The [glossary](glossary.md) explains the words.
+Generated from the docstrings by `make reference`. [Python](python.md) has worked examples, and says how
+to add a store or an encoder. The [glossary](glossary.md) explains the words.
 """
 _TITLES = {"parameters": "Argument", "attributes": "Attribute", "raises": "Raises"}
 

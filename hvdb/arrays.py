@@ -1,14 +1,11 @@
-"""Small helpers for NumPy arrays and batches."""
+"""Small helpers for NumPy arrays."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-T = TypeVar("T")
 
 
 def unit(vectors: Array) -> Array:
@@ -21,9 +18,3 @@ def softmax(logits: Array) -> Array:
     weights: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
-
-
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, size)):
-        yield batch

@@ -23,7 +23,7 @@ def model_cache(request, tmp_path_factory):
     version = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:12]
     cache = request.config.cache.mkdir("hvdb") / version
     for stale in set(cache.parent.iterdir()) - {cache}:
-        shutil.rmtree(stale)
+        shutil.rmtree(stale, ignore_errors=True)  # another worker may be at it too
     for name in ("HVDB_MODEL", "HVDB_COLLECTION", "HVDB_TOKEN"):
         os.environ.pop(name, None)
     os.environ.update(HVDB_CACHE=str(cache), HVDB_DB=str(tmp_path_factory.mktemp("unused")))

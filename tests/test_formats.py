@@ -3,10 +3,11 @@
 import json
 import shutil
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, everything, keys, picture, save_pictures
+from helpers import PIXELS, ROOT, everything, keys, picture, save_pictures
 from safetensors.numpy import load_file, save_file
 
 import hvdb
@@ -33,6 +34,24 @@ def test_old_collections_notions_and_bundles_open_whole(stored, db, tmp_path):
         (new,) = save_pictures(tmp_path / "new", 1, start=99)
         photos.ingest(new)
         assert str(new) in keys(photos.search(id="000", notion="ball", k=20))
+
+
+def test_a_collection_of_format_2_opens_whole(db, tmp_path):
+    with tarfile.open(ROOT / "tests/fixtures/collection-2/collection.tar.xz") as archive:
+        archive.extractall(db, filter="data")
+    with hvdb.open(db, model=PIXELS) as photos:
+        info = photos.info()
+        assert (info.points, info.parts, list(info.folders.values())) == (6, 8, [["*.tmp"]])
+        assert [Path(part.path).name for part in photos.parts("mug")] == ["0.jpg", "1.jpg", "2.jpg"]
+        assert (photos.get("cap").path, list(everything(photos, "tags=sale"))) == (None, ["mug"])
+        assert (
+            photos.search(hvdb.read_image(save_pictures(tmp_path, 1, 2)[0], 2), notion="red")[0].id == "mug"
+        )
+        five = hvdb.read_image(save_pictures(tmp_path, 1, 5)[0], 2)
+        assert Path(photos.search(five)[0].path).name == "5.jpg"
+        photos.remove("cap")  # any writer finishes the swap
+        assert Path(photos.search(five)[0].path).name == "6.jpg"
+        assert photos.check().problems == []
 
 
 def test_newer_formats_are_refused(stored, db, tmp_path):

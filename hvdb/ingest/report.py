@@ -86,13 +86,13 @@ class Tally:
             self._outcomes[asset.key] = outcome
         self._add(outcome, 1)
 
-    def count_change(self, change: Change, *, was_read: bool) -> None:
+    def count_change(self, change: Change, *, was_asked_for: bool) -> None:
         before, after, is_merged = change
         if not after:
             self.report.removed += not is_merged
         elif before and _displaced_count(after) > _displaced_count(before):
             self._displaced.append(after.key)
-        elif was_read or is_change(change):
+        elif was_asked_for or is_change(change):
             self.count(after, _outcome(before, after))
 
     def fail(self, failure: Failure) -> None:
@@ -118,7 +118,7 @@ class Tally:
             log.warning("Skipped %s more like this: %s", f"{more:,}", example)
         if self._displaced:
             log.warning(
-                "Other stored pictures have overwritten the files of %d assets, such as %s. "
+                "Assets whose files were overwritten by other stored pictures: %d, such as %s. "
                 "They keep their ids and columns until their own pictures turn up, or are pruned.",
                 len(self._displaced),
                 self._displaced[0],

@@ -140,9 +140,11 @@ class Settler:
         situation = Situation(around.assets, _parts(readings), vacated, present, listings, self._is_listed)
         changes = identify(situation)
         commit(self._repository, changes, vectors_of(readings.values()))
+        listed_keys = {listing.id or listing.paths[0] for listing in listings}
         for change in changes:
             before, after = (paths_of(asset.parts) if asset else [] for asset in change[:2])
-            self._tally.count_change(change, was_read=not readings.keys().isdisjoint(after))
+            is_listed = change.after is not None and change.after.key in listed_keys
+            self._tally.count_change(change, was_asked_for=is_listed or not readings.keys().isdisjoint(after))
             if listings:
                 self.released.update(set(before) - set(after))
 

@@ -96,7 +96,7 @@ class Survey:
             yield Wanted(listed, listing._replace(paths=paths))
         if unlisted:
             example = next(iter(unlisted))
-            log.warning("%d images have no row in %s, such as %s.", len(unlisted), catalogue.name, example)
+            log.warning("Files that have no row in the catalogue: %d, such as %s.", len(unlisted), example)
         yield from (Wanted((file,)) for file in unlisted.values())
 
     def _is_due(self, wanted: Wanted) -> bool:

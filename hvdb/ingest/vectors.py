@@ -115,7 +115,7 @@ def _write(repository: OwnRepository, listings: Sequence[Listing], vectors: Arra
             vector_by_content[content_of(parts[0])] = vector
         commit(repository, changes, vector_by_content)
     for change in changes:
-        tally.count_change(change, was_read=True)
+        tally.count_change(change, was_asked_for=True)
 
 
 def _parts(before: Asset | None, listing: Listing, vector_hash: str) -> tuple[Part, ...]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from more_itertools import chunked
 from PIL import Image
 from torch import Tensor
 
 from hvdb import progress
-from hvdb.arrays import Array, batched
+from hvdb.arrays import Array
 from hvdb.errors import ImageError, TrainingError
 from hvdb.media import Preprocess, decode
 
@@ -66,7 +67,7 @@ def readable(paths: Array, pool: Executor) -> Array:
 
     mask: list[bool] = []
     with progress.task("Checking images", len(paths)) as advance:
-        for batch in batched(paths, 256):
+        for batch in chunked(paths, 256):
             mask += pool.map(check, batch)
             advance(len(batch))
     return np.array(mask, bool)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import xxhash
+from more_itertools import chunked
 
 from hvdb import progress
-from hvdb.arrays import Array, batched
+from hvdb.arrays import Array
 from hvdb.ports import Device
 from hvdb_onnx.bundle import SENTENCE_PIECES, TEXT_GRAPH, TOKENIZER, Manifest
 from hvdb_onnx.session import Session
@@ -50,7 +51,7 @@ class TextEncoder:
         )  # so that batches need less padding
         is_long = len(missing) > _BATCH
         with progress.task("Embedding texts", len(missing)) if is_long else nullcontext() as advance:
-            for batch in batched(shortest_first, _BATCH):
+            for batch in chunked(shortest_first, _BATCH):
                 embedded = dict(zip(batch, self._run([missing[key] for key in batch]), strict=True))
                 cache.add(embedded)
                 found.update(embedded)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from more_itertools import chunked
 from qdrant_client import models
 
-from hvdb.arrays import Array, batched
+from hvdb.arrays import Array
 from hvdb.filters import FieldPath, Filter, HasVector, Not
 from hvdb.ports import SEARCH_BREADTH, Connection, FieldKind, Layout, Payload, PointId, Points, VectorSpec
 from hvdb.progress import log
@@ -151,7 +152,7 @@ class ClientStore:
 
     def upsert(self, points: Points) -> None:
         common.check_vectors(len(points), points.vectors, self.vectors())
-        for rows in batched(range(len(points)), self._write_size(points.vectors)):
+        for rows in chunked(range(len(points)), self._write_size(points.vectors)):
             batch = [
                 models.PointStruct(
                     id=points.ids[row],
@@ -165,7 +166,7 @@ class ClientStore:
     def fill_vectors(self, name: str, ids: Sequence[PointId], vectors: Array) -> None:
         common.check_vectors(len(ids), {name: vectors}, self.vectors())
         lacking = self._filter([Not(HasVector(name))])
-        for rows in batched(range(len(ids)), self._write_size({name: vectors})):
+        for rows in chunked(range(len(ids)), self._write_size({name: vectors})):
             existing = set(self.retrieve([ids[row] for row in rows], payload=False).ids)
             if batch := [
                 models.PointVectors(id=ids[r], vector={name: vectors[r].tolist()})
@@ -181,11 +182,11 @@ class ClientStore:
             )
             for id, payload in zip(ids, payloads, strict=True)
         )
-        for batch in batched(operations, self._batch_size):
+        for batch in chunked(operations, self._batch_size):
             self._call(self._client.batch_update_points, self._name, batch, wait=True)
 
     def delete(self, ids: Sequence[PointId]) -> None:
-        for batch in batched(ids, self._batch_size):
+        for batch in chunked(ids, self._batch_size):
             self._call(self._client.delete, self._name, models.PointIdsList(points=list(batch)), wait=True)
 
     def count(self, where: Filter = ()) -> int:
@@ -206,7 +207,7 @@ class ClientStore:
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:
         records = []
-        for batch in batched(ids, self._limit("max_query_limit", 1024)):
+        for batch in chunked(ids, self._limit("max_query_limit", 1024)):
             records += self._call(self._client.retrieve, self._name, batch, payload, list(vectors) or False)
         return common.to_points(records, vectors, payload)
 
@@ -264,11 +265,11 @@ class ClientStore:
             for offset in range(0, limit, page)
         ]
         pages = []
-        for batch in batched(requests, self._limit("search_max_batchsize", len(requests) or 1)):
+        for batch in chunked(requests, self._limit("search_max_batchsize", len(requests) or 1)):
             pages += self._call(self._client.query_batch_points, self._name, batch)
         # Approximate pages can overlap.
         hits = (
-            {hit.id: hit for each in own for hit in each.points} for own in batched(pages, -(-limit // page))
+            {hit.id: hit for each in own for hit in each.points} for own in chunked(pages, -(-limit // page))
         )
         return [common.to_points(each.values(), wanted, False) for each in hits]
 

@@ -92,7 +92,7 @@ def test_an_overwritten_picture_keeps_its_id_until_it_turns_up_or_is_pruned(shop
     os.replace("lib/3.jpg", "lib/2.jpg")
     shop.ingest("lib")
     assert named(shop) == {"S0": None, "S1": "lib/0.jpg", "S2": None, "S3": "lib/2.jpg", "S4": "lib/4.jpg"}
-    assert "overwritten the files of 2 assets" in caplog.text
+    assert "overwritten by other stored pictures: 2" in caplog.text
     os.rename("kept.jpg", "lib/back.jpg")
     assert counts(shop.ingest("lib", prune=True)) == {"moved": 1, "unchanged": 3, "removed": 1}
     assert prices(shop) == {"lib/back.jpg": 10, "lib/0.jpg": 11, "lib/2.jpg": 13, "lib/4.jpg": 14}

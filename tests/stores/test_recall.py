@@ -5,11 +5,12 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from more_itertools import chunked
 from qdrant_edge import EdgeShard
 from stores.sample import folder_of, opened
 
 from hvdb import Layout
-from hvdb.arrays import batched, unit
+from hvdb.arrays import unit
 from hvdb.filters import Between
 from hvdb.ports import Points, VectorSpec
 
@@ -47,11 +48,11 @@ def test_a_graph_finds_the_nearest_points(tmp_path, monkeypatch, quantization):
     with opened(tmp_path) as store:
         store.create({"image": VectorSpec(SIZE, "cosine")}, Layout(quantization=quantization), {})
         store.index_field(("n",), "integer")
-        for ids in map(list, batched(range(COUNT), 1000)):
+        for ids in chunked(range(COUNT), 1000):
             store.upsert(Points(ids, [{"n": n} for n in ids], {"image": vectors["image"][ids]}))
         store.optimize(even_if_small=True)
         store.add_vector("ball", VectorSpec(SIZE, "euclid"))  # as a notion's vector is: after the first graph
-        for ids in map(list, batched(range(COUNT), 1000)):
+        for ids in chunked(range(COUNT), 1000):
             store.fill_vectors("ball", ids, vectors["ball"][ids])
         store.optimize(even_if_small=True)
         for name, rows in vectors.items():

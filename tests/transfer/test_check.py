@@ -1,4 +1,4 @@
-"""`hvdb check`, and what it repairs."""
+"""Damage: what `hvdb check` finds and repairs, and what reaches a backup."""
 
 import os
 import shutil

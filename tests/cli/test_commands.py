@@ -1,0 +1,76 @@
+"""The command line's output, mistakes and housekeeping."""
+
+import json
+
+import pytest
+
+
+def test_several_queries_give_one_line_each(cli, demo, demo_photos):
+    out = cli(
+        "search",
+        demo_photos / "cat-red.jpg",
+        "--text",
+        "coins",
+        "--id",
+        demo_photos / "cat-red.jpg",
+        "--json",
+    ).out
+    assert [len(json.loads(line)["hits"]) for line in out.splitlines()] == [10, 10, 10]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("search PHOTOS/cat-rde.jpg", 1, "Did you mean 'cat-red.jpg'"),
+        ("search PHOTOS/cat-red.jpg --notion colours", 1, "Did you mean 'colors'"),
+        ("search --id nothing", 1, "No point has the id"),
+        ("search --text x -c defautl", 1, "Did you mean 'default'"),
+        ("search --text x --where colour=red", 1, "Known fields: camera, folder"),
+        ("search PHOTOS/cat-red.jpg --sheet PHOTOS/cat-blue.jpg", 1, "hvdb did not draw it"),
+        ("notion export colors PHOTOS/cat-blue.jpg", 1, "is not a notion"),
+        ("search", 2, "give an image"),
+        ("ingest PHOTOS --model clip", 1, "was made with lite"),
+        ("ingest PHOTOS --model lit", 1, "Did you mean 'lite'"),
+        ("ingest nowhere", 1, "does not exist"),
+        ("ingest PHOTOS --shard 0/2", 2, "1 ≤ I ≤ N"),
+        ("notion create --preset colors", 1, "already a notion"),
+        ("notion create x --template {} --values red,Red", 1, "two distinct prompts"),
+        ("notion create a:b --preset colors", 1, "cannot name a notion"),
+        ("collection delete default", 1, "--yes"),
+    ],
+)
+def test_mistakes_get_a_message_and_change_nothing(cli, demo, demo_photos, arguments, status, message):
+    before = demo.info()
+    assert message in cli(*arguments.replace("PHOTOS", str(demo_photos)).split(), status=status).err
+    assert demo.info() == before
+
+
+def test_managing_notions_and_collections(cli, demo):
+    long = cli(
+        "notion", "create", "long", "--template", "a {} " + "very " * 300, "--values", "cat,dog", "--no-index"
+    )
+    assert "too long for the model" in long.err
+    assert [(each["name"], each["indexed"]) for each in cli("notion", "list", "--json").json] == [
+        ("colors", True),
+        ("long", False),
+    ]
+    assert "a red object" in cli("notion", "show", "colors").out
+    cli("notion", "delete", "long")
+    cli("notion", "export", "colors")
+    cli("notion", "import", "colors.notion", "--name", "again")
+    assert demo.info().notions == ["again", "colors"]
+    assert cli("collection", "list", "--json").json == ["default"]
+    cli("collection", "delete", "default", "--yes")
+    assert cli("collection", "list", "--json").json == []
+
+
+def test_doctor(cli, demo, tmp_path, monkeypatch):
+    healthy = cli("doctor", "--json").json
+    assert healthy["provider"].endswith("ExecutionProvider")
+    assert "lite" in healthy["models"]
+    assert "default" in healthy["database"]
+    for name in ("onnxruntime", "onnxruntime_gpu"):
+        (tmp_path / f"{name}-1.0.dist-info").mkdir()
+        (tmp_path / f"{name}-1.0.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "both installed" in cli("doctor", status=1).err

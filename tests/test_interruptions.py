@@ -1,0 +1,73 @@
+"""Commands that are killed, or run out of disk."""
+
+import os
+import shutil
+import signal
+
+import pytest
+from helpers import counts, everything, ingest_array, keys, save_pictures
+from killing import run_until
+
+import hvdb
+from hvdb import registry
+from hvdb.errors import StoreError
+from hvdb.filters import HasVector, Not
+
+
+def assert_whole(db, points):
+    with hvdb.open(db) as photos:
+        notions = photos.notions()
+        assert photos.info().points == points
+    store = registry.open_store(db, "default", hvdb.Connection())
+    assert set(store.vectors()) == {"image", *(notion.vector for notion in notions)}
+    assert all(notion.indexed and not store.count([Not(HasVector(notion.vector))]) for notion in notions)
+    store.close()
+
+
+@pytest.mark.parametrize(
+    ("method", "calls", "sent"),
+    [("_require_space", 2, signal.SIGKILL), ("index_field", 3, signal.SIGKILL), ("upsert", 1, signal.SIGINT)],
+)
+def test_a_killed_first_ingest_is_finished_by_the_next(cli, db, tmp_path, method, calls, sent):
+    save_pictures(tmp_path / "a", 10)
+    run_until(method, calls, "ingest", "a", "--model", "lite", sent=sent)
+    cli("ingest", "a", "--model", "lite")
+    assert_whole(db, 10)
+
+
+@pytest.mark.parametrize("method", ["delete", "optimize"])
+def test_a_killed_move_leaves_no_duplicate(library, tmp_path, method):
+    save_pictures(tmp_path / "a", 3)
+    (tmp_path / "c.csv").write_text("path,stars\na/0.jpg,5")
+    library.ingest("a", metadata="c.csv")
+    os.rename("a/0.jpg", "a/moved.jpg")
+    run_until(method, 1, "ingest", "a")
+    assert counts(library.ingest("a")) == {"unchanged": 3}
+    assert [hit.payload.get("stars") for _, hit in sorted(everything(library).items())] == [None, None, 5]
+
+
+@pytest.mark.parametrize("method", ["add_vector", "fill_vectors", "optimize"])
+def test_a_killed_notion_is_searched_unindexed_and_then_finished(cli, demo, db, method):
+    arguments = ["notion", "create", "--preset", "scenes"]
+    run_until(method, 1, *arguments)
+    assert not demo.notion("scenes").indexed
+    before = keys(demo.search(text="space", notion="scenes", k=3, rerank="none"))
+    cli(*arguments)
+    assert keys(demo.search(text="space", notion="scenes", k=3, rerank="none")) == before
+    assert_whole(db, 48)
+
+
+def test_a_nearly_full_disk_stops_before_writing(catalogue, factors, tmp_path, monkeypatch):
+    real = shutil.disk_usage
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: real(path)._replace(free=50 << 20))
+    with pytest.raises(StoreError, match="nearly full"):
+        ingest_array(catalogue, factors.vectors[:5], tmp_path, first=1000)
+    assert (catalogue.info().points, len(catalogue.search(id="p0"))) == (600, 10)
+
+
+def test_a_nearly_full_disk_still_lets_things_be_removed(catalogue, db, monkeypatch):
+    real = shutil.disk_usage
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: real(path)._replace(free=50 << 20))
+    assert catalogue.remove("p0", "p1") == 2
+    catalogue.delete_notion("color")
+    assert_whole(db, 598)
