@@ -26,8 +26,9 @@ from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
+from hvdb.schema.listing import Listing
 from hvdb.schema.record import Record
-from hvdb.tables.catalogue import Listing, Metadata
+from hvdb.tables.catalogue import Metadata
 
 MAX_DIM = 8192
 _BATCH = 512
@@ -116,7 +117,7 @@ def _write(repository: OwnRepository, listings: Sequence[Listing], vectors: Arra
             vector_by_content[content_of(parts[0])] = vector
         commit(repository, changes, vector_by_content)
     for change in changes:
-        tally.count_change(change, was_read=True)
+        tally.count_change(change, was_asked_for=True)
 
 
 def _parts(before: Asset | None, listing: Listing, vector_hash: str) -> tuple[Part, ...]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from more_itertools import chunked
 from qdrant_client import models
 
-from hvdb.arrays import Array, batched
+from hvdb.arrays import Array
 from hvdb.filters import FieldPath, Filter, HasVector, Not
 from hvdb.ports import SEARCH_BREADTH, Connection, FieldKind, Layout, Payload, PointId, Points, VectorSpec
 from hvdb.progress import log
@@ -38,6 +39,7 @@ class ClientStore:
         self._client, self.location = self._call.client, self._call.location
         self._side = SideCollection(self._call, collection)
         self._batch_size = connection.batch_size
+        self._seen_vectors: dict[str, VectorSpec] = {}  # saves each search a round trip
 
     def close(self) -> None:
         self._call.close()
@@ -100,11 +102,12 @@ class ClientStore:
             return {}
         config = self._info().config.params.vectors or {}
         named = config if isinstance(config, dict) else {"": config}
-        return {
+        self._seen_vectors = {
             name: VectorSpec(each.size, each.distance.value.lower())
             for name, each in named.items()
             if not each.multivector_config
         }
+        return dict(self._seen_vectors)
 
     def why_no_new_vectors(self) -> str | None:
         if self._version >= _NEW_VECTORS_SINCE:
@@ -118,6 +121,7 @@ class ClientStore:
         if name not in self.vectors():
             config = models.DenseVectorNameConfig(dense=models.DenseVectorConfig(**_storage(spec)))
             self._call(self._client.create_vector_name, self._name, name, config, wait=True)
+            self._seen_vectors[name] = spec
         if spec.distance == "euclid":  # the call that adds a vector takes no settings for its graph
             settings = {name: models.VectorParamsDiff(hnsw_config=_BALL_GRAPH)}
             self._call(self._client.update_collection, self._name, vectors_config=settings)
@@ -148,7 +152,7 @@ class ClientStore:
 
     def upsert(self, points: Points) -> None:
         common.check_vectors(len(points), points.vectors, self.vectors())
-        for rows in batched(range(len(points)), self._write_size(points.vectors)):
+        for rows in chunked(range(len(points)), self._write_size(points.vectors)):
             batch = [
                 models.PointStruct(
                     id=points.ids[row],
@@ -162,7 +166,7 @@ class ClientStore:
     def fill_vectors(self, name: str, ids: Sequence[PointId], vectors: Array) -> None:
         common.check_vectors(len(ids), {name: vectors}, self.vectors())
         lacking = self._filter([Not(HasVector(name))])
-        for rows in batched(range(len(ids)), self._write_size({name: vectors})):
+        for rows in chunked(range(len(ids)), self._write_size({name: vectors})):
             existing = set(self.retrieve([ids[row] for row in rows], payload=False).ids)
             if batch := [
                 models.PointVectors(id=ids[r], vector={name: vectors[r].tolist()})
@@ -178,11 +182,11 @@ class ClientStore:
             )
             for id, payload in zip(ids, payloads, strict=True)
         )
-        for batch in batched(operations, self._batch_size):
+        for batch in chunked(operations, self._batch_size):
             self._call(self._client.batch_update_points, self._name, batch, wait=True)
 
     def delete(self, ids: Sequence[PointId]) -> None:
-        for batch in batched(ids, self._batch_size):
+        for batch in chunked(ids, self._batch_size):
             self._call(self._client.delete, self._name, models.PointIdsList(points=list(batch)), wait=True)
 
     def count(self, where: Filter = ()) -> int:
@@ -203,7 +207,7 @@ class ClientStore:
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:
         records = []
-        for batch in batched(ids, self._limit("max_query_limit", 1024)):
+        for batch in chunked(ids, self._limit("max_query_limit", 1024)):
             records += self._call(self._client.retrieve, self._name, batch, payload, list(vectors) or False)
         return common.to_points(records, vectors, payload)
 
@@ -244,8 +248,8 @@ class ClientStore:
         breadth: int = SEARCH_BREADTH,
     ) -> list[Points]:
         wanted, page = [vector] if with_vector else [], self._limit("max_query_limit", limit)
-        breadth = self._limit("search_max_hnsw_ef", max(limit, breadth))
-        params = models.SearchParams(hnsw_ef=breadth, acorn=models.AcornSearchParams(enable=True))
+        spec = self._seen_vectors.get(vector) or self.vectors().get(vector)
+        params = self._search_params(common.search_effort(spec, limit, breadth))
         requests = [
             models.QueryRequest(
                 query=query,
@@ -261,13 +265,25 @@ class ClientStore:
             for offset in range(0, limit, page)
         ]
         pages = []
-        for batch in batched(requests, self._limit("search_max_batchsize", len(requests) or 1)):
+        for batch in chunked(requests, self._limit("search_max_batchsize", len(requests) or 1)):
             pages += self._call(self._client.query_batch_points, self._name, batch)
         # Approximate pages can overlap.
         hits = (
-            {hit.id: hit for each in own for hit in each.points} for own in batched(pages, -(-limit // page))
+            {hit.id: hit for each in own for hit in each.points} for own in chunked(pages, -(-limit // page))
         )
         return [common.to_points(each.values(), wanted, False) for each in hits]
+
+    def _search_params(self, effort: common.Effort) -> models.SearchParams:
+        most_oversampling = getattr(self._strict_mode, "search_max_oversampling", None) or effort.oversampling
+        return models.SearchParams(
+            hnsw_ef=self._limit("search_max_hnsw_ef", effort.breadth),
+            quantization=models.QuantizationSearchParams(
+                ignore=effort.ignores_quantization,
+                rescore=True,
+                oversampling=min(effort.oversampling, most_oversampling),
+            ),
+            acorn=models.AcornSearchParams(enable=True, max_selectivity=effort.acorn_below),
+        )
 
     def _filter(self, where: Filter) -> Any:
         return replace(_DIALECT, max_values=self._limit("condition_max_size", _DIALECT.max_values)).filter(
