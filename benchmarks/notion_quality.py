@@ -8,12 +8,13 @@ from functools import cache
 
 import numpy as np
 from common import CLIP_SETS, clip_images, clip_texts, pair, parser, read_rows, row, run_parts, store_vectors
+from more_itertools import chunked
 from quality import BODY_PROMPTS, BODY_TYPES
 
 import hvdb
 from hvdb import registry
 from hvdb.analysis.evaluation import labels_by_level
-from hvdb.arrays import batched, unit
+from hvdb.arrays import unit
 from hvdb.geometry import lorentz
 from hvdb.geometry.rerank import HyperbolicReranker
 from hvdb.geometry.scores import score_queries, score_retrieval
@@ -67,7 +68,7 @@ def labelled_images(options, model, name):
         pixels = (
             towers.prepare(decode(options.data / name / each["path"], towers.side).image) for each in rows
         )
-        np.save(file, np.concatenate([towers.embed_images(np.stack(batch)) for batch in batched(pixels, 8)]))
+        np.save(file, np.concatenate([towers.embed_images(np.stack(batch)) for batch in chunked(pixels, 8)]))
     columns = {column: np.array([each[column] for each in rows]) for column in rows[0]}
     return unit(np.load(file).astype(np.float32)), columns
 

@@ -15,7 +15,6 @@ Path = tuple[str, ...]  # the names from the top of the tree down to a node
 STEP = 1.5  # from a node to its child
 MAX_DEPTH = 7.5  # further out, float32 cannot tell the points of the ball apart
 LOOK_SHARE = 0.3  # of the cosine between two looks, beside the share of the path that they have in common
-LOOK_LENGTH = 0.3  # at which the store's Euclidean order is near the true one
 _MAX_SPREAD = 512  # more siblings than this keep their random directions
 
 
@@ -68,10 +67,11 @@ def spread_directions(count: int, taken: Array, random: np.random.Generator) -> 
 
 @dataclass(frozen=True)
 class TreeSpace:
-    """A point is a place in the Poincaré ball of curvature −1, followed by a short vector, the look.
+    """A point is a place in the Poincaré ball of curvature −1, followed by a unit vector, the look.
 
     The score is how far two places' paths from the root run together, as a share of the leaves' depth, plus
-    a part of the looks' cosine, which orders the pictures of one leaf.
+    a part of the looks' cosine, which orders the pictures of one leaf. The look also keeps the store's
+    Euclidean order near the true one.
     """
 
     ball_dim: int
@@ -83,10 +83,10 @@ class TreeSpace:
 
     def join(self, places: Array, looks: Array) -> Array:
         """The points for places on the hyperboloid, and unit looks."""
-        return np.concatenate([lorentz.to_ball(places), LOOK_LENGTH * looks], axis=-1).astype(np.float32)
+        return np.concatenate([lorentz.to_ball(places), looks], axis=-1).astype(np.float32)
 
     def looks(self, points: Array) -> Array:
-        return points[..., self.ball_dim :] / LOOK_LENGTH
+        return points[..., self.ball_dim :]
 
     def vector_spec(self, dim: int) -> VectorSpec:
         return VectorSpec(dim, "euclid")
@@ -103,11 +103,11 @@ class TreeSpace:
         return vectors
 
     def contains(self, lengths: Array) -> Array:
-        return lengths < np.hypot(1, LOOK_LENGTH)
+        return lengths < 2**0.5
 
     def scores(self, queries: Array, points: Array) -> Array:
         shared = lorentz.gromov_products(self._places(queries), self._places(points)) / self.depth
-        cosines = queries[:, self.ball_dim :] @ points[:, self.ball_dim :].T / LOOK_LENGTH**2
+        cosines = queries[:, self.ball_dim :] @ points[:, self.ball_dim :].T
         scores: Array = (shared + LOOK_SHARE * cosines) / (1 + LOOK_SHARE)
         return scores
 

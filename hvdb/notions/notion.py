@@ -131,8 +131,18 @@ class Notion:
     def direction_of(self, points: Array) -> Array:
         """Among the model's embeddings, where the inner product rises with the score against each point."""
         features = self.head.space.looks(points) if isinstance(self.head, TreeHead) else points
-        directions: Array = features @ self.matrix.T / self.spread
+        uphill: Array = features @ self.matrix.T
+        if not self.head:
+            return uphill / self.spread
+        # Uphill alone favours pictures with long features. This matrix keeps enough to rebuild an embedding
+        # that has the point's features, and the best pictures lie near that.
+        rebuilt = unit(features @ self._inverse) + self.centre
+        directions: Array = (unit(uphill) + rebuilt) * np.linalg.norm(features, axis=-1, keepdims=True)
         return directions
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.pinv(self.matrix, rcond=1e-4)
 
     def projects_like(self, other: "Notion") -> bool:
         own_head, other_head = self._head_arrays(), other._head_arrays()

@@ -60,6 +60,10 @@ class Space:
         ]
         return unit(np.sum(directions, axis=0))
 
+    def pieces(self, points: Array) -> list[Array]:
+        """Of points of a blend, each notion's own."""
+        return [unit(piece) for _, piece in self._split(points)]
+
     def nearest_prompts(self, points: Array) -> list[str | None]:
         """For each point, the nearest prompt of each notion that has some, or its path in a tree."""
         nearest: list[list[str]] = [[] for _ in points]

@@ -1,6 +1,6 @@
 """Finding each query's best points in a space, with their exact scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,20 +9,25 @@ from more_itertools import chunked
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
 from hvdb.filters import Filter, HasVector, Not
+from hvdb.geometry.rerank import SHORTLIST
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space
 from hvdb.notions.stored import StoredNotions
-from hvdb.ports import PointId
+from hvdb.ports import SEARCH_BREADTH, PointId
 from hvdb.progress import log
 from hvdb.repository.base import Repository
 from hvdb.search.ranking import Ranking
 
 MAX_CANDIDATES = 50_000
 _FIRST_CANDIDATES = 200
+_FIRST_IN_A_BALL = 800  # where points lie at mixed depths, the Euclidean order is a rough one
 # A widening search stops once the best points all came from the first part of what it fetched.
 _MARGIN = 3
+# Of a shortlist for re-ranking, only the first so many must meet that margin.
+_GUARDED = 24
 # A point with a short projection comes late by inner product, so a large collection starts wider.
 _FIRST_SHARE = 0.03
+_FIRST_SHARE_OF_MUCH = 0.008  # where the space keeps much of each embedding
 # A graph serves these searches badly: their probes lie far from every point, or near a ball's edge.
 _WIDE_BREADTH = 2048
 _SLOW_SCAN = 100_000
@@ -32,11 +37,11 @@ _SLOW_SCAN = 100_000
 class _Approximation:
     """An order that the store can search, which is near the one that is wanted."""
 
-    searched_vector: str
-    probes: Array  # what is searched for, in place of the queries
-    read_vector: str
-    to_space: Callable[[Array], Array]  # from the values of `read_vector`
+    probes: dict[str, Array]  # for each vector that is searched, what stands for the queries there
+    read_vectors: list[str]
+    to_space: Callable[..., Array]  # from the values of each of `read_vectors`
     first_limit: int = 0
+    breadth: int = _WIDE_BREADTH
 
 
 @dataclass(frozen=True)
@@ -48,22 +53,38 @@ class Retriever:
     def nearest(self, queries: Array, depth: int) -> list[Ranking]:
         if not self.space.notions:
             return self._by_vector(self.repository.record.vector, queries, depth)
-        notion = self.space.indexed_notion
-        if not notion:
+        notions = [notion for notion, _ in self.space.notions]
+        can_blend = len(notions) == 1 or self.repository.is_sole_writer
+        if not (can_blend and all(notion.indexed for notion in notions)):
             return self._unindexed(queries, depth)
         # A refit replaces the vector's values under the same name, perhaps during this very search.
         try:
-            rankings = self._indexed(notion, queries, depth)
+            is_blend = len(notions) > 1
+            rankings = (
+                self._blended(queries, depth) if is_blend else self._indexed(notions[0], queries, depth)
+            )
         except StoreError:
-            if self._is_still_stored(notion):
+            if all(map(self._is_still_stored, notions)):
                 raise
         else:
-            if self._is_still_stored(notion):
+            if all(map(self._is_still_stored, notions)):
                 return rankings
         return self._unindexed(queries, depth)
 
     def _is_still_stored(self, notion: Notion) -> bool:
         return StoredNotions(self.repository).find(notion.name) is notion
+
+    def _blended(self, queries: Array, depth: int) -> list[Ranking]:
+        """Fetch from each notion's index, and score by all."""
+        vectors = [str(notion.vector) for notion, _ in self.space.notions]
+
+        def to_space(*pieces: Array) -> Array:
+            if [piece.shape[1] for piece in pieces] != [notion.dim for notion, _ in self.space.notions]:
+                raise StoreError("The stored vectors changed their width during the search.")
+            return self.space.normalise(np.hstack(pieces))
+
+        probes = dict(zip(vectors, self.space.pieces(queries), strict=True))
+        return self._widen(_Approximation(probes, vectors, to_space, breadth=SEARCH_BREADTH), queries, depth)
 
     def _indexed(self, notion: Notion, queries: Array, depth: int) -> list[Ranking]:
         assert notion.vector
@@ -71,7 +92,7 @@ class Retriever:
             return self._by_vector(notion.vector, queries, depth)
         # The owner's application knows nothing of the notion's vector. It adds points without one, and may
         # change the embedding under one.
-        stale = _Approximation(notion.vector, queries, self.repository.record.vector, self._from_model)
+        stale = _Approximation({notion.vector: queries}, [self.repository.record.vector], self._from_model)
         having = self._widen(stale, queries, depth)
         lacking = replace(self, where=[*self.where, Not(HasVector(notion.vector))])._unindexed(queries, depth)
         return [self._merge(*each, depth) for each in zip(queries, having, lacking, strict=True)]
@@ -80,7 +101,11 @@ class Retriever:
         """Search a stored vector that is the space's own."""
         geometry = self.space.geometry
         if not geometry.store_ranks_exactly:
-            return self._widen(_Approximation(vector, queries, vector, geometry.normalise), queries, depth)
+            return self._widen(
+                _Approximation({vector: queries}, [vector], geometry.normalise, _FIRST_IN_A_BALL),
+                queries,
+                depth,
+            )
         found = self.repository.store.search(vector, queries, depth, self.where)
         return [
             self._rank(query, each.ids, geometry.normalise(self._rows(each.vectors[vector], query)), depth)
@@ -89,14 +114,17 @@ class Retriever:
 
     def _unindexed(self, queries: Array, depth: int) -> list[Ranking]:
         count = self.repository.store.count(self.where)
-        if not self.space.geometry.has_directions:  # then no inner product finds the neighbours
+        is_tree = any(notion.tree for notion, _ in self.space.notions)
+        if not (self.space.geometry.has_directions or is_tree):  # then no inner product finds the neighbours
             if count > _SLOW_SCAN:
                 log.warning("Reading all %d points, as %r has no index yet.", count, self.space.title)
             return self._scan(queries, depth)
         vector, probes = self.repository.record.vector, self.space.back_project(queries)
-        first_limit = min(int(_FIRST_SHARE * count), MAX_CANDIDATES)
+        keeps_much = all(each.head or 2 * each.dim > len(each.matrix) for each, _ in self.space.notions)
+        share = _FIRST_SHARE_OF_MUCH if keeps_much else _FIRST_SHARE
+        first_limit = min(int(share * count), MAX_CANDIDATES)
         return self._widen(
-            _Approximation(vector, probes, vector, self._from_model, first_limit), queries, depth
+            _Approximation({vector: probes}, [vector], self._from_model, first_limit), queries, depth
         )
 
     def _widen(self, order: _Approximation, queries: Array, depth: int) -> list[Ranking]:
@@ -104,25 +132,25 @@ class Retriever:
         seen: dict[PointId, Array] = {}
         rankings: dict[int, Ranking] = {}
         unsettled = list(range(len(queries)))
-        limit = max(order.first_limit, _FIRST_CANDIDATES, (_MARGIN + 1) * depth)
+        guarded = depth if depth > SHORTLIST + _GUARDED else min(depth, _GUARDED)
+        limit = max(order.first_limit, _FIRST_CANDIDATES, (_MARGIN + 1) * guarded, depth)
         while unsettled:
-            found = self.repository.store.search(
-                order.searched_vector,
-                order.probes[unsettled],
-                limit,
-                self.where,
-                with_vector=False,
-                breadth=_WIDE_BREADTH,
-            )
-            seen |= self._read(order, {id for each in found for id in each.ids if id not in seen})
+            found = [
+                self.repository.store.search(
+                    vector, probes[unsettled], limit, self.where, with_vector=False, breadth=order.breadth
+                )
+                for vector, probes in order.probes.items()
+            ]
+            unseen = {id for lists in found for each in lists for id in each.ids} - seen.keys()
+            seen |= self._read(order, unseen)
             needed_limits = {}
-            for number, each in zip(unsettled, found, strict=True):
+            for number, *lists in zip(unsettled, *found, strict=True):
                 query = queries[number]
-                position_of = {id: position for position, id in enumerate(each.ids) if id in seen}
+                position_of = _earliest_positions([each.ids for each in lists], seen)
                 candidates = self._rows(np.array([seen[id] for id in position_of]), query)
                 rankings[number] = self._rank(query, list(position_of), candidates, depth)
-                deepest = max((position_of[id] for id in rankings[number].ids), default=0)
-                has_more = len(each) > 0.9 * limit
+                deepest = max((position_of[id] for id in rankings[number].ids[:guarded]), default=0)
+                has_more = max(map(len, lists)) > 0.9 * limit
                 if has_more and _MARGIN * deepest > limit:
                     needed_limits[number] = _MARGIN * deepest
             if needed_limits and limit >= MAX_CANDIDATES:
@@ -137,8 +165,8 @@ class Retriever:
     def _read(self, order: _Approximation, ids: set[PointId]) -> dict[PointId, Array]:
         points_by_id: dict[PointId, Array] = {}
         for batch in chunked(ids, 1024):
-            if points := self.repository.store.retrieve(batch, vectors=[order.read_vector], payload=False):
-                in_space = order.to_space(points.vectors[order.read_vector])
+            if points := self.repository.store.retrieve(batch, vectors=order.read_vectors, payload=False):
+                in_space = order.to_space(*(points.vectors[name] for name in order.read_vectors))
                 points_by_id.update(zip(points.ids, in_space, strict=True))
         return points_by_id
 
@@ -169,3 +197,12 @@ class Retriever:
         if vectors.size and vectors.shape[1] != len(query):
             raise StoreError("The stored vectors changed their width during the search.")
         return vectors.reshape(-1, len(query))
+
+
+def _earliest_positions(lists: list[list[PointId]], known: Container[PointId]) -> dict[PointId, int]:
+    positions: dict[PointId, int] = {}
+    for ids in lists:
+        for position, id in enumerate(ids):
+            if id in known and position < positions.get(id, len(ids)):
+                positions[id] = position
+    return positions
