@@ -105,3 +105,12 @@ def test_a_flattened_ball_fits_the_disk():
     points = ball.exp0(3 * np.random.default_rng(0).normal(size=(50, 8)), 0.3)
     assert 0.9 < np.linalg.norm(manifold_of(0.3).flatten(points), axis=1).max() < 1
     assert manifold_of(None).flatten(np.ones((1, 1))).shape == (1, 2)
+
+
+def test_the_interval_of_a_sample_holds_the_whole_score_19_times_in_20(factors):
+    ((whole,),) = metrics.score_queries(factors.vectors, [factors.labels["color"]], [None])
+    samples = [whole.take(np.random.default_rng(seed).permutation(600)[:200]) for seed in range(400)]
+    held = [
+        abs(each.mean().map_at_r - whole.mean().map_at_r) <= each.margin(600).map_at_r for each in samples
+    ]
+    assert 0.91 < np.mean(held) < 0.98

@@ -8,7 +8,7 @@ from helpers import Factors, ingest_array, keys
 import hvdb
 from hvdb import HeadSettings, Notion, Prompts
 from hvdb.arrays import unit
-from hvdb.errors import ConflictError, FormatError, InputError, ModelError
+from hvdb.errors import ConflictError, FormatError, InputError, ModelError, TrainingError
 from hvdb.geometry.scores import score_retrieval
 from hvdb.notions import indirect
 from hvdb.notions.fitting import Recipe, fit_notion
@@ -155,3 +155,14 @@ def test_a_trained_notion_that_is_worse_is_warned_of(cli, catalogue):
         "at least 2 values"
         in cli("notion", "train", "u", "--label", "shape", "--where", "shape=shape0", status=1).err
     )
+
+
+def test_training_keeps_the_start_when_every_step_does_harm(catalogue):
+    result = catalogue.train_notion("t", "color", settings=HeadSettings(dim=16, steps=16, lr=1e3))
+    assert result.steps == 0
+    assert not result.is_worse
+
+
+def test_training_says_that_rows_are_short(catalogue):
+    with pytest.raises(TrainingError, match="600 have only one image"):
+        catalogue.train_notion("t", "id")
