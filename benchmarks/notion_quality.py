@@ -250,7 +250,7 @@ def trees(options):
     for dim in (4, 8, 16, 32, 128):
         cells = []
         for place, grid in ((in_ball, (0.5, 1.0, 1.5, 2.5)), (on_sphere, (0.25, 0.45, 0.7, 1.0))):
-            best = max(grid, key=lambda setting: place(*cases["fashion"], dim, setting, 0)[0])  # noqa: B023
+            best = max(grid, key=lambda setting: place(*cases["fashion"], dim, setting, 0)[0])
             means = [
                 np.mean([place(*case, dim, best, seed) for seed in (1, 2, 3)], 0) for case in cases.values()
             ]

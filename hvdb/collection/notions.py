@@ -74,7 +74,7 @@ class ManagingNotions(Handle):
         index: bool = True,
         replace: bool = False,
     ) -> Notion:
-        """Make a notion and store it with the collection.
+        """Make a notion and store it with the collection. A warning is logged if it is likely to do harm.
 
         Args:
             name: What to call it.

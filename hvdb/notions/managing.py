@@ -7,7 +7,9 @@ from hvdb.notions.creating import PromptSource, from_prompts, refitted
 from hvdb.notions.fitting import Recipe
 from hvdb.notions.indexing import install, reindex, require_free_name
 from hvdb.notions.notion import Notion
+from hvdb.notions.review import review
 from hvdb.notions.stored import StoredNotions
+from hvdb.progress import log
 from hvdb.repository.base import Repository
 from hvdb.repository.model import CollectionModel
 
@@ -25,6 +27,8 @@ def create_notion(
 ) -> Notion:
     require_free_name(repository, name, overwrite=overwrite)
     notion = from_prompts(repository, model, name, prompts, recipe, embeddings)
+    if warning := review(repository, notion).warning:
+        log.warning("%s", warning)
     return install(repository, notion, index=index, overwrite=overwrite)
 
 

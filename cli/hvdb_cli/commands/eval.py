@@ -52,7 +52,7 @@ def command(
         widest = output.percent(max(max(margin.columns().values()) for margin in margins))
         of_map = output.percent(max(margin.map_at_r for margin in margins))
         output.print_line(
-            f"The queries are a sample. The 95% interval is up to ±{of_map} for MAP@R, and ±{widest} for any."
+            f"The queries are a sample. 95% intervals: up to ±{of_map} for MAP@R, and ±{widest} for the rest."
         )
     own_rows = [row for row in rows if row.classes]
     if rows[0].levels:

@@ -109,7 +109,7 @@ def create(
     else:
         _report(f"Wrote {out}:" if out else "Created", notion, as_json)
         _print_review(review)
-    if review.warning:
+    if review.warning and out:  # storing a notion has said it already
         output.say(f"Warning: {review.warning}")
 
 
