@@ -137,7 +137,18 @@ class Notion:
 
     @classmethod
     def from_bytes(cls, data: bytes, origin: str) -> "Notion":
-        """Read what `to_bytes` wrote. `origin` names it in a FormatError."""
+        """Read what `to_bytes` wrote.
+
+        Args:
+            data: The bytes.
+            origin: What to call them in an error.
+
+        Returns:
+            The notion.
+
+        Raises:
+            FormatError: They are not a notion, are damaged, or were written by a newer hvdb.
+        """
         damaged = FormatError(f"{origin} is not a notion, or is damaged. Export or create it again.")
         try:
             tensors = load(data)

@@ -12,7 +12,29 @@ Curvature = float | Literal["auto"]
 
 @dataclass(frozen=True)
 class TrainSettings:
-    """The defaults are the paper's. None takes its value for the data set and the backbone."""
+    """How `train` fine-tunes a model. The defaults are the paper's.
+
+    None takes the paper's value for the data set and the backbone.
+
+    Attributes:
+        backbone: "vit-s", "deit-s", "dino", "dino-8", "dinov2", or "timm:NAME".
+        geometry: "hyperbolic" or "spherical": where the head puts its points.
+        dim: The head's dimensions.
+        curvature: The ball's curvature, or "auto" to take it from Gromov's δ.
+        clip_radius: The longest vector before it enters the ball.
+        temperature: Of the loss.
+        size: The images' side, in pixels.
+        min_crop: The least share of an image that a random crop keeps.
+        batch: The most images in a batch.
+        per_class: The images of each class in a batch.
+        steps: How many batches to train on.
+        lr: The learning rate.
+        head_lr: The head's learning rate, if it is to differ.
+        label: The column of labels, in a table.
+        seed: Seeds all that is random.
+        chunk: The images whose activations are held at once. It changes the memory, and not the result.
+        eval_every: The steps between two scores.
+    """
 
     backbone: str = "vit-s"
     geometry: Geometry = "hyperbolic"
@@ -27,9 +49,9 @@ class TrainSettings:
     steps: int | None = None
     lr: float | None = None
     head_lr: float | None = None
-    label: str | None = None  # the label column of a CSV
+    label: str | None = None
     seed: int = 0
-    chunk: int = 128  # images whose activations are held at once; it changes memory, not the result
+    chunk: int = 128
     eval_every: int | None = None
 
     def __post_init__(self) -> None:
@@ -74,6 +96,14 @@ class Evaluation:
 
 @dataclass
 class TrainReport:
+    """How a training run went.
+
+    Attributes:
+        settings: The settings, with every None filled in.
+        losses: The loss of each step.
+        evaluations: Recall@K on held-out images, now and then. The first is of the frozen backbone.
+    """
+
     settings: TrainSettings
     losses: list[float] = field(default_factory=list)
-    evaluations: list[Evaluation] = field(default_factory=list)  # the first is of the frozen backbone
+    evaluations: list[Evaluation] = field(default_factory=list)

@@ -71,6 +71,7 @@ class Page(Hits):
 
 class Group(BaseModel):
     exact: bool
+    confirmed: bool
     members: list[Hit]
 
 

@@ -99,6 +99,9 @@ async function queryHeading(state, signal) {
   );
 }
 
+const groupTitle = ({ exact, confirmed, members }) =>
+  `${members.length} ${exact ? "identical files" : "near duplicates"}${confirmed ? "" : ", unconfirmed"}`;
+
 export async function duplicates(state, signal) {
   const chosen = Object.hasOwn(STRICTNESS, state.strictness) ? state.strictness : "copies";
   const { groups, total } = await get("dupes", [...wherePairs(state), ...STRICTNESS[chosen].query], signal);
@@ -109,11 +112,11 @@ export async function duplicates(state, signal) {
     el(
       "div",
       { className: "query" },
-      el("div", {}, el("h1", {}, `${total} ${total === 1 ? "group" : "groups"} of duplicates`), el("p", { className: "note" }, `The largest image comes first. hvdb deletes nothing.${shown}`)),
+      el("div", {}, el("h1", {}, `${total} ${total === 1 ? "group" : "groups"} of duplicates`), el("p", { className: "note" }, `The best file comes first. hvdb deletes nothing.${shown}`)),
       el("select", { ariaLabel: "What counts as a duplicate", onchange: (event) => go({ strictness: event.target.value }) }, choices),
     ),
     groups.length
-      ? el("div", { className: "groups" }, groups.map(({ exact, members }) => panel(`${members.length} ${exact ? "identical files" : "near duplicates"}`, grid(members.slice(0, 50), caption))))
+      ? el("div", { className: "groups" }, groups.map((group) => panel(groupTitle(group), grid(group.members.slice(0, 50), caption))))
       : empty("No duplicates were found."),
   ];
 }
