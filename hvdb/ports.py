@@ -223,6 +223,12 @@ class Cloning(Protocol):
         """Make `target` a verified copy in one step, documents and indexes too. False if that cannot be."""
 
 
+@dataclass(frozen=True)
+class Salvaged:
+    kept_in: str | None  # where the damaged files now are
+    has_losses: bool  # whether points or documents may have gone with them
+
+
 @runtime_checkable
 class Checking(Protocol):
     """What a store may offer as well: looking after its own files."""
@@ -230,8 +236,8 @@ class Checking(Protocol):
     def find_damage(self) -> list[str]:
         """Read all that is stored, change none of it, and give a sentence for each fault."""
 
-    def salvage(self) -> str | None:
-        """Set the damaged files aside, so that the rest opens and is sound. Return where they are kept.
+    def salvage(self) -> Salvaged:
+        """Set the damaged files aside, so that the rest opens and is sound.
 
         The points and documents in those files are gone from the store afterwards. So may field indexes be.
         """

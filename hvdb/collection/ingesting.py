@@ -135,7 +135,7 @@ class Ingesting(Handle):
 
         return ingest_vectors(self._opener, self._model, vectors, metadata, layout or Layout())
 
-    def remove(self, *targets: StrPath) -> int:
+    def remove(self, *targets: StrPath, confirm: Confirm = True) -> int:
         """Take assets out of the collection. No file is touched.
 
         If a removed file is gone from the disk and a copy of it is stored with no id or columns, the copy
@@ -143,13 +143,16 @@ class Ingesting(Handle):
 
         Args:
             *targets: Keys, files or folders. The collection forgets a folder, so `refresh` leaves it out.
+            confirm: Whether a folder may go even if ids or columns go with it. A function is told how many,
+                and answers.
 
         Returns:
             The number of assets that were removed, or lost a file.
 
         Raises:
             NotFoundError: A target matches nothing. Nothing has been removed.
+            InputError: It was not confirmed.
         """
         from hvdb.ingest.removal import remove
 
-        return remove(self._opener.existing_to_change("remove any"), targets)
+        return remove(self._opener.existing_to_change("remove any"), targets, confirm)

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterable
 
 from more_itertools import chunked
 
-from hvdb.errors import NotFoundError
+from hvdb.errors import InputError, NotFoundError
 from hvdb.files import StrPath, absolute
 from hvdb.ingest.commit import commit, finish_stopped_commits
 from hvdb.ingest.disk import Disk, State
 from hvdb.ingest.drafts import Change, Draft, hand_on_to_copies, to_changes
 from hvdb.ingest.links import Spelling
+from hvdb.ingest.options import Confirm
 from hvdb.ingest.places import Place, is_named, paths_of, places_of
 from hvdb.ports import Store
+from hvdb.progress import log
 from hvdb.repository.assets import assets_with_hashes, assets_with_keys, stored_parts, under
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.sources import forget_sources, known_sources
@@ -38,7 +40,7 @@ class Removal:
     def add_part(self, stored: StoredPart) -> None:
         part = stored.part
         self.keys.add(stored.key)
-        if stored.key == part.path and stored.total == 1 and not stored.columns:
+        if _is_bare(stored):
             self._bare_keys.add(stored.key)
         else:
             self._places.add(Place(part.path, part.hash, part.displaced))
@@ -79,29 +81,43 @@ class Removal:
         return lambda path: path not in leaving and disk.state(parts[path]) is State.INTACT
 
 
-def remove(repository: OwnRepository, targets: Iterable[StrPath]) -> int:
+def remove(repository: OwnRepository, targets: Iterable[StrPath], confirm: Confirm) -> int:
     """Each target is an id, a file or a folder. Nothing is removed unless every one is found."""
     store = repository.store
+    finish_stopped_commits(repository)
+    removal, paths = Removal(store), []
+    keys_in_folders: set[str] = set()
+    for target in map(os.fsdecode, targets):
+        asset = assets_with_keys(store, [target]).get(target)
+        if asset and (is_named(asset) or asset.parts[0].displaced or len(paths_of(asset.parts)) > 1):
+            removal.add_asset(asset.key)
+            continue
+        paths.append(_stored_spelling(store, target))
+        for stored in stored_parts(store, under(paths[-1])):
+            removal.add_part(stored)
+            if stored.part.path != paths[-1] and not _is_bare(stored):
+                keys_in_folders.add(stored.key)
+    changes = removal.changes()
+    if losing := sorted(keys_in_folders & removal.keys_that_go(changes)):
+        doubt = f"Assets whose ids or columns go with them: {len(losing):,}, such as {losing[0]}"
+        if not (confirm(doubt) if callable(confirm) else confirm):
+            raise InputError(f"Nothing was removed. {doubt}.")
     with store.exclusive():
-        finish_stopped_commits(repository)
-        removal, folders = Removal(store), []
-        known_folders = [source.path for source in known_sources(store)]
-        spelling = Spelling(known_folders)
-        for target in map(os.fsdecode, targets):
-            asset = assets_with_keys(store, [target]).get(target)
-            if asset and (is_named(asset) or asset.parts[0].displaced or len(paths_of(asset.parts)) > 1):
-                removal.add_asset(asset.key)
-                continue
-            # An empty argument would stand for the current folder.
-            spellings = [absolute(target), spelling.of_root(absolute(target))] if target else []
-            path = next(
-                (each for each in spellings if each in known_folders or store.count(under(each))), None
-            )
-            if path is None:
-                raise NotFoundError(f"No entry has the key or path {target!r}. Nothing was removed.")
-            for stored in stored_parts(store, under(path)):
-                removal.add_part(stored)
-            folders.append(path)
         removal.carry_out(repository, removal.changes())
-        forget_sources(store, folders)
+        forget_sources(store, paths)
+    if handed_on := sum(change.is_merged for change in changes):
+        log.info("Copies that took over their originals' ids and columns: %s.", f"{handed_on:,}")
     return len(removal.keys)
+
+
+def _stored_spelling(store: Store, target: str) -> str:
+    known_folders = [source.path for source in known_sources(store)]
+    if target:  # an empty argument would stand for the current folder
+        for path in (absolute(target), Spelling(known_folders).of_root(absolute(target))):
+            if path in known_folders or store.count(under(path)):
+                return path
+    raise NotFoundError(f"No entry has the key or path {target!r}. Nothing was removed.")
+
+
+def _is_bare(stored: StoredPart) -> bool:
+    return stored.key == stored.part.path and stored.total == 1 and not stored.columns

@@ -1,5 +1,6 @@
 """Rebuilding what a check finds damaged, from what is sound and from the photos."""
 
+import uuid
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from hvdb.ingest.disk import files_of
 from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.refresh import refresh
-from hvdb.notions.indexing import drop_unused_vectors, finish_index, start_index
+from hvdb.notions.indexing import drop_unused_vectors, finish_index, start_index, unused_vectors
 from hvdb.notions.writing import write_points
 from hvdb.ports import Checking, Layout, PointId
 from hvdb.progress import task
@@ -26,6 +27,11 @@ from hvdb.schema.payload import OWN, from_payload
 from hvdb.schema.record import FORMAT, Record
 from hvdb.transfer.check import CheckReport, Findings, inspect
 
+_LOSSES = (
+    "Some data could not be saved, so a backup may hold more than this collection does. "
+    "To keep it safe, `copy` no longer writes into the earlier backups."
+)
+
 
 def repair(opener: Opener, model: CollectionModel) -> CheckReport:
     """Each stage mends what kept the check from going further, and looks again."""
@@ -33,26 +39,33 @@ def repair(opener: Opener, model: CollectionModel) -> CheckReport:
     if not findings.problems:
         return findings.report()
     store, done = opener.store, []
-    may_have_lost_points = findings.has_damaged_files
+    has_losses = False
     if findings.has_damaged_files and isinstance(store, Checking):
-        kept = store.salvage()
-        done.append("Mended the database's files." + (f" The damaged ones are in {kept}." if kept else ""))
+        salvaged = store.salvage()
+        where = f" The damaged ones are in {salvaged.kept_in}." if salvaged.kept_in else ""
+        done.append(f"Mended the database's files.{where}")
+        has_losses = salvaged.has_losses
         findings = inspect(opener) if store.vectors() or store.documents() else Findings(has_lost_record=True)
     if findings.has_lost_record:
         _write_new_record(opener, model)
-        done.append("Wrote a new record. Earlier copies of the collection now count as another collection.")
-        findings = inspect(opener)
+        done.append("Wrote a new record.")
+        findings, has_losses = inspect(opener), True
     for document in findings.damaged_documents:
         store.delete_document(document)
         done.append(f"Deleted the damaged document {document}.")
+        has_losses = True
 
     repository = opener.to_keep_notions()
     if repository.is_sole_writer:
-        finish_stopped_commits(opener.create(repository.record, Layout()))
+        own = opener.create(repository.record, Layout())
+        finish_stopped_commits(own)
         index_columns(store)
+        if has_losses:
+            own.update_record(uid=uuid.uuid4().hex)
+            done.append(_LOSSES)
     findings = inspect(opener)
     done += _mend_contents(repository, model, findings)
-    if repository.is_sole_writer and (may_have_lost_points or findings.incomplete_keys):
+    if repository.is_sole_writer and (has_losses or findings.incomplete_keys):
         done += _ingest_again(opener, model)
     return inspect(opener).report(done)
 
@@ -75,7 +88,9 @@ def _mend_contents(repository: Repository, model: CollectionModel, findings: Fin
     if findings.unknown_columns:
         register_columns(repository.store, findings.unknown_columns, {})
         yield f"Listed the columns again: {', '.join(sorted(findings.unknown_columns))}."
-    drop_unused_vectors(repository)
+    if unused := unused_vectors(repository):
+        drop_unused_vectors(repository)
+        yield f"Dropped the vectors that belong to no notion: {', '.join(unused)}."
     for notion in findings.notions_to_index:
         finish_index(repository, start_index(repository, notion, "building"))
         yield f"Indexed the notion {notion.name!r} again."

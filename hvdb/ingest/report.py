@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from hvdb.ingest.commit import is_change
 from hvdb.ingest.drafts import Change
-from hvdb.ingest.places import paths_of
+from hvdb.ingest.places import is_named, paths_of
 from hvdb.progress import log
 from hvdb.schema.asset import Asset
 from hvdb.schema.problems import Failure, Skipped
@@ -76,6 +76,7 @@ class Tally:
         self._failures_by_kind: Counter[str] = Counter()
         self._example_by_kind: dict[str, str] = {}
         self._displaced: list[str] = []
+        self._exchanged: list[str] = []
 
     def count(self, asset: Asset, outcome: Outcome) -> None:
         if len(asset.parts) > 1 or asset.key != asset.parts[0].path:  # the others can come up only once
@@ -94,6 +95,14 @@ class Tally:
             self._displaced.append(after.key)
         elif was_asked_for or is_change(change):
             self.count(after, _outcome(before, after))
+
+    def note_exchanges(self, changes: Sequence[Change]) -> None:
+        """An id that gets the picture which another gives up suggests a catalogue older than the files."""
+        kept = [(before, after) for before, after, _ in changes if before and after and is_named(before)]
+        given_up = {hash for before, after in kept for hash in _hashes(before) - _hashes(after)}
+        self._exchanged += [
+            after.key for before, after in kept if given_up & (_hashes(after) - _hashes(before))
+        ]
 
     def fail(self, failure: Failure) -> None:
         """Only the first few of a kind are logged as they happen."""
@@ -123,6 +132,13 @@ class Tally:
                 len(self._displaced),
                 self._displaced[0],
             )
+        if self._exchanged:
+            log.warning(
+                "Ids to which the catalogue gives a picture that another id had: %d, such as %s. "
+                "If files were renamed after the catalogue was written, correct it and ingest it again.",
+                len(self._exchanged),
+                self._exchanged[0],
+            )
         return self.report
 
     def _add(self, outcome: Outcome, number: int) -> None:
@@ -141,6 +157,10 @@ def _outcome(before: Asset | None, after: Asset) -> Outcome:
 def _without_stamps(asset: Asset) -> Asset:
     blank = dict.fromkeys(["root", "mtime_ns", "inode", "ctime_ns", "sidecar_stamp", "replaces"])
     return replace(asset, parts=tuple(replace(part, **blank) for part in asset.parts))
+
+
+def _hashes(asset: Asset) -> set[str | None]:
+    return {part.hash for part in asset.parts}
 
 
 def _displaced_count(asset: Asset) -> int:

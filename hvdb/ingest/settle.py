@@ -140,6 +140,8 @@ class Settler:
         situation = Situation(around.assets, _parts(readings), vacated, present, listings, self._is_listed)
         changes = identify(situation)
         commit(self._repository, changes, vectors_of(readings.values()))
+        if listings:
+            self._tally.note_exchanges(changes)
         listed_keys = {listing.id or listing.paths[0] for listing in listings}
         for change in changes:
             before, after = (paths_of(asset.parts) if asset else [] for asset in change[:2])

@@ -124,14 +124,16 @@ def fill_index(repository: Repository, notion: Notion) -> None:
             advance(len(ids))
 
 
+def unused_vectors(repository: Repository) -> list[str]:
+    # Listed before the notions are read: a vector that is new by then belongs to a notion that is there.
+    ours = {name for name in repository.store.vectors() if name.startswith(VECTOR_PREFIX)}
+    return sorted(ours.difference(notion.vector for notion in StoredNotions(repository).all()))
+
+
 def drop_unused_vectors(repository: Repository) -> None:
-    store = repository.store
-    with store.exclusive():
-        # Listed before the notions are read: a vector that is new by then belongs to a notion that is there.
-        ours = {name for name in store.vectors() if name.startswith(VECTOR_PREFIX)}
-        in_use = {notion.vector for notion in StoredNotions(repository).all()}
-        for name in ours - in_use:
-            store.drop_vector(name)
+    with repository.store.exclusive():
+        for name in unused_vectors(repository):
+            repository.store.drop_vector(name)
 
 
 def _put_without_vector(repository: Repository, notion: Notion, overwrite: bool) -> None:

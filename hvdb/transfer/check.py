@@ -11,7 +11,7 @@ import numpy as np
 from hvdb import progress
 from hvdb.errors import FormatError, NewerFormatError
 from hvdb.filters import HasVector, Not
-from hvdb.notions.indexing import VECTOR_PREFIX
+from hvdb.notions.indexing import unused_vectors
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.ports import Checking, FieldKind, Payload, PointId, Store
@@ -195,13 +195,11 @@ def _without_sound_vector(repository: Repository) -> list[PointId]:
 
 
 def _check_notions(repository: Repository, findings: Findings) -> None:
-    notions = StoredNotions(repository).all()
-    for notion in notions:
+    for notion in StoredNotions(repository).all():
         if fault := _fault_of_index(repository, notion, set(findings.without_vector)):
             findings.problems.append(f"The index of the notion {notion.name!r} {fault}.")
             findings.notions_to_index.append(notion)
-    ours = {name for name in repository.store.vectors() if name.startswith(VECTOR_PREFIX)}
-    for name in sorted(ours.difference(notion.vector for notion in notions)):
+    for name in unused_vectors(repository):
         findings.problems.append(f"The vector {name} belongs to no notion.")
 
 

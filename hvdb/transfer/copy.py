@@ -7,7 +7,13 @@ from more_itertools import chunked
 
 from hvdb import progress
 from hvdb.errors import ConflictError, DamageError, InputError, Remedy, StoreError
-from hvdb.notions.indexing import delete_notion, drop_unused_vectors, finish_index, start_index
+from hvdb.notions.indexing import (
+    delete_notion,
+    drop_unused_vectors,
+    finish_index,
+    start_index,
+    unused_vectors,
+)
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.notions.writing import write_points
@@ -47,6 +53,8 @@ class CopyReport:
 
 def copy(source: Repository, destination: Opener, layout: Layout, *, prune: bool) -> CopyReport:
     is_new = _check(source, destination)
+    if prune and (unused := unused_vectors(source)):
+        raise _damage(source, f"The vector {unused[0]} belongs to no notion, which may be lost.")
     notions = StoredNotions(source).all()
     is_cloned = is_new and layout == Layout() and _clone(source.store, destination.store)
     target = destination.create(source.record, layout)
@@ -75,10 +83,7 @@ def _check(source: Repository, destination: Opener) -> bool:
     if (source.store.location, source.name) == (destination.store.location, destination.name):
         raise InputError("The source and the destination are the same collection.")
     if isinstance(source.store, Checking) and (faults := source.store.find_damage()):
-        raise DamageError(
-            f"{source.name!r} is damaged, so nothing was copied. {faults[0]}",
-            Remedy("See {}.", "`hvdb check`", "check()"),
-        )
+        raise _damage(source, faults[0])
     existing = destination.to_change("copy into it")
     if existing and existing.record.uid != source.record.uid:
         raise ConflictError(
@@ -86,6 +91,13 @@ def _check(source: Repository, destination: Opener) -> bool:
             Remedy("Choose a name with {}.", "--to-collection", "collection="),
         )
     return existing is None
+
+
+def _damage(source: Repository, fault: str) -> DamageError:
+    return DamageError(
+        f"{source.name!r} is damaged, so nothing was copied. {fault}",
+        Remedy("See {}.", "`hvdb check`", "check()"),
+    )
 
 
 def _clone(source: Store, target: Store) -> bool:

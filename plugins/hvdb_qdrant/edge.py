@@ -33,6 +33,7 @@ from hvdb.ports import (
     Payload,
     PointId,
     Points,
+    Salvaged,
     Store,
     VectorSpec,
 )
@@ -135,7 +136,7 @@ class EdgeStore:
         with self._explaining_failures(), self._lease.busy_with("checking it"):
             return [str(fault) for fault in self._file_faults() or self._content_faults()]
 
-    def salvage(self) -> str | None:
+    def salvage(self) -> Salvaged:
         with self._explaining_failures(), self._lease.busy_with("repairing it"):
             self._require_space(FREE_TO_WORK)
             kept = Path(self.location, "damaged", f"{self._folder.name}-{time.time_ns()}")
@@ -147,7 +148,7 @@ class EdgeStore:
                     salvage.rebuild(faults)
                 if self._has_shard():
                     self.optimize()
-            return str(kept) if kept.exists() else None
+            return Salvaged(str(kept) if kept.exists() else None, salvage.has_losses)
 
     def documents(self) -> dict[str, str]:
         return self._documents.stamps()

@@ -35,9 +35,13 @@ class Salvage:
     Args:
         seal: The collection's seal.
         kept: A new folder for the damaged files.
+
+    Attributes:
+        has_losses: Whether a document or a segment's points could not be saved.
     """
 
     def __init__(self, seal: Seal, kept: Path) -> None:
+        self.has_losses = False
         self._seal, self._kept = seal, kept
         self._shard, self._rebuilt = seal.folder / "shard", seal.folder / "rebuilt"
 
@@ -59,6 +63,7 @@ class Salvage:
             elif fault.file.startswith("documents/"):
                 self._set_aside(path)
                 self._seal.forget(fault.file)
+                self.has_losses = True
 
     def rebuild(self, faults: Sequence[Fault]) -> None:
         """Replace the shard with a new one that holds the points that the faults have not touched.
@@ -66,7 +71,9 @@ class Salvage:
         Raises:
             StoreError: The disk has no room for it.
         """
-        if not self._rebuilt.exists():  # or a repair was killed just before its end
+        if self._rebuilt.exists():  # a repair was killed just before its end, and what it lost is not known
+            self.has_losses = True
+        else:
             disk.require_room(self._seal.folder, 3 * size_on_disk(self._shard) + 2 * disk.FREE_TO_GROW)
             with staged_folder(self._rebuilt) as staging:
                 self._fill(staging, [self._seal.folder / fault.file for fault in faults])
@@ -88,6 +95,9 @@ class Salvage:
     def _fill(self, staging: Path, damaged: list[Path]) -> None:
         segments = sorted(edge_files.segments(self._shard), key=_last_operation)  # the newest copy wins
         specs, layout = self._settings(segments, damaged)
+        in_segments = [path for path in damaged if path.is_relative_to(self._shard / "segments")]
+        if not specs or not all(any(map(path.is_relative_to, segments)) for path in in_segments):
+            self.has_losses = True  # a whole segment is gone
         if not specs:
             return
         with closing(EdgeShard.create(str(staging), edge_config.shard_config(specs, layout))) as shard:
@@ -97,6 +107,7 @@ class Salvage:
                         shard.update(UpdateOperation.upsert_points(points))
                         shard.flush()
                 except _UnreadableError as error:
+                    self.has_losses = True
                     progress.log.warning("Points of the segment %s are lost: %s.", segment.name, error)
             for key, kind in _field_indexes(segments).items():
                 shard.update(UpdateOperation.create_field_index(key, edge_config.field_index(kind)[1]))

@@ -73,9 +73,13 @@ def test_columns_without_ids_follow_a_swap_of_files_with_one_size_and_time(quick
     assert_vectors_are_the_files(quick)
 
 
-def test_a_catalogue_overrules_a_swap(shop):
+@pytest.mark.parametrize("is_ingested_between", [False, True])
+def test_a_catalogue_overrules_a_swap_with_a_warning(shop, caplog, is_ingested_between):
     swap("lib/0.jpg", "lib/1.jpg")
+    if is_ingested_between:
+        shop.ingest("lib")
     shop.ingest("lib", metadata=catalogue_of(S0="lib/0.jpg", S1="lib/1.jpg"))
+    assert "a picture that another id had: 2" in caplog.text
     assert named(shop) == {f"S{n}": f"lib/{n}.jpg" for n in range(5)}
     assert_vectors_are_the_files(shop)
 
@@ -102,16 +106,20 @@ def test_an_overwritten_picture_keeps_its_id_until_it_turns_up_or_is_pruned(shop
 def test_a_renamed_library_keeps_its_ids(shop, last_step):
     os.rename("lib", "new")
     shop.ingest("new")
-    shop.remove("lib") if last_step == "remove" else shop.ingest("lib", prune=True, confirm=True)
+    shop.remove("lib", confirm=False) if last_step == "remove" else shop.ingest(
+        "lib", prune=True, confirm=True
+    )
     assert named(shop) == {f"S{n}": f"new/{n}.jpg" for n in range(5)}
     assert prices(shop) == {f"new/{n}.jpg": 10 + n for n in range(5)}
     assert counts(shop.ingest("new")) == {"unchanged": 5}
 
 
-def test_removing_a_folder_that_is_still_there_gives_its_copy_nothing(shop):
+def test_removing_a_folder_that_is_still_there_warns_that_its_ids_go(cli, shop):
     shutil.copytree("lib", "backup")
     shop.ingest("backup")
-    assert shop.remove("lib") == 5
+    with pytest.raises(hvdb.HvdbError, match="Nothing was removed"):
+        shop.remove("lib", confirm=lambda doubt: False)
+    assert "ids or columns go with them: 5" in cli("remove", "lib").err
     assert (named(shop), shop.info().points) == ({}, 5)
 
 

@@ -115,7 +115,7 @@ def test_a_repair_loses_nothing_that_has_a_spare_or_can_be_made_again(sound, nam
         before = listing(sound)
         (fault,) = store.find_damage()
         assert (file.name in fault, listing(sound)) == (True, before)
-        kept = store.salvage()
+        kept = store.salvage().kept_in
         assert harm is sample.delete or list(sound.joinpath(kept).rglob(file.name))
         assert store.find_damage() == []
         assert_right_answers(store)
@@ -164,7 +164,7 @@ def test_one_changed_byte_is_found(sound):
 
 def test_a_sound_collection_needs_no_repair(sound):
     with opened(sound) as store:
-        assert (store.find_damage(), store.salvage()) == ([], None)
+        assert (store.find_damage(), store.salvage().kept_in) == ([], None)
         assert_right_answers(store)
 
 
@@ -212,7 +212,7 @@ def test_no_false_alarm_whatever_was_written_last(sound, write):
 def test_no_false_alarm_on_an_empty_collection_or_empty_payloads(tmp_path):
     rows = sample.VECTORS["image"]
     with opened(tmp_path) as store:
-        assert (store.find_damage(), store.salvage()) == ([], None)
+        assert (store.find_damage(), store.salvage().kept_in) == ([], None)
         store.create({"image": sample.SPECS["image"]}, Layout(quantization="binary"), {})
         assert store.find_damage() == []
         store.index_field(("n",), "integer")

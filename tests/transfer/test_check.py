@@ -10,7 +10,7 @@ from helpers import PIXELS, everything, keys, picture, save_pictures
 
 import hvdb
 from hvdb import registry
-from hvdb.errors import DamageError, HvdbError
+from hvdb.errors import ConflictError, DamageError, HvdbError
 from hvdb.ports import Points, VectorSpec
 from hvdb.schema.payload import point_id
 from hvdb_qdrant.sparse_files import copy_sparse
@@ -155,3 +155,31 @@ def test_a_pruning_copy_mirrors_notions_parts_and_folders(quick, tmp_path):
         assert (report.removed, report.notions_removed) == (1, 1)
         assert vars(backup.info()) == vars(quick.info()) | {"db": backup.location}
         assert (answers(backup), backup.check().problems) == (answers(quick), [])
+
+
+@pytest.mark.parametrize(
+    ("file", "is_lossy"), [("payload_storage/page_0.dat", True), ("version.info", False)]
+)
+def test_a_repair_that_loses_points_cannot_overwrite_the_backup(quick, db, tmp_path, file, is_lossy):
+    fill(quick, tmp_path)
+    with hvdb.open("backup") as backup:
+        quick.copy_to(backup)
+        quick.close()
+        for path in db.glob(f"collections/default/shard/segments/*/{file}"):
+            zero(path)
+        assert quick.check(repair=True).is_sound
+        if is_lossy:
+            with pytest.raises(ConflictError):
+                quick.copy_to(backup, prune=True)
+            quick.delete()
+            backup.copy_to(quick)
+        assert quick.copy_to(backup, prune=True).unchanged == 8
+        assert quick.get("mug").payload["price"] == 5
+
+
+def test_a_lost_notion_is_not_pruned_from_the_backup(quick, store):
+    with hvdb.open("backup") as backup:
+        quick.copy_to(backup)
+        store.delete_document("notion.red")
+        with pytest.raises(DamageError, match="belongs to no notion"):
+            quick.copy_to(backup, prune=True)

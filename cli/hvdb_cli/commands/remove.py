@@ -1,5 +1,6 @@
 """`hvdb remove`"""
 
+import sys
 from typing import Annotated
 
 from typer import Argument
@@ -10,6 +11,7 @@ from hvdb_cli.options import open_collection
 
 def command(
     targets: Annotated[list[str], Argument(metavar="PATH|KEY...", help="What to take out.")],
+    yes: options.Yes = False,
     db: options.Db = None,
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
@@ -18,5 +20,12 @@ def command(
     hvdb remove ./photos/private SKU-123
     """
     with open_collection(db, collection) as photos:
-        count = photos.remove(*targets)
+        count = photos.remove(*targets, confirm=yes or _ask_on_a_terminal)
     output.print_result(as_json, {"removed": count}, f"{count:,} removed")
+
+
+def _ask_on_a_terminal(doubt: str) -> bool:
+    if sys.stdin.isatty():
+        return output.confirm(f"{doubt}. Remove anyway?")
+    output.say(f"Warning: {doubt}.")
+    return True
