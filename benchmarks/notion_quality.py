@@ -225,27 +225,34 @@ def on_sphere(task, levels, notion, dim, decay, seed):
     return over_levels(task, levels, np.hstack([places, LOOK_SHARE**0.5 * looks]).astype(np.float32))
 
 
+def tree_case(options, folder, only_present=False):
+    """With `only_present`, the tree loses the leaves that no picture has."""
+    name, template = {"fashion": ("fashion type", ()), "cars196": ("car model", "a photo of a {}")}[folder]
+    task = model_tasks(options, options.model)[name]
+    paths = hvdb.Tree.from_file(options.data / folder / "tree.txt").paths
+    tree = hvdb.Tree.of([path for path in paths if not only_present or path[-1] in task.labels], template)
+    prompts = tree.prompts.labels
+    task = replace(task, prompts=prompts, embeddings=embedded(options, options.model, prompts))
+    notion = task.fit("balanced", tree.paths)
+    return task, labels_by_level(notion, task.labels), notion
+
+
 def trees(options):
-    """Each geometry picks one of four settings for each size, on the fashion tree. Three seeds each."""
-    tasks, cases = model_tasks(options, options.model), {}
-    row("tree", "plain", "adaptive, re-ranked", "balanced, re-ranked", "--tree")
-    for folder, name, template in (
-        ("fashion", "fashion type", ()),
-        ("cars196", "car model", "a photo of a {}"),
-    ):
-        tree = hvdb.Tree.from_file(options.data / folder / "tree.txt", template)
-        prompts = tree.prompts.labels
-        task = replace(tasks[name], prompts=prompts, embeddings=embedded(options, options.model, prompts))
-        notion = task.fit("balanced", tree.paths)
-        levels = labels_by_level(notion, task.labels)
+    row("tree", "leaves", "plain", "adaptive, re-ranked", "balanced, re-ranked", "--tree")
+    for folder, only_present in (("fashion", False), ("cars196", False), ("cars196", True)):
+        task, levels, notion = tree_case(options, folder, only_present)
         flat = [task.fit(method).project(task.images) for method in ("adaptive", "balanced")]
         results = [
             over_levels(task, levels, task.images),
             *(over_levels(task, levels, points, reranker=HyperbolicReranker()) for points in flat),
             over_levels(task, levels, notion.project(task.images), geometry=notion.manifold),
         ]
-        row(folder, *("{:.1f} / {:.1f}".format(*each) for each in results))
-        cases[folder] = task, levels, notion
+        row(folder, len(notion.tree), *("{:.1f} / {:.1f}".format(*each) for each in results))
+
+
+def geometries(options):
+    """Each geometry picks one of four settings for each size, on the fashion tree. Three seeds each."""
+    cases = {folder: tree_case(options, folder) for folder in ("fashion", "cars196")}
     row("dimensions", "ball: step", "fashion", "cars", "sphere: decay", "fashion", "cars")
     for dim in (4, 8, 16, 32, 128):
         cells = []
@@ -275,4 +282,4 @@ def trained(options):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="siglip2")
-    run_parts(arguments, default, warning, labels, trees, trained)
+    run_parts(arguments, default, warning, labels, trees, geometries, trained)

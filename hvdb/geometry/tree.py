@@ -12,7 +12,7 @@ from hvdb.ports import Geometry, VectorSpec
 
 Path = tuple[str, ...]  # the names from the top of the tree down to a node
 
-STEP = 1.5  # from a node to its child
+STEP = 0.75  # from a node to its child
 MAX_DEPTH = 7.5  # further out, float32 cannot tell the points of the ball apart
 LOOK_SHARE = 0.3  # of the cosine between two looks, beside the share of the path that they have in common
 _MAX_SPREAD = 512  # more siblings than this keep their random directions

@@ -1,10 +1,10 @@
 """Trees of prompts: reading them, placing them, and searching by them."""
 
-import geoopt
 import numpy as np
 import pytest
 import torch
 from helpers import ingest_array
+from references import geoopt
 
 import hvdb
 from hvdb import Tree
@@ -62,7 +62,7 @@ def test_what_is_no_tree_is_refused(branches, cause):
 
 @pytest.mark.parametrize("dim", [3, 8, 32])
 def test_scores_are_gromov_products_that_follow_kinship(dim):
-    leaves = place_leaves(TREE.paths, dim, seed=0)
+    leaves = place_leaves(TREE.paths, dim, seed=0, step=1.5)
     ball, points = geoopt.PoincareBall(), torch.tensor(lorentz.to_ball(leaves))
     depths = ball.dist0(points)
     products = ((depths[:, None] + depths - ball.dist(points[:, None], points[None])) / 2).numpy()
