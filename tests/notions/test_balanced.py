@@ -102,11 +102,12 @@ def test_a_review_counts_pictures_and_names_useless_prompts(db, tmp_path):
     assert "worse than plain search" in blind.warning
 
 
-def test_the_command_says_how_the_notion_sees_the_collection(cli, demo):
-    out = cli(
-        "notion", "create", "x", "--template", "a {} object", "--values", "red,green,blue,xylophone"
-    ).out
-    assert "go to" in out and "No picture goes to: a xylophone object" in out
+def test_the_command_says_how_the_notion_sees_the_collection(cli, demo, tmp_path):
+    colors = (ROOT / "examples/colors.txt").read_text(encoding="utf-8")
+    (tmp_path / "more.txt").write_text(f"{colors}\na xylophone object", encoding="utf-8")
+    out = cli("notion", "create", "--prompts", "more.txt").out
+    assert "of 48  go to" in out
+    assert "a xylophone object" in out.partition("No picture goes to:")[2]
 
 
 def test_an_ingest_says_when_a_notion_is_stale(catalogue, factors, tmp_path, caplog):
