@@ -25,7 +25,7 @@ class NotionReview:
         sampled: The number of assets that were looked at.
         pictures: For each prompt, how many of them go to it.
         alike: Up to 100 pairs of prompts that the model cannot tell apart in these pictures.
-        unmatched: The prompts that no picture goes to.
+        unmatched: The prompts that no picture goes to, or that the model finds the best for none.
         match: How many times better the prompts suit the pictures than random ones would. None if there are
             too few pictures to tell.
         warning: A sentence, if the notion is likely to be worse than plain search.
@@ -52,7 +52,9 @@ def review_sample(notion: Notion, images: Array) -> NotionReview:
     pictures = dict.fromkeys(notion.prompts, 0)
     for number in notion.prompt_scores(notion.project(images)).argmax(axis=1):
         pictures[notion.prompts[number]] += 1
-    unmatched = [prompt for prompt, count in pictures.items() if not count]
+    # A notion can hand its leftovers to a prompt that the model itself never picks.
+    picked = {notion.prompts[number] for number in (images @ notion.prompt_embeddings.T).argmax(axis=1)}
+    unmatched = [prompt for prompt, count in pictures.items() if not count or prompt not in picked]
     if len(images) < MIN_IMAGES:
         return NotionReview(len(images), pictures, [], unmatched, None, None)
     centred = unit(images - images.mean(axis=0))

@@ -102,12 +102,16 @@ def test_a_review_counts_pictures_and_names_useless_prompts(db, tmp_path):
     assert "worse than plain search" in blind.warning
 
 
-def test_the_command_says_how_the_notion_sees_the_collection(cli, demo, tmp_path):
-    colors = (ROOT / "examples/colors.txt").read_text(encoding="utf-8")
-    (tmp_path / "more.txt").write_text(f"{colors}\na xylophone object", encoding="utf-8")
-    out = cli("notion", "create", "--prompts", "more.txt").out
-    assert "of 48  go to" in out
-    assert "a xylophone object" in out.partition("No picture goes to:")[2]
+def test_a_prompt_that_points_away_from_every_picture_matches_nothing(catalogue, factors):
+    embeddings = np.vstack([factors.prompts["shape"], -factors.vectors.mean(axis=0)])
+    notion = catalogue.fit_notion("x", [*factors.names("shape"), "away"], embeddings=embeddings)
+    assert catalogue.review_notion(notion).unmatched == ["away"]
+
+
+def test_the_command_says_how_the_notion_sees_the_collection(cli, demo):
+    lines = cli("notion", "create", "again", "--prompts", ROOT / "examples/colors.txt").out.splitlines()
+    assert lines[1] == "of 48  go to"
+    assert sum(int(line.split()[0]) for line in lines[2:] if line[0].isdigit()) == 48
 
 
 def test_an_ingest_says_when_a_notion_is_stale(catalogue, factors, tmp_path, caplog):

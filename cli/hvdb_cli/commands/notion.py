@@ -306,7 +306,7 @@ def _print_review(review: "hvdb.NotionReview") -> None:
             f"The model cannot tell apart: {_some([' = '.join(pair) for pair in review.alike])}"
         )
     if review.unmatched:
-        output.print_line(f"No picture goes to: {_some(review.unmatched)}")
+        output.print_line(f"These match nothing: {_some(review.unmatched)}")
 
 
 def _some(texts: list[str]) -> str:
