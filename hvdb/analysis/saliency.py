@@ -9,6 +9,8 @@ from PIL import Image, ImageFilter, ImageOps
 from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import InputError
+from hvdb.notions.fitting import prompt_basis
+from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space
 from hvdb.ports import Encoder
 
@@ -76,9 +78,9 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
         by_window: Array = moved / max(moved.sum(), 1e-12)
         return by_window
 
-    difference = sum(weight * shares(moves @ notion.matrix) for notion, weight in space.notions) - shares(
-        moves
-    )
+    difference = sum(
+        weight * shares(moves @ _own_directions(notion)) for notion, weight in space.notions
+    ) - shares(moves)
     overlap = windows.sum(axis=0)
     saliency = np.tensordot(difference, windows, 1) / np.maximum(overlap, overlap.mean())
     saliency = np.asarray(
@@ -86,6 +88,11 @@ def explain(encoder: Encoder, space: Space, image: Image.Image) -> Explanation:
     )
     prompt = space.nearest_prompts(space.embed(embeddings[:1]))[0]
     return Explanation(image, saliency / max(np.abs(saliency).max(), 1e-12), prompt)
+
+
+def _own_directions(notion: Notion) -> Array:
+    """The matrix of a notion with a head also holds the plain view, which is what it is compared with."""
+    return prompt_basis(notion.prompt_embeddings, notion.max_dim) if notion.head else notion.matrix
 
 
 def _covers(image: Image.Image) -> list[Image.Image]:

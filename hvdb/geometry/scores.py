@@ -153,7 +153,7 @@ class _Judge:
             first = ranks[0]
         else:
             best_match = similarity[self._gallery_classes == wanted].max()
-            first = max(len(top), np.count_nonzero(similarity > best_match)) + 1
+            first = max(len(top), int(np.count_nonzero(similarity > best_match))) + 1
         ranks = ranks[ranks <= r]
         return (np.arange(1, len(ranks) + 1) / ranks).sum() / r, len(ranks) / r, first
 

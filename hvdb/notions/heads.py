@@ -79,11 +79,12 @@ class TreeHead(Head):
 
     def sure_paths(self, points: Array) -> list[Path]:
         """For each point, the deepest node that holds most of its shares. That may be the root, ()."""
-        shares, found = self.leaf_shares(points), [()] * len(points)
+        shares = self.leaf_shares(points)
+        found: list[Path] = [()] * len(points)
         for node, leaves in self._leaves_under.items():  # parents come before their children
             for row in np.flatnonzero(shares[:, leaves].sum(axis=1) >= SURE):
-                found[row] = node  # type: ignore[call-overload]
-        return list(found)
+                found[row] = node
+        return found
 
     def is_sound(self, features: int, prompts: int) -> bool:
         if not (self._has_classes(features, prompts) and len(self.anchors) == len(self.paths) == prompts):

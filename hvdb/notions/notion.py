@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -210,7 +211,7 @@ class Notion:
             of_head = {name.removeprefix(_HEAD): tensors.pop(name) for name in list(tensors) if _HEAD in name}
             if paths or of_head:
                 fields["head"] = TreeHead(**of_head, paths=paths) if paths else Head(**of_head)
-            notion = cls(**(fields | tensors))
+            notion = cls(**fields, **cast(dict[str, Any], tensors))
         except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged from error
         if not notion._has_sound_arrays():
