@@ -28,12 +28,15 @@ from .schema.hit import Hit as Hit
 from .schema.limits import MAX_PIXELS as MAX_PIXELS
 from .schema.problems import Failure as Failure
 from .schema.problems import Skipped as Skipped
+from .search.copying import CopiedFiles as CopiedFiles
+from .search.copying import copy_files as copy_files
 from .search.images import read_image as read_image
 from .search.request import Id as Id
 from .search.request import Query as Query
 from .search.request import SearchOptions as SearchOptions
 from .search.request import SearchRequest as SearchRequest
 from .search.request import Text as Text
+from .search.request import parse_query as parse_query
 from .tables.catalogue import Metadata as Metadata
 from .training.alignment import align as align
 from .training.run import train as train

@@ -238,6 +238,14 @@ class ListingValues(Protocol):
         """Up to `limit` of the texts that the field holds, or None if it has no index to tell."""
 
 
+@runtime_checkable
+class CountingValues(Protocol):
+    """What a store may offer as well: counting the points with each value, from a field's index."""
+
+    def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
+        """Exact counts for up to `limit` of the field's texts, or None if it has no index to tell."""
+
+
 @dataclass(frozen=True)
 class Connection:
     """How to reach a server. The key defaults to QDRANT_API_KEY."""

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import os
 import sys
 import time
@@ -15,11 +16,23 @@ from hvdb.text import printable
 from hvdb_cli.output import say
 
 _SECONDS_BETWEEN_LINES = 10
+_SECONDS_BETWEEN_REPEATS = 24 * 3600  # of a warning: a watch or a server runs for weeks
 
 
 class _Messages(logging.Handler):
+    """A warning is shown once, however many queries give rise to it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown_at: dict[str, float] = {}
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        message = record.getMessage()
+        if record.levelno < logging.WARNING:
+            say(message)
+        elif record.created - self._shown_at.get(message, -math.inf) > _SECONDS_BETWEEN_REPEATS:
+            self._shown_at[message] = record.created
+            say(f"Warning: {message}")
 
 
 def install() -> None:

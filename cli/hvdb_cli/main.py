@@ -17,6 +17,8 @@ COMMANDS = {
     "ingest": "Add photos and videos to a collection, or bring it up to date.",
     "notion": "Make and manage notions: kinds of likeness, named in words.",
     "search": "Find the images nearest to an image, a text or a stored asset.",
+    "list": "List the assets that pass a filter.",
+    "values": "Count the assets that have each value of a column.",
     "serve": "Search in a browser, and offer an HTTP API.",
     "dupes": "Group exact and near duplicates. Nothing is deleted.",
     "eval": "Score plain search and notions against labels.",

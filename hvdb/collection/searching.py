@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace as replaced
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from hvdb.collection.handle import Handle
-from hvdb.repository.where import Where
+from hvdb.ports import Payload
+from hvdb.repository.where import Where, make_filter
 from hvdb.schema.hit import Hit
 from hvdb.search import browse, flow
-from hvdb.search.request import Query, SearchOptions, SearchRequest, one_query
-
-if TYPE_CHECKING:
-    pass
+from hvdb.search.fields import Value, columns_of
+from hvdb.search.request import Id, Query, SearchOptions, SearchRequest, one_query
 
 
 class Searching(Handle):
@@ -48,6 +47,8 @@ class Searching(Handle):
         self,
         queries: Iterable[Query],
         request: SearchRequest | None = None,
+        *,
+        on_unknown: Callable[[Id], object] | None = None,
         **options: Unpack[SearchOptions],
     ) -> list[list[Hit]]:
         """Answer many queries alike, in shared round trips.
@@ -55,6 +56,8 @@ class Searching(Handle):
         Args:
             queries: Images and vectors, with texts wrapped in `Text` and keys in `Id`.
             request: How to answer them. Its own query is not used.
+            on_unknown: Is given each `Id` that no asset has, which then gets no hits. Without it, such a key
+                raises `NotFoundError`.
             **options: Fields of `SearchRequest`.
 
         Returns:
@@ -64,7 +67,7 @@ class Searching(Handle):
             InputError: As for `search`.
         """
         request = replaced(request or SearchRequest(), **options)
-        return flow.search_many(self._opener.to_read(), self._model, request, list(queries))
+        return flow.search_many(self._opener.to_read(), self._model, request, list(queries), on_unknown)
 
     def get(self, key: str | int) -> Hit:
         """Look up one asset.
@@ -111,6 +114,58 @@ class Searching(Handle):
             InputError: The filter, the limit or the cursor cannot be used.
         """
         return browse.browse(self._opener.to_read(), where, limit, cursor)
+
+    def assets(self, *, where: Where = None, sort: str | None = None) -> Iterator[Hit]:
+        """List the assets that pass a filter.
+
+        Args:
+            where: A filter such as "year>=2012", a store's own filter, or a list of them.
+            sort: A column to order them by, or "-column" for the largest first. Blanks come last, and
+                equal values go by key. By default all go by key.
+
+        Returns:
+            Each asset once, by its first part that passes, with a score of 0.
+
+        Raises:
+            InputError: The filter cannot be used, or a field does not exist.
+        """
+        from hvdb.search.listing import list_assets
+
+        repository = self._opener.to_read()
+        return list_assets(repository, make_filter(repository, where), sort)
+
+    def values(self, column: str, *, where: Where = None) -> dict[Value | None, int]:
+        """Count the assets that have each value of a column.
+
+        Args:
+            column: A column, or a field such as "camera". Each item of a list counts, and a time by its day.
+            where: The assets to count.
+
+        Returns:
+            Each value with its count, the commonest first. Blanks come last, under None.
+
+        Raises:
+            InputError: The filter cannot be used, or the column does not exist.
+        """
+        from hvdb.search.listing import count_values
+
+        repository = self._opener.to_read()
+        return count_values(repository, column, make_filter(repository, where))
+
+    def columns(self, hits: Sequence[Hit], names: Sequence[str]) -> list[Payload]:
+        """Read columns of hits by the names that filters use, such as "color", "taken" or "folder".
+
+        Args:
+            hits: From this collection.
+            names: The columns and fields.
+
+        Returns:
+            For each hit, its value under each of the names. A blank is None.
+
+        Raises:
+            NotFoundError: A column does not exist.
+        """
+        return columns_of(self._opener.to_read(), hits, names)
 
     def thumbnail(self, key: str | int, size: int = 320, *, part: int = 0) -> bytes:
         """Make a small JPEG of an asset.

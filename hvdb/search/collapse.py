@@ -9,7 +9,7 @@ from hvdb.search.ranking import Ranking
 from hvdb.search.retrieve import MAX_CANDIDATES, Retriever
 
 MAX_TIED = 200  # so many equal scores are put in the order of their keys; of more, the store picks
-_GROWTH = 4
+GROWTH = 4
 
 
 def best_parts(repository: Repository, ranking: Ranking, left_out: Set[PointId]) -> Ranking:
@@ -36,5 +36,5 @@ def nearest_assets(
             may_tie_on = len(rankings[number]) == len(assets) < MAX_TIED
             if has_more and (len(assets) < count or may_tie_on):
                 too_short.append(number)
-        unsettled, depth = too_short, min(_GROWTH * depth, MAX_CANDIDATES)
+        unsettled, depth = too_short, min(GROWTH * depth, MAX_CANDIDATES)
     return [rankings[number] for number in range(len(queries))]

@@ -1,14 +1,16 @@
 """Reading an image that a user hands in."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from PIL.Image import Image
 
-from hvdb.errors import ImageError
+from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, require_file
 from hvdb.media import MAX_PIXELS, decode
+from hvdb.search.request import Box
 
 
 def read_image(source: StrPath | bytes | Image, side: int, max_pixels: int = MAX_PIXELS) -> Image:
@@ -29,6 +31,32 @@ def read_image(source: StrPath | bytes | Image, side: int, max_pixels: int = MAX
     readable = require_file(source) if isinstance(source, str | os.PathLike) else source
     with naming_the_image(source):
         return decode(readable, side, max_pixels).image
+
+
+def read_crop(
+    source: str | bytes | Image, box: Box, side: int, max_pixels: int, time: float | None = None
+) -> Image:
+    """The part of a picture in the box, decoded large enough for that part to have a short side of `side`."""
+    with naming_the_image(source):
+        whole = decode(source, side, max_pixels, time=time)
+        left, top, width, height = _as_shares(box, whole.width, whole.height)
+        short_side = min(whole.width, whole.height)
+        enlargement = short_side / max(1, min(width * whole.width, height * whole.height))
+        image = decode(source, min(short_side, math.ceil(side * enlargement)), max_pixels, time=time).image
+    x, y = min(round(left * image.width), image.width - 1), min(round(top * image.height), image.height - 1)
+    right, bottom = round((left + width) * image.width), round((top + height) * image.height)
+    return image.crop((x, y, max(right, x + 1), max(bottom, y + 1)))
+
+
+def _as_shares(box: Box, full_width: int, full_height: int) -> Box:
+    across, down = (1, 1) if max(box) <= 1 else (full_width, full_height)
+    left, top, width, height = box[0] / across, box[1] / down, box[2] / across, box[3] / down
+    if max(left + width, top + height) > 1 + 1e-9:
+        raise InputError(
+            f"The crop reaches outside the picture, which is {full_width} × {full_height} pixels. "
+            "Give left, top, width and height."
+        )
+    return left, top, width, height
 
 
 @contextmanager

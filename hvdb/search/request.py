@@ -20,11 +20,20 @@ if TYPE_CHECKING:
     from hvdb.notions.choosing import NotionChoice, NotionRef
     from hvdb.notions.creating import PromptSource
     from hvdb.repository.where import Where
+    from hvdb.search.relations import Names
 
 MAX_K = 10_000
 
 _WEIGHTED = re.compile(r"(.+):([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)", re.DOTALL)
 _TIME_OR_RATIO = re.compile(r"(?<![^\W\d_])(?<!\d)\d+:\d+$")
+_SHAPED_LIKE_A_PATH = re.compile(
+    r"""
+    (~|\.\.?|[a-z]:)?[/\\].* | \w+://.* | .*[/\\]  # from a root, a URL, or a folder
+    | \S+\.[a-z][a-z0-9]{1,4}  # one word with any extension
+    | \S*(img|dsc|pxl)[a-z]?[-_]?\d{4}\S*  # as a camera names it
+    """,
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,7 @@ class Id:
 Query: TypeAlias = "Text | Id | str | os.PathLike[str] | bytes | Image | Array | Sequence[float]"
 Term: TypeAlias = "Query | tuple[Query, float]"
 Rerank = Literal["hyperbolic", "none"]
+Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -73,9 +83,18 @@ class SearchRequest:
         where: A filter such as "year>=2012", a store's own filter, or a list of them that must all hold.
         rerank: "hyperbolic" or "none". By default a search is re-ranked if it has a notion.
         max_pixels: A query image with more pixels is refused.
+        same: Columns in which a hit must share a value with the query, which has to be a stored asset.
+        different: Columns in which it must share none.
+        group_by: A column. Only the best hit for each of its values is given.
+        offset: How many hits to pass over first. With `k`, at most 10,000.
+        min_score: Hits that score less are left out.
+        sort: A column to order the hits by, or "-column" for the largest first. With `min_score`, all that
+            pass are sorted and then paged. Without, each page is sorted.
+        crop: The part of the query's picture to search with: left, top, width and height, in pixels of the
+            upright picture, or as shares of it if none is above 1.
 
     Raises:
-        InputError: `k` or `rerank` has a value that it cannot take.
+        InputError: A number or `rerank` has a value that it cannot take.
     """
 
     query: Query | None = None
@@ -89,12 +108,25 @@ class SearchRequest:
     where: Where = None
     rerank: Rerank | None = None
     max_pixels: int = MAX_PIXELS
+    same: Names = ()
+    different: Names = ()
+    group_by: str | None = None
+    offset: int = 0
+    min_score: float | None = None
+    sort: str | None = None
+    crop: Box | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.k <= MAX_K:
             raise InputError(f"k is from 1 to {MAX_K:,}, not {self.k}.")
         if self.rerank not in (None, *get_args(Rerank)):
             raise InputError(f"The re-ranker is hyperbolic or none, not {self.rerank!r}.")
+        if not 0 <= self.offset <= MAX_K - self.k:
+            raise InputError(f"The offset is 0 or more, and with k at most {MAX_K:,}. It is {self.offset}.")
+        if self.min_score is not None and math.isnan(self.min_score):
+            raise InputError("The least score is not a number.")
+        if self.crop is not None and not _is_box(self.crop):
+            raise InputError("A crop is four numbers: left and top from 0, and a width and a height above 0.")
 
     @property
     def wants_reranking(self) -> bool:
@@ -122,6 +154,28 @@ class SearchOptions(TypedDict, total=False):
     where: Where
     rerank: Rerank | None
     max_pixels: int
+    same: Names
+    different: Names
+    group_by: str | None
+    offset: int
+    min_score: float | None
+    sort: str | None
+    crop: Box | None
+
+
+def parse_query(typed: str) -> str | Text:
+    """Tell the name of a file from a description, as the command line does.
+
+    Args:
+        typed: What a user typed.
+
+    Returns:
+        The same string if it is a file or looks like a file's name, so that a mistyped name gets an error.
+        Otherwise a `Text`.
+    """
+    if _names_a_file(typed) or _SHAPED_LIKE_A_PATH.fullmatch(typed) or os.path.isdir(os.path.dirname(typed)):
+        return typed
+    return Text(typed)
 
 
 def one_query(image: Query | None, text: str | None, id: str | int | None) -> Query | None:
@@ -130,6 +184,10 @@ def one_query(image: Query | None, text: str | None, id: str | int | None) -> Qu
     if len(queries) > 1:
         raise InputError("Give one of an image, `text` and `id`. To combine them, use `like`.")
     return queries[0] if queries else None
+
+
+def _is_box(box: Box) -> bool:
+    return len(box) == 4 and all(0 <= number < math.inf for number in box) and min(box[2:]) > 0
 
 
 def _weighted_term(term: Term) -> tuple[Query, float]:

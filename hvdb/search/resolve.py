@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -19,8 +19,8 @@ from hvdb.notions.space import Space
 from hvdb.ports import PointId
 from hvdb.repository.base import Repository, is_same_file
 from hvdb.repository.model import CollectionModel
-from hvdb.search.images import naming_the_image, read_image
-from hvdb.search.request import Id, Query, Text
+from hvdb.search.images import naming_the_image, read_crop, read_image
+from hvdb.search.request import Box, Id, Query, Text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -33,6 +33,7 @@ class Resolved:
     own_assets: set[PointId] = field(default_factory=set)  # the query itself, which its results leave out
     hash: str | None = None
     path: str | None = None
+    stored_as: PointId | None = None  # the point with the query's own row
 
     def point_in(self, space: Space) -> Array:
         assert self.embedding is not None
@@ -44,6 +45,8 @@ class Resolver:
     repository: Repository
     model: CollectionModel
     max_pixels: int = MAX_PIXELS
+    crop: Box | None = None
+    on_unknown: Callable[[Id], object] | None = None  # with it, an unknown key is left without an embedding
 
     def resolve(self, queries: Sequence[Query]) -> list[Resolved]:
         results = [Resolved() for _ in queries]
@@ -61,6 +64,8 @@ class Resolver:
                 result.embedding = self._checked_vector(query)
             else:
                 images.append((query, result))
+        if self.crop and len(keys) + len(images) < len(queries):
+            raise InputError("A crop needs a picture, and a text or a vector has none.")
         if keys:
             self._from_keys(keys)
         if texts:
@@ -86,7 +91,7 @@ class Resolver:
 
     def _from_keys(self, keys: list[tuple[str | int, Resolved]]) -> None:
         repository = self.repository
-        candidates = [repository.ids_for(key) for key, _ in keys]
+        candidates = [self._ids_for(key) for key, _ in keys]
         stored = {
             id: (payload, embedding)
             for batch in repository.fetch({id for ids in candidates for id in ids}, payload=True)
@@ -94,13 +99,37 @@ class Resolver:
         }
         for (key, result), ids in zip(keys, candidates, strict=True):
             id = next((id for id in ids if id in stored), None)
+            if id is None and self.on_unknown:
+                self.on_unknown(Id(key))
+                continue
             if id is None:
                 raise NotFoundError(
                     f"No point has the id {key!r}. An id is a file's path, or its value in the id column."
                 )
             payload, result.embedding = stored[id]
             result.own_assets = {repository.asset_of(id)}
-            result.hash = repository.content_hash(payload)
+            result.hash, result.stored_as = repository.content_hash(payload), id
+            if self.crop:
+                hit = repository.to_hit(id, payload)
+                if not hit.path:
+                    raise InputError(f"{key!r} has no file to crop.")
+                self._from_crop(hit.path, self.crop, result, hit.time)
+
+    def _ids_for(self, key: str | int) -> list[PointId]:
+        try:
+            return self.repository.ids_for(key)
+        except NotFoundError:  # it does not even have the form of an id
+            if self.on_unknown:
+                return []
+            raise
+
+    def _from_crop(
+        self, source: str | bytes | Image, box: Box, result: Resolved, time: float | None = None
+    ) -> None:
+        encoder = self.model.encoder(self.repository.record)
+        image = read_crop(source, box, encoder.side, self.max_pixels, time)
+        result.embedding = encoder.embed_images(encoder.prepare(image)[None])[0]
+        result.hash = None  # a copy of the file is no copy of the crop
 
     def _from_images(self, images: list[tuple[str | bytes | Image, Resolved]]) -> None:
         """An image that is already stored needs no model."""
@@ -110,6 +139,9 @@ class Resolver:
                     result.hash = content_hash(source)
         for files in chunked((result for _, result in images if result.hash), 128):
             self._recognise(files)
+        if self.crop:
+            for source, result in images:
+                self._from_crop(source, self.crop, result)
         unknown = [(source, result) for source, result in images if result.embedding is None]
         for batch in chunked(unknown, 16):
             encoder = self.model.encoder(self.repository.record)
@@ -128,7 +160,9 @@ class Resolver:
             twins = by_hash.get(stored.hash or "", [])
             for file in twins:
                 if file.embedding is None:
-                    file.embedding = stored.embedding
+                    file.embedding, file.stored_as = stored.embedding, stored.id
             for file in twins + by_path.get(stored.path or "", []):
                 if is_same_file(file.path, stored.path):
+                    if not file.own_assets:
+                        file.stored_as = stored.id
                     file.own_assets.add(self.repository.asset_of(stored.id))

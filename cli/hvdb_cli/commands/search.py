@@ -2,19 +2,27 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import typer
 from typer import Argument, Option
 
 import hvdb
-from hvdb_cli import options, output
+from hvdb.errors import NotFoundError
+from hvdb_cli import options, output, results
 from hvdb_cli.options import open_collection
 
 
+class _Answer(NamedTuple):
+    name: str
+    query: "hvdb.Query | None"
+    hits: "list[hvdb.Hit]"
+
+
 def command(
-    images: Annotated[
-        list[str] | None, Argument(metavar="[IMAGE]...", help="Each is a query of its own.")
+    typed: Annotated[
+        list[str] | None,
+        Argument(metavar="[QUERY]...", help="An image, or words in quotes. Each is a query of its own."),
     ] = None,
     texts: Annotated[
         list[str] | None, Option("--text", metavar="TEXT", help="Search for a description.")
@@ -38,10 +46,22 @@ def command(
     rerank: Annotated[
         Literal["hyperbolic", "none"] | None, Option(help="Default: hyperbolic with a notion.")
     ] = None,
-    paths: Annotated[bool, Option("--paths", help="Print only the hits' paths.")] = False,
-    null: Annotated[
-        bool, Option("-0", "--null", help="Print only paths, each ended by NUL, for xargs -0.")
-    ] = False,
+    same: results.Same = None,
+    different: results.Different = None,
+    group_by: Annotated[
+        str | None, Option(metavar="COL", help="Give only the best hit for each value.")
+    ] = None,
+    offset: Annotated[int, Option(min=0, metavar="N", help="Pass over the first N hits.")] = 0,
+    min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits that score less.")] = None,
+    sort: results.Sort = None,
+    crop: Annotated[
+        str | None,
+        Option(metavar="X,Y,W,H", help="Search with this part of the picture: pixels, or shares up to 1."),
+    ] = None,
+    show: results.Show = None,
+    copy_to: results.CopyTo = None,
+    paths: results.Paths = False,
+    null: results.Null = False,
     sheet: options.Sheet = None,
     max_pixels: options.MaxPixels = None,
     model: options.Model = None,
@@ -53,59 +73,85 @@ def command(
 ) -> None:
     """\b
     hvdb search img.jpg --notion colors
-    hvdb search --text "a dog in the snow" --where "taken>=2024"
+    hvdb search "a dog in the snow" --where "taken>=2024" --sort taken --copy-to dogs
+    hvdb search --id 21446 --same gender --different color --show color,name
     hvdb search img.jpg --notion colors:0.7 --notion type:0.3 --sheet out.png
     """
-    queries: list[tuple[str, hvdb.Query]] = [(image, image) for image in images or ()]
+    queries: list[tuple[str, hvdb.Query]] = [(each, hvdb.parse_query(each)) for each in typed or ()]
     queries += [(text, hvdb.Text(text)) for text in texts or ()] + [(key, hvdb.Id(key)) for key in keys or ()]
     if not (queries or like):
-        raise typer.BadParameter("give an image, --text, --id or --like")
+        raise typer.BadParameter("give an image, a text, --id or --like")
     if as_json and (paths or null):
         raise typer.BadParameter("give either --json or --paths")
     output.check_picture_path(sheet)
     plain = hvdb.SearchRequest(
-        k=k, where=where, like=like or (), unlike=unlike or (), max_pixels=max_pixels or hvdb.MAX_PIXELS
+        k=k,
+        where=where,
+        like=like or (),
+        unlike=unlike or (),
+        max_pixels=max_pixels or hvdb.MAX_PIXELS,
+        same=same,
+        different=different,
+        group_by=group_by,
+        offset=offset,
+        sort=sort,
+        crop=_parse_crop(crop) if crop else None,
     )
-    request = replace(plain, notion=notions, ignore=ignore, prompts=prompts, rerank=rerank)
-    names = [name for name, _ in queries] or [" + ".join(like or ())]
+    request = replace(
+        plain, notion=notions, ignore=ignore, prompts=prompts, rerank=rerank, min_score=min_score
+    )
+    has_headings = len(queries) > 1
     with open_collection(db, collection, model, device, vector) as photos:
-
-        def run(request: hvdb.SearchRequest) -> list[list[hvdb.Hit]]:
-            if not queries:
-                return [photos.search(request)]
-            return photos.search_many([query for _, query in queries], request)
-
-        results = run(request)
-        if sheet:
+        shown = results.shown_columns(photos, show)
+        answers, unknown = _answer(photos, queries, request)
+        if sheet and answers:
             title = _title(notions, prompts, ignore)
-            rows = {f"by {title}": results, "plain": run(plain)} if title else {"plain": results}
-            _draw(sheet, names, [_picture(photos, query) for _, query in queries] or [None], rows)
-    for name, hits in zip(names, results, strict=True):
-        if as_json:
-            output.print_json({"query": name, "hits": hits})
-        elif paths or null:
-            output.print_paths([hit.path or str(hit.id) for hit in hits], null=null)
-        else:
-            _print_hits(name if len(names) > 1 else None, hits)
+            rows = (
+                {f"by {title}": answers, "plain": _answer(photos, queries, plain)[0]}
+                if title
+                else {"plain": answers}
+            )
+            _draw(sheet, photos, rows)
+        for name, _, hits in answers:
+            if as_json:
+                output.print_json({"query": name, "hits": hits})
+            elif paths or null:
+                results.print_paths(hits, null=null)
+            else:
+                if has_headings:
+                    print()
+                    output.print_line(name)
+                results.print_hits(photos, hits, shown, first_rank=offset + 1)
+    if copy_to and answers:
+        results.copy_files([hit for answer in answers for hit in answer.hits], copy_to)
+    if unknown:
+        raise NotFoundError(
+            f"No point has the id {', '.join(repr(each.key) for each in unknown)}. "
+            "An id is a file's path, or its value in the id column."
+        )
 
 
-def _print_hits(heading: str | None, hits: "list[hvdb.Hit]") -> None:
-    if heading:
-        print()
-        output.print_line(heading)
-    if not hits:
-        output.say("Nothing matches.")
-        return
-    columns: dict[str, list[object]] = {
-        "#": list(range(1, len(hits) + 1)),
-        "score": [f"{hit.score:.3f}" for hit in hits],
-        "nearest prompt": [hit.prompt for hit in hits],
-        "id": [None if hit.id == hit.path else hit.id for hit in hits],
-        "time": [None if hit.time is None else output.clock(hit.time) for hit in hits],
-        "path": [hit.path and output.short_path(hit.path) for hit in hits],
-    }
-    columns = {name: cells for name, cells in columns.items() if any(cell is not None for cell in cells)}
-    output.print_table(list(columns), zip(*columns.values(), strict=True))
+def _answer(
+    photos: "hvdb.Collection", queries: "list[tuple[str, hvdb.Query]]", request: "hvdb.SearchRequest"
+) -> "tuple[list[_Answer], list[hvdb.Id]]":
+    """The answers, and the keys that have none."""
+    if not queries:
+        return [_Answer(" + ".join(map(str, request.like)), None, photos.search(request))], []
+    unknown: list[hvdb.Id] = []
+    pages = photos.search_many([query for _, query in queries], request, on_unknown=unknown.append)
+    unanswered = set(unknown)
+    answers = [_Answer(name, query, hits) for (name, query), hits in zip(queries, pages, strict=True)]
+    return [answer for answer in answers if answer.query not in unanswered], unknown
+
+
+def _parse_crop(text: str) -> tuple[float, float, float, float]:
+    try:
+        left, top, width, height = map(float, text.replace(",", " ").split())
+    except ValueError:
+        raise typer.BadParameter(
+            "give left,top,width,height, such as 0,0,400,300", param_hint="--crop"
+        ) from None
+    return left, top, width, height
 
 
 def _title(notions: list[str] | None, prompts: Path | None, ignore: str | None) -> str:
@@ -113,17 +159,17 @@ def _title(notions: list[str] | None, prompts: Path | None, ignore: str | None) 
     return " + ".join([*(notions or ()), *filter(None, others)])
 
 
-def _picture(photos: "hvdb.Collection", query: "hvdb.Query") -> str | None:
+def _picture(photos: "hvdb.Collection", query: "hvdb.Query | None") -> str | None:
     if isinstance(query, hvdb.Id):
         return photos.get(query.key).path
     return query if isinstance(query, str) else None
 
 
-def _draw(
-    file: Path, names: list[str], pictures: list[str | None], rows: "dict[str, list[list[hvdb.Hit]]]"
-) -> None:
+def _draw(file: Path, photos: "hvdb.Collection", rows: dict[str, list[_Answer]]) -> None:
     sheet = []
-    for number, (name, picture) in enumerate(zip(names, pictures, strict=True)):
-        query = hvdb.Tile(picture, Path(name).name if picture else name, is_query=True)
-        sheet += [(title, [query, *map(hvdb.Tile.of, results[number])]) for title, results in rows.items()]
+    for answers in zip(*rows.values(), strict=True):
+        for title, (name, query, hits) in zip(rows, answers, strict=True):
+            picture = _picture(photos, query)
+            first = hvdb.Tile(picture, Path(name).name if picture else name, is_query=True)
+            sheet.append((title, [first, *map(hvdb.Tile.of, hits)]))
     output.save_picture(hvdb.contact_sheet(sheet), file)
