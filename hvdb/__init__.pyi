@@ -2,12 +2,14 @@ from . import errors as errors
 from . import filters as filters
 from . import ports as ports
 from . import progress as progress
+from .analysis.audit import Doubt as Doubt
 from .analysis.duplicates import DuplicateGroup as DuplicateGroup
 from .analysis.evaluation import EvalRow as EvalRow
 from .analysis.overview import Info as Info
 from .analysis.saliency import Explanation as Explanation
 from .analysis.sheet import Tile as Tile
 from .analysis.sheet import contact_sheet as contact_sheet
+from .analysis.tags import Tag as Tag
 from .collection import Collection as Collection
 from .collection import open as open
 from .errors import HvdbError as HvdbError
@@ -31,7 +33,9 @@ from .schema.problems import Skipped as Skipped
 from .search.copying import CopiedFiles as CopiedFiles
 from .search.copying import copy_files as copy_files
 from .search.images import read_image as read_image
+from .search.neighbours import Neighbour as Neighbour
 from .search.request import Id as Id
+from .search.request import NeighbourOptions as NeighbourOptions
 from .search.request import Query as Query
 from .search.request import SearchOptions as SearchOptions
 from .search.request import SearchRequest as SearchRequest
@@ -46,5 +50,6 @@ from .training.settings import TrainSettings as TrainSettings
 from .transfer.attach import AttachReport as AttachReport
 from .transfer.check import CheckReport as CheckReport
 from .transfer.copy import CopyReport as CopyReport
+from .transfer.export import ExportReport as ExportReport
 
 __version__: str

@@ -1,8 +1,8 @@
 """The options and the printing that the commands with hits share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -20,6 +20,9 @@ Sort = Annotated[str | None, Option(metavar="COL", help="Order by a column; -COL
 Show = Annotated[list[str] | None, Option(metavar="COL,...", help="Add these columns to the table.")]
 CopyTo = Annotated[
     Path | None, Option(metavar="FOLDER", help="Copy the files there. No file is ever replaced.")
+]
+Out = Annotated[
+    Path | None, Option("-o", "--out", metavar="FILE", help="Write a .csv, .jsonl or .parquet file.")
 ]
 Paths = Annotated[bool, Option("--paths", help="Print only the paths.")]
 Null = Annotated[bool, Option("-0", "--null", help="Print only paths, each ended by NUL, for xargs -0.")]
@@ -64,6 +67,23 @@ def as_cell(value: object) -> object:
     if isinstance(value, list):
         return ", ".join(map(str, value))
     return str(value).lower() if isinstance(value, bool) else value
+
+
+def print_counts(column: str, counts: Mapping[Any, int], as_json: bool) -> None:
+    if as_json:
+        values = [{"value": value, "count": count} for value, count in counts.items()]
+        output.print_json({"column": column, "values": values})
+    elif counts:
+        rows = [
+            (f"{count:,}", "(blank)" if value is None else as_cell(value)) for value, count in counts.items()
+        ]
+        output.print_table(["assets", column], rows)
+    else:
+        output.say("Nothing matches.")
+
+
+def print_written(file: Path, rows: int, as_json: bool) -> None:
+    output.print_result(as_json, {"path": str(file), "rows": rows}, f"Wrote {rows:,} rows to {file}")
 
 
 def copy_files(hits: "Sequence[hvdb.Hit]", folder: Path) -> None:

@@ -12,6 +12,7 @@ from hvdb import registry
 from hvdb.collection.analysing import Analysing
 from hvdb.collection.ingesting import Ingesting
 from hvdb.collection.notions import ManagingNotions
+from hvdb.collection.results import Results
 from hvdb.collection.searching import Searching
 from hvdb.collection.upkeep import Upkeep
 from hvdb.files import StrPath, default_database
@@ -51,7 +52,7 @@ def open(
     return Collection(Opener(store, collection, vector), models)
 
 
-class Collection(Ingesting, ManagingNotions, Searching, Analysing, Upkeep):
+class Collection(Ingesting, ManagingNotions, Searching, Analysing, Results, Upkeep):
     """Assets, their notions and the ways to search them. `hvdb.open` makes one.
 
     It is safe to use from several threads. Besides the errors that each method names, any may raise

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
-from hvdb.ports import Layout
+from hvdb.ports import Layout, PrecisionChoice
+from hvdb.repository.model import CollectionModel
 
 if TYPE_CHECKING:
     from hvdb.analysis.overview import Info
@@ -92,13 +94,24 @@ class Upkeep(Handle):
 
         detach(self._opener)
 
-    def copy_to(self, target: Handle, *, layout: Layout | None = None, prune: bool = False) -> CopyReport:
+    def copy_to(
+        self,
+        target: Handle,
+        *,
+        layout: Layout | None = None,
+        prune: bool = False,
+        model: StrPath | None = None,
+        precision: PrecisionChoice = "auto",
+    ) -> CopyReport:
         """Copy the points and notions to another database, and read them back.
 
         Args:
             target: A collection that does not exist yet, or an earlier copy of this one.
             layout: How a new one is stored.
             prune: Whether to remove the points and notions that only the target has.
+            model: Move to this model: embed every file again, keep the keys and columns, and fit the notions
+                again. Only this argument does that, never the model that `target` was opened with.
+            precision: With `model`, as for `ingest`.
 
         Returns:
             The counts.
@@ -107,6 +120,12 @@ class Upkeep(Handle):
             DamageError: This collection is damaged. The target has not been touched.
             ConflictError: The target is another collection.
         """
+        source, layout = self._opener.to_read(), layout or Layout()
+        if model:
+            from hvdb.ingest.remodel import copy_to_model
+
+            new_model = CollectionModel(target._opener.name, os.fspath(model), target._model.device)
+            return copy_to_model(source, target._opener, new_model, layout, precision, prune=prune)
         from hvdb.transfer.copy import copy
 
-        return copy(self._opener.to_read(), target._opener, layout or Layout(), prune=prune)
+        return copy(source, target._opener, layout, prune=prune)

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from more_itertools import chunked
 
+from hvdb.analysis.tag_columns import filled_names
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
 from hvdb.ingest.drafts import Change
@@ -44,6 +45,8 @@ def is_change(change: Change) -> bool:
 def commit(repository: OwnRepository, changes: Iterable[Change], new_vectors: Vectors) -> None:
     """The caller holds the store since it read the assets. Vectors that are not new are read from it."""
     changes = list(filter(is_change, changes))
+    if changes and (tag_names := filled_names(repository.store)):
+        changes = [_without_stale_tags(change, tag_names) for change in changes]
     written = [change.after for change in changes if change.after]
     if any(_needs_second_format(asset) for asset in written):
         repository.allow_parts()
@@ -58,6 +61,21 @@ def finish_stopped_commits(repository: OwnRepository) -> None:
     with repository.store.exclusive():
         for page in unfinished_writes(repository.store):
             _write(repository, page)
+
+
+def _without_stale_tags(change: Change, tag_names: set[str]) -> Change:
+    """An asset whose pictures are new loses its tags, so that the end of the ingest makes them again."""
+    before, after = change.before, change.after
+    if not after:
+        return change
+    if (
+        before
+        and len(before.parts) == len(after.parts)
+        and all(map(_has_same_vector, before.parts, after.parts))
+    ):
+        return change
+    columns = {name: value for name, value in after.columns.items() if name not in tag_names}
+    return change._replace(after=msgspec.structs.replace(after, columns=columns))
 
 
 def _needs_second_format(asset: Asset) -> bool:

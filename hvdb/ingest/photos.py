@@ -11,6 +11,7 @@ from more_itertools import chunked
 from PIL import Image
 
 from hvdb import progress
+from hvdb.analysis.tag_columns import keep_filled, require_not_filled
 from hvdb.errors import ImageError
 from hvdb.files import require_file
 from hvdb.ingest.commit import finish_stopped_commits
@@ -55,6 +56,7 @@ class PhotoIngest:
         self._catalogue = None
         if options.metadata is not None:
             self._catalogue = open_catalogue(self._store, options.metadata, needs_paths=True)
+            require_not_filled(self._store, self._catalogue.kinds)
         self._videos = options.videos
         if self._videos is None:
             self._videos = self._record.videos if self._record else True
@@ -86,6 +88,7 @@ class PhotoIngest:
         if pruning and is_settled:
             self._tally.report.removed += pruning.run(self.survey)
         if self._repository:
+            keep_filled(self._repository)
             finish_writing(self._repository)
         return self._tally.sum_up()
 

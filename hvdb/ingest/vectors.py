@@ -1,20 +1,22 @@
 """Ingesting embeddings that were computed elsewhere."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import xxhash
-from more_itertools import chunked
+from more_itertools import chunked, take
 from msgspec.structs import replace
 
 from hvdb import progress
+from hvdb.analysis.tag_columns import filled_names, keep_filled, require_not_filled
 from hvdb.arrays import Array
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
 from hvdb.ingest.commit import commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
+from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
 from hvdb.ingest.options import open_catalogue
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.notions.writing import finish_writing
@@ -27,7 +29,7 @@ from hvdb.repository.own import OwnRepository
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
 from hvdb.schema.record import Record
-from hvdb.tables.catalogue import Listing, Metadata
+from hvdb.tables.catalogue import Catalogue, Listing, Metadata
 
 MAX_DIM = 8192
 _BATCH = 512
@@ -42,8 +44,15 @@ def ingest_vectors(
             "Vectors need ids.", Remedy("Name the column of them with {}.", "--id-column", "id_column=")
         )
     vectors, existing = _load(source), opener.to_change("add or change any")
-    catalogue = open_catalogue(opener.store, metadata, needs_paths=False)
-    ids = [listing.id for listing in catalogue.for_vectors()]
+    catalogue: Catalogue | ExportedTable
+    ids: Sequence[str | None]
+    if is_exported(metadata):
+        catalogue = ExportedTable(opener.store, metadata, left_out=filled_names(opener.store))
+        ids = catalogue.ids
+    else:
+        catalogue = open_catalogue(opener.store, metadata, needs_paths=False)
+        ids = [listing.id for listing in catalogue.for_vectors()]
+        require_not_filled(opener.store, catalogue.kinds)
     if len(ids) != len(vectors):
         raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
     record = existing.record if existing else None
@@ -56,12 +65,16 @@ def ingest_vectors(
         model.require_same(repository.record, info)  # another process may have made it
     finish_stopped_commits(repository)
     register_columns(opener.store, catalogue.kinds, catalogue.forms)
-    tally = Tally()
+    rows: Iterable[Listing | ExportedAsset]
+    rows = catalogue.assets() if isinstance(catalogue, ExportedTable) else catalogue.for_vectors()
+    tally, start = Tally(), 0
     with progress.task("Storing vectors", len(ids)) as advance:
-        for number, listings in enumerate(chunked(catalogue.for_vectors(), _BATCH)):
-            block = np.asarray(vectors[number * _BATCH : (number + 1) * _BATCH], np.float32)
-            _write(repository, listings, block, tally)
-            advance(len(listings))
+        for listings in chunked(rows, _BATCH):
+            count = sum(map(_vector_count, listings))
+            _write(repository, listings, np.asarray(vectors[start : start + count], np.float32), tally)
+            start += count
+            advance(count)
+    keep_filled(repository)
     finish_writing(repository)
     return tally.report
 
@@ -102,16 +115,26 @@ def _validate(vectors: Array, record: Record, ids: Sequence[str | None]) -> None
                 raise InputError(f"Vector {index} (id {ids[index]!r}) {fault}. Nothing was written.")
 
 
-def _write(repository: OwnRepository, listings: Sequence[Listing], vectors: Array, tally: Tally) -> None:
+def _vector_count(listing: Listing | ExportedAsset) -> int:
+    return len(listing.parts) if isinstance(listing, ExportedAsset) else 1
+
+
+def _write(
+    repository: OwnRepository, listings: Sequence[Listing | ExportedAsset], vectors: Array, tally: Tally
+) -> None:
     with repository.store.exclusive():
         stored = assets_with_keys(repository.store, (str(listing.id) for listing in listings))
-        changes, vector_by_content = [], {}
-        for listing, vector in zip(listings, vectors, strict=True):
-            before = stored.get(str(listing.id))
-            parts = _parts(before, listing, xxhash.xxh3_128_hexdigest(vector.tobytes()))
+        changes, vector_by_content, unused = [], {}, iter(vectors)
+        for listing in listings:
+            before, own = stored.get(str(listing.id)), take(_vector_count(listing), unused)
+            hashes = [xxhash.xxh3_128_hexdigest(vector.tobytes()) for vector in own]
+            if isinstance(listing, ExportedAsset):
+                parts = tuple(map(_with_vector, listing.parts, hashes))
+            else:
+                parts = _parts(before, listing, hashes[0])
             columns = merge_columns(before.columns if before else {}, listing.columns)
             changes.append(Change(before, Asset(str(listing.id), columns, parts)))
-            vector_by_content[content_of(parts[0])] = vector
+            vector_by_content.update(zip(map(content_of, parts), own, strict=False))
         commit(repository, changes, vector_by_content)
     for change in changes:
         tally.count_change(change, was_read=True)
@@ -123,8 +146,9 @@ def _parts(before: Asset | None, listing: Listing, vector_hash: str) -> tuple[Pa
     if not before or path not in (None, before.parts[0].path):
         return (Part(path=path, hash=vector_hash),)
     first, *others = before.parts
-    was_read_from_a_file = first.root is not None
-    first = (
-        replace(first, vector_hash=vector_hash) if was_read_from_a_file else replace(first, hash=vector_hash)
-    )
-    return (first, *others)
+    return (_with_vector(first, vector_hash), *others)
+
+
+def _with_vector(part: Part, vector_hash: str) -> Part:
+    was_read_from_a_file = part.root is not None
+    return replace(part, vector_hash=vector_hash) if was_read_from_a_file else replace(part, hash=vector_hash)

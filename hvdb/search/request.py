@@ -163,6 +163,26 @@ class SearchOptions(TypedDict, total=False):
     crop: Box | None
 
 
+class NeighbourOptions(TypedDict, total=False):
+    """The fields of a request that apply to every asset alike."""
+
+    k: int
+    notion: NotionChoice
+    ignore: NotionRef | None
+    prompts: PromptSource | None
+    where: Where
+    rerank: Rerank | None
+    same: Names
+    different: Names
+    min_score: float | None
+
+
+def neighbour_request(options: NeighbourOptions) -> SearchRequest:
+    if others := options.keys() - NeighbourOptions.__annotations__:
+        raise TypeError(f"Neighbours take no option {min(others)!r}.")
+    return SearchRequest(**options)
+
+
 def parse_query(typed: str) -> str | Text:
     """Tell the name of a file from a description, as the command line does.
 

@@ -1,6 +1,6 @@
 """Copying a collection with its notions to another database. Running it again copies only what differs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from more_itertools import chunked
@@ -19,7 +19,9 @@ from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.sources import forget_sources, known_sources, remember_sources
 from hvdb.schema.columns import same_values
+from hvdb.schema.problems import Failure
 from hvdb.schema.record import ONE_PART_FORMAT
+from hvdb.schema.tags import TAGS
 
 _TOLERANCE = 2e-3  # a step of float16 near one
 
@@ -33,8 +35,9 @@ class CopyReport:
         unchanged: There already.
         removed: Pruned from the destination.
         extra: Only in the destination, and left there.
-        notions: How many the source has.
+        notions: How many of the source's the destination now has.
         notions_removed: How many were pruned from the destination.
+        failed: In a copy to another model, the files that could not be embedded. Their assets are left out.
     """
 
     copied: int = 0
@@ -43,14 +46,15 @@ class CopyReport:
     extra: int = 0
     notions: int = 0
     notions_removed: int = 0
+    failed: list[Failure] = field(default_factory=list)
 
 
 def copy(source: Repository, destination: Opener, layout: Layout, *, prune: bool) -> CopyReport:
-    is_new = _check(source, destination)
+    is_new = check_copy(source, destination, source.record.uid)
     notions = StoredNotions(source).all()
     is_cloned = is_new and layout == Layout() and _clone(source.store, destination.store)
     target = destination.create(source.record, layout)
-    _copy_settings(source, target, prune)
+    copy_settings(source, target, prune)
     report = CopyReport(notions=len(notions))
     if prune:
         for name in set(StoredNotions(target).names()) - {notion.name for notion in notions}:
@@ -68,7 +72,7 @@ def copy(source: Repository, destination: Opener, layout: Layout, *, prune: bool
     return report
 
 
-def _check(source: Repository, destination: Opener) -> bool:
+def check_copy(source: Repository, destination: Opener, uid: str) -> bool:
     """Refuse what would harm the destination. Returns whether it is yet to be made."""
     if not source.is_sole_writer:
         raise InputError(f"{source.name!r} belongs to another application. Copy it with Qdrant's snapshots.")
@@ -80,7 +84,7 @@ def _check(source: Repository, destination: Opener) -> bool:
             Remedy("See {}.", "`hvdb check`", "check()"),
         )
     existing = destination.to_change("copy into it")
-    if existing and existing.record.uid != source.record.uid:
+    if existing and existing.record.uid != uid:
         raise ConflictError(
             f"{destination.store.location} has another collection named {destination.name!r}.",
             Remedy("Choose a name with {}.", "--to-collection", "collection="),
@@ -92,12 +96,14 @@ def _clone(source: Store, target: Store) -> bool:
     return isinstance(source, Cloning) and source.clone_to(target)
 
 
-def _copy_settings(source: Repository, target: OwnRepository, prune: bool) -> None:
+def copy_settings(source: Repository, target: OwnRepository, prune: bool) -> None:
     if source.record.format > ONE_PART_FORMAT:
         target.allow_parts()
     if source.record.videos != target.record.videos:
         target.update_record(videos=source.record.videos)
     register_columns(target.store, stored_kinds(source.store), stored_forms(source.store))
+    if tags := source.store.read_document(TAGS):
+        target.store.write_document(TAGS, tags)
     folders = known_sources(source.store)
     if prune:
         forgotten = {each.path for each in known_sources(target.store)} - {each.path for each in folders}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from hvdb_cli import options, output, results
+from hvdb_cli import options, results
 from hvdb_cli.options import open_collection
 
 
@@ -23,14 +23,4 @@ def command(
     """
     with open_collection(db, collection, vector=vector) as photos:
         counts = photos.values(column, where=where)
-    if as_json:
-        values = [{"value": value, "count": count} for value, count in counts.items()]
-        output.print_json({"column": column, "values": values})
-    elif counts:
-        rows = [
-            (f"{count:,}", "(blank)" if value is None else results.as_cell(value))
-            for value, count in counts.items()
-        ]
-        output.print_table(["assets", column], rows)
-    else:
-        output.say("Nothing matches.")
+    results.print_counts(column, counts, as_json)
