@@ -17,7 +17,7 @@ from hvdb.repository.base import Repository
 from hvdb.tables.writing import Heading, write_table
 from hvdb.transfer.points import Point, parts_by_asset
 
-_TEMPERATURE = 0.05
+_TEMPERATURE = 0.1  # of the softmax over cosines
 
 
 class Tag(NamedTuple):
@@ -60,7 +60,8 @@ class Tagger:
 
 def prompt_shares(notion: Notion, embeddings: Array) -> Array:
     """For each embedding, a share for each prompt."""
-    return softmax(notion.project(embeddings) @ notion.prompt_points.T / _TEMPERATURE)
+    scores = notion.prompt_scores(notion.project(embeddings))
+    return scores if notion.tree else softmax(scores / _TEMPERATURE)  # a tree's scores are shares already
 
 
 def tag_assets(repository: Repository, tagger: Tagger, where: Filter) -> Iterator[Tag]:

@@ -27,7 +27,9 @@ from hvdb.notions.creating import from_prompts
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.indexing import delete_notion, install
 from hvdb.notions.notion import Notion
+from hvdb.notions.prompts import Prompts
 from hvdb.notions.stored import StoredNotions
+from hvdb.notions.trees import Tree
 from hvdb.notions.writing import finish_writing
 from hvdb.parallel import in_parallel, usable_cores
 from hvdb.ports import Layout, PrecisionChoice
@@ -67,7 +69,9 @@ def copy_to_model(
     uid = uuid.uuid5(uuid.NAMESPACE_OID, source.record.uid + info.fingerprint).hex
     check_copy(source, destination, uid)
     encoder = model.bulk_encoder(None, precision, lambda side: _trial_images(source, side))
-    record = Record(info.dim, info, uid=uid, precision="fp32" if precision == "fp32" else "auto")
+    record = Record(
+        info.dim, info, uid=uid, precision="fp32" if precision == "fp32" else "auto", notion_method="balanced"
+    )
     target = destination.create(record, layout)
     finish_stopped_commits(target)
     copy_settings(source, target, prune)
@@ -208,7 +212,7 @@ def _fit_notions(
             progress.log.warning("The notion %r was trained on labels. Train it again there.", notion.name)
         else:
             try:
-                fitted = from_prompts(target, model, notion.name, notion.prompts, _recipe(notion))
+                fitted = from_prompts(target, model, notion.name, _prompts_of(notion), _recipe(notion))
             except (InputError, ModelError) as error:
                 progress.log.warning("The notion %r is left out: %s", notion.name, error.cause)
                 continue
@@ -219,12 +223,15 @@ def _fit_notions(
 def _is_finished_copy(copy: Notion, notion: Notion) -> bool:
     if not notion.prompts:  # the user has trained it again
         return True
-    return (
-        copy.index in ("none", "ready")
-        and copy.prompts == notion.prompts
-        and _recipe(copy) == _recipe(notion)
-    )
+    has_same_words = (copy.prompts, copy.tree) == (notion.prompts, notion.tree)
+    return has_same_words and copy.index in ("none", "ready") and _recipe(copy) == _recipe(notion)
+
+
+def _prompts_of(notion: Notion) -> Prompts | Tree:
+    """A notion keeps only the first wording of each value."""
+    prompts = Prompts(tuple((prompt,) for prompt in notion.prompts))
+    return Tree(notion.tree, prompts) if notion.tree else prompts
 
 
 def _recipe(notion: Notion) -> Recipe:
-    return Recipe(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed)
+    return Recipe(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed, notion.label)

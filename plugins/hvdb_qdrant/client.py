@@ -202,6 +202,16 @@ class ClientStore:
         was_cut_short = allowed < limit and len(hits) == allowed
         return None if was_cut_short else common.facet_texts(hits)
 
+    def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
+        key = common.json_path(path)
+        index = self._info().payload_schema.get(key)
+        if not index or index.data_type != models.PayloadSchemaType.KEYWORD:
+            return None
+        if self._strict_mode:  # it may refuse an exact facet, or cut it short
+            return None
+        found = self._call(self._client.facet, self._name, key, self._filter(where), limit=limit, exact=True)
+        return common.facet_counts(found.hits)
+
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:

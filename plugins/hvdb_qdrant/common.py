@@ -122,9 +122,13 @@ def to_points(records: Iterable[Any], vectors: Sequence[str], payload: bool) -> 
     return points
 
 
-def facet_texts(hits: Iterable[Any]) -> list[str]:
+def facet_counts(hits: Iterable[Any]) -> dict[str, int]:
     """The values of either library's facet. An index may remember one that no point holds any more."""
-    return [hit.value for hit in hits if hit.count and isinstance(hit.value, str)]
+    return {hit.value: hit.count for hit in hits if hit.count and isinstance(hit.value, str)}
+
+
+def facet_texts(hits: Iterable[Any]) -> list[str]:
+    return list(facet_counts(hits))
 
 
 @dataclass(frozen=True)

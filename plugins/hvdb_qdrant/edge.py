@@ -235,6 +235,15 @@ class EdgeStore:
                 return None
             return common.facet_texts(shard.facet(edge.FacetRequest(key, limit)).hits)
 
+    def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
+        key = common.json_path(path)
+        with self._shard(where=where) as shard:
+            index = shard.info().payload_schema.get(key)
+            if not index or index.data_type != edge.PayloadSchemaType.Keyword:
+                return None
+            request = edge.FacetRequest(key, limit, exact=True, filter=_DIALECT.filter(where))
+            return common.facet_counts(shard.facet(request).hits)
+
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:

@@ -49,6 +49,16 @@ def test_neighbours_are_the_hits_of_a_search(shop, options):
     assert_as_search(shop, **{"of": "year=2001"} | options)
 
 
+def test_neighbours_in_a_tree(catalogue, factors):
+    tree = hvdb.Tree.of(
+        [f"group{number // 2} > {name}" for number, name in enumerate(factors.names("shape"))]
+    )
+    catalogue.create_notion("tree", tree, embeddings=factors.prompts["shape"])
+    assert_as_search(catalogue, notion="tree", of="year=2001", k=3)
+    truth = {hit.id: hit.payload["shape"] for hit in catalogue.assets()}
+    assert np.mean([tag.tag == truth[tag.id] for tag in catalogue.tags("tree")]) > 0.95
+
+
 def test_parts_twins_and_folders(db, tmp_path):
     files = save_pictures(tmp_path / "photos", 60)
     (tmp_path / "photos/more").mkdir()

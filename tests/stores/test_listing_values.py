@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hvdb import Connection, Layout, registry
+from hvdb.filters import Between
 from hvdb.ports import ListingValues, Points, VectorSpec
 
 TOWNS = ["Zürich", "zurich", "São Paulo", "Oslo"]
@@ -34,6 +35,8 @@ def test_the_values_of_a_field_with_a_keyword_index(anywhere):
         assert sorted(store.distinct_values(("tags",), 10)) == ["a", "t0", "t1"]
         assert store.distinct_values(("blank",), 10) == []
         assert len(store.distinct_values(town, 3)) == 3
+        counts = store.count_values(("tags",), [Between(("n",), lt=5)], 10)
+        assert counts == {"a": 5, "t0": 3, "t1": 2}
         store.delete([3, 7, 11])
         assert sorted(store.distinct_values(town, 10)) == sorted(TOWNS[:3])
 
