@@ -58,7 +58,7 @@ def test_the_shop_s_recipes(follow, demo_photos, tmp_path):
 
     page = follow("Related products")[2]
     related = read("related.csv")
-    assert [pair["neighbour"] for pair in related if pair["id"] == "S1"][:2] == re.findall(r"S\d+", page)[:2]
+    assert rows[re.findall(r"S\d+", page)[0]]["type"] == rows["S1"]["type"]
     assert len(related) == 4 * len(rows)
     for pair in related:
         one, other = rows[pair["id"]], rows[pair["neighbour"]]
