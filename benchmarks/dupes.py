@@ -1,4 +1,4 @@
-"""Precision and recall of `hvdb dupes` over pairs, and how its time grows."""
+"""Precision and recall of `hvdb dupes` over pairs, what it makes of look-alikes, and how its time grows."""
 
 import shutil
 import time
@@ -6,10 +6,23 @@ from itertools import combinations, product
 
 import numpy as np
 from common import parser, row, run_parts, store_vectors, synthetic_vectors
-from PIL import Image
+from PIL import Image, ImageOps
+from scipy.spatial import KDTree
 
 import hvdb
+from hvdb.analysis.same_picture import are_same_picture, differences
 from hvdb.media import content_hash
+from hvdb.media.sketch import SKETCH_VALUES, sketch, sketch_values
+
+
+def pictures(options, folder, count=None):
+    return sorted((options.data / folder).iterdir())[:count]
+
+
+def collection(options, name, *paths):
+    photos = hvdb.open(options.work / options.model, name, model=options.model)
+    photos.ingest(*paths)
+    return photos
 
 
 def planted(options, name, originals, count):
@@ -19,44 +32,82 @@ def planted(options, name, originals, count):
     originals = list({content_hash(path): path for path in originals}.values())
     truth = set()
     for number, chosen in enumerate(random.permutation(len(originals))[:count]):
-        image = Image.open(originals[chosen]).convert("RGB")
+        image = rgb(originals[chosen])
         scale = random.uniform(0.5, 1.5) if number % 2 else 1
         copy = folder / f"{number}.{('jpg', 'webp', 'png', 'jpg', 'avif')[number % 5]}"
         quality = int(random.integers(40, 90))
         if not copy.exists():
             image.resize([round(scale * side) for side in image.size]).save(copy, quality=quality)
         truth.add(frozenset({str(originals[chosen]), str(copy)}))
-    photos = hvdb.open(options.work / "lite", f"planted-{name}", model="lite")
-    photos.ingest(*originals, folder)
-    return photos, truth
+    return collection(options, f"planted-{name}", *originals, folder), truth
 
 
 def score(photos, truth, **settings):
     found = {
         frozenset(pair)
         for group in photos.duplicates(**settings)
-        for pair in combinations((hit.id for hit in group.members), 2)
+        for pair in combinations((hit.path for hit in group.members), 2)
     }
     return len(found & truth) / max(len(found), 1), len(found & truth) / len(truth)
 
 
+def rgb(path):
+    return ImageOps.exif_transpose(Image.open(path)).convert("RGB")
+
+
+def alike_in_sketch(paths):
+    """Every pair of different files with sketches within 4, which takes in what any model would offer."""
+    sketches = [sketch_values(sketch(rgb(path))) for path in paths]
+    close = KDTree(sketches).query_pairs(4 * SKETCH_VALUES**0.5)
+    return [(paths[a], paths[b]) for a, b in close if content_hash(paths[a]) != content_hash(paths[b])]
+
+
 def tuning(options):
     """Where the defaults were chosen: other photos than those reported on."""
-    originals = (
-        sorted((options.data / "captions/images").iterdir())[:200]
-        + sorted((options.data / "car-colors/images").iterdir())[:200]
-    )
-    photos, truth = planted(
-        options, "tuning", originals + sorted((options.data / "fashion/images").iterdir())[:300], 150
-    )
+    originals = [
+        *pictures(options, "captions/images", 200),
+        *pictures(options, "car-colors/images", 200),
+        *pictures(options, "pairs/fashion", 300),
+    ]
+    photos, truth = planted(options, "tuning", originals, 300)
     row("threshold", "tolerance", "precision", "recall")
-    for threshold, tolerance in [*product((0.5, 0.7, 0.8), (1.5, 2.5, 4)), (0.9, 255), (0.97, 255)]:
+    for threshold, tolerance in [*product((0.3, 0.5, 0.7, 0.8), (1.5, 2.5, 4)), (0.9, 255), (0.97, 255)]:
         row(threshold, tolerance, *score(photos, truth, threshold=threshold, tolerance=tolerance))
+    other_products = alike_in_sketch(pictures(options, "pairs/fashion"))
+    for name, pairs, worst in (
+        ("copies, at most", truth, np.max),
+        ("products, at least", other_products, np.min),
+    ):
+        detail, area, _ = worst([differences(*map(rgb, pair)) for pair in pairs], axis=0)
+        row(f"{len(pairs)} pairs of {name}", f"detail {detail:.1f}", f"area {area:.1f}")
 
 
 def accuracy(options):
-    photos, truth = planted(options, "test", sorted((options.data / "cars196/images").iterdir())[:2000], 200)
+    photos, truth = planted(options, "test", pictures(options, "cars196/images", 2000), 200)
     row("precision, recall", *score(photos, truth))
+
+
+def look_alikes(options):
+    """Folders with nothing planted. Each near group goes on a sheet, to be looked at."""
+    for name, folder in {"not-duplicates": "field/not-duplicates", "fashion": "fashion/images"}.items():
+        groups = collection(options, name, options.data / folder).duplicates()
+        near = [group for group in groups if not group.exact]
+        row(name, f"{len(groups) - len(near)} exact groups", f"{len(near)} near groups")
+        if near:
+            tiles = [(str(number), list(map(hvdb.Tile.of, each.members))) for number, each in enumerate(near)]
+            hvdb.contact_sheet(tiles, packed=True).save(options.work / f"{name}-{options.model}.png")
+    pairs = alike_in_sketch(pictures(options, "fashion/images"))
+    passed = [(a.name, b.name) for a, b in pairs if are_same_picture(rgb(a), rgb(b))]
+    row("fashion, with any model", f"{len(pairs)} pairs alike in their sketches", f"confirmed: {passed}")
+
+
+def full_size(options):
+    """What confirming costs on camera files."""
+    photos, truth = planted(options, "camera", pictures(options, "camera"), 6)
+    photos.duplicates(tolerance=255)  # builds the index
+    start = time.process_time()
+    scores = score(photos, truth)
+    row("precision, recall", *scores, f"{(time.process_time() - start) / len(truth):.2f} s of CPU a pair")
 
 
 def growth(options):
@@ -73,4 +124,6 @@ def growth(options):
 
 
 if __name__ == "__main__":
-    run_parts(parser(__doc__), tuning, accuracy, growth)
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", default="lite")
+    run_parts(arguments, tuning, accuracy, look_alikes, full_size, growth)

@@ -14,7 +14,6 @@ from hvdb.filters import Filter
 from hvdb.notions.notion import Notion
 from hvdb.progress import task
 from hvdb.repository.base import Repository
-from hvdb.tables.writing import Heading, write_table
 from hvdb.transfer.points import Point, parts_by_asset
 
 _TEMPERATURE = 0.1  # of the softmax over cosines
@@ -72,6 +71,8 @@ def tag_assets(repository: Repository, tagger: Tagger, where: Filter) -> Iterato
 
 
 def write_tags(tags: Iterable[Tag], path: StrPath) -> int:
+    from hvdb.tables.writing import Heading, write_table  # an ingest keeps tags filled without it
+
     headings = [Heading("id"), Heading("tag"), Heading("confidence", "float"), Heading("prompt")]
     return write_table(path, headings, ((str(key), *rest) for key, *rest in tags))
 
