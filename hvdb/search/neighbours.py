@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from more_itertools import chunked
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError
@@ -34,7 +34,6 @@ MAX_POINTS = 1_000_000
 
 _SCORES_AT_ONCE = 1 << 23  # on each thread
 _GROUP = 16  # so many points are passed over by looking at the best of their scores
-_BLOCKS_IN_A_ROUND = 16  # for each thread
 _NO_POINTS = np.empty(0, int)
 
 
@@ -138,7 +137,7 @@ class _Finder:
         if space.indexed_notion and repository.is_sole_writer:  # a search compares with the rounded copies
             self._points = space.geometry.normalise(space.geometry.as_stored(self._points))
         self._owners = np.array(gallery.owners)[candidates]
-        self._key_ranks = np.argsort(gallery.assets_by_key())
+        self._key_ranks = np.argsort(gallery.assets_by_key())[self._owners]
         self._id_ranks = np.argsort(np.argsort([str(gallery.ids[point]) for point in candidates]))
         self._keys = np.array(gallery.keys, object)
         # An asset's parts follow one another, and so reach into at most this many groups.
@@ -153,15 +152,12 @@ class _Finder:
         for column, _ in self._same:
             if blanks := sum(not column.own[asset] for asset in assets):
                 log.warning("%d assets have no %r, so nothing is the same in it.", blanks, column.field.name)
-        threads, libraries = usable_cores(), ThreadpoolController()
-        blocks = chunked(assets, min(512, max(16, _SCORES_AT_ONCE // len(self._points))))
-        with task("Finding neighbours", len(assets)) as advance:
-            for several in chunked(blocks, threads * _BLOCKS_IN_A_ROUND):
-                with libraries.limit(limits=1):  # each thread has a block of its own
-                    found = list(in_parallel(self._best, several, threads))
-                for block, pairs in zip(several, found, strict=True):
-                    yield from self._described(block, pairs)
-                    advance(len(block))
+        blocks = list(chunked(assets, min(512, max(16, _SCORES_AT_ONCE // len(self._points)))))
+        # Each thread has a block of its own, so the matrix products must not start more.
+        with task("Finding neighbours", len(assets)) as advance, threadpool_limits(1, "blas"):
+            for block, pairs in zip(blocks, in_parallel(self._best, blocks, usable_cores()), strict=True):
+                yield from self._described(block, pairs)
+                advance(len(block))
 
     def _best(self, assets: list[int]) -> _Pairs:
         queries = self._gallery.points[[self._gallery.first_points[asset] for asset in assets]]
@@ -174,7 +170,7 @@ class _Finder:
             pairs = self._leaders(scores, self._request.k)
         pairs = pairs._replace(scores=np.minimum(pairs.scores, self._geometry.best_score).astype(float))
         pairs = _Pairs(*map(np.concatenate, zip(pairs, *self._twins(scores, assets), strict=True)))
-        pairs = self._top(pairs, self._key_ranks[self._owners], self._request.k)
+        pairs = self._top(pairs, self._key_ranks, self._request.k)
         pairs = pairs._replace(scores=np.minimum(pairs.scores, self._geometry.best_score))
         least = self._request.min_score
         return pairs if least is None else pairs.take(pairs.scores >= least)

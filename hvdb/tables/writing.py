@@ -117,8 +117,8 @@ def _csv_column(cells: Sequence[Any]) -> Iterable[Any]:
     types = set(map(type, cells))
     if types <= {int, float}:
         return cells
-    if types == {str}:  # each distinct text is looked at once
-        return map({text: guarded(text) for text in set(cells)}.__getitem__, cells)
+    if types == {str} and {text[:1] for text in cells}.isdisjoint((*_FORMULA_STARTS, "'")):
+        return cells
     return map(_csv_cell, cells)
 
 
