@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from common import labelled_collection, parser, read_rows, row, run_parts, store_vectors
+from common import (
+    clip_images,
+    clip_texts,
+    labelled_collection,
+    parser,
+    read_rows,
+    row,
+    run_parts,
+    store_vectors,
+)
 from quality import car_make_task
 
 import hvdb
@@ -120,9 +129,18 @@ def scores(options):
             row(title, *(np.percentile(each, [5, 50, 95]).round(2) for each in (found[:, :10], found[:, -1])))
 
 
+def clip_scores(options):
+    """The same for OpenAI's ViT-B/32, from its published embeddings of Caltech-101 and of LVIS's names."""
+    images, texts = clip_images(options.data, "caltech101_test")[0], clip_texts(options.data, "lvis")[1]
+    shown = np.unique((images @ texts.T).argmax(axis=1))  # the names that some picture is nearest to
+    for title, queries, first in (("picture", images[::10], 1), ("text", texts[shown], 0)):
+        found = -np.sort(-(queries @ images.T), axis=1)[:, first : first + 1000]
+        row(title, *(np.percentile(each, [5, 50, 95]).round(2) for each in (found[:, :10], found[:, -1])))
+
+
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="siglip2")
     arguments.add_argument("--precision", default="int8")
     arguments.add_argument("--only", action="append", metavar="TASK")
-    run_parts(arguments, tags, audits, scores)
+    run_parts(arguments, tags, audits, scores, clip_scores)

@@ -110,7 +110,7 @@ def _is_list(cell: Cell) -> bool:
 
 def _field(name: str, cell: Cell) -> Any:
     if name in exported.LIST_FIELDS:
-        items = cell if isinstance(cell, tuple) else bracketed_items(str(cell)) or [cell]
+        items = cell if isinstance(cell, tuple) else bracketed_items(str(cell)) or [str(cell)]
         return [without_guard(str(item)) for item in items]
     text = without_guard(as_text(cell))
     # A spreadsheet may have saved the numbers with decimal commas.

@@ -14,7 +14,7 @@ from hvdb.arrays import Array
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
-from hvdb.ingest.commit import commit, content_of, finish_stopped_commits
+from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
 from hvdb.ingest.options import open_catalogue
@@ -68,11 +68,9 @@ def ingest_vectors(
         model.require_same(repository.record, info)  # another process may have made it
     finish_stopped_commits(repository)
     register_columns(opener.store, catalogue.kinds, catalogue.forms)
-    rows: Iterable[Listing | ExportedAsset]
-    rows = catalogue.assets() if isinstance(catalogue, ExportedTable) else catalogue.for_vectors()
     tally, start = Tally(), 0
     with progress.task("Storing vectors", len(ids)) as advance:
-        for listings in chunked(rows, _BATCH):
+        for listings in chunked(_listings(catalogue), _BATCH):
             count = sum(map(_vector_count, listings))
             _write(repository, listings, np.asarray(vectors[start : start + count], np.float32), tally)
             start += count
@@ -118,6 +116,10 @@ def _validate(vectors: Array, record: Record, ids: Sequence[str | None]) -> None
                 raise InputError(f"Vector {index} (id {ids[index]!r}) {fault}. Nothing was written.")
 
 
+def _listings(catalogue: Catalogue | ExportedTable) -> Iterable[Listing | ExportedAsset]:
+    return catalogue.assets() if isinstance(catalogue, ExportedTable) else catalogue.for_vectors()
+
+
 def _vector_count(listing: Listing | ExportedAsset) -> int:
     return len(listing.parts) if isinstance(listing, ExportedAsset) else 1
 
@@ -127,7 +129,8 @@ def _write(
 ) -> None:
     with repository.store.exclusive():
         stored = assets_with_keys(repository.store, (str(listing.id) for listing in listings))
-        changes, vector_by_content, unused = [], {}, iter(vectors)
+        changes, unused = [], iter(vectors)
+        vector_by_content: dict[Content, Array] = {}
         for listing in listings:
             before, own = stored.get(str(listing.id)), take(_vector_count(listing), unused)
             hashes = [xxhash.xxh3_128_hexdigest(vector.tobytes()) for vector in own]

@@ -55,7 +55,9 @@ def _from_facets(field: Field, where: Filter) -> Counter[Value | None] | None:
     if not counts or len(counts) > _MAX_FACET_VALUES or "" in counts:
         return None
     blanks = repository.count_assets([*where, Not(OneOf(field.path, list(counts)))])
-    return Counter({None: blanks, **{restored(value): count for value, count in counts.items()}})
+    found = Counter[Value | None]({restored(value): count for value, count in counts.items()})
+    found[None] = blanks
+    return found
 
 
 def _from_points(field: Field, where: Filter) -> Counter[Value | None]:
