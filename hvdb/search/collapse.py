@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence, Set
 
+import numpy as np
+
 from hvdb.arrays import Array
+from hvdb.notions.space import Space
 from hvdb.ports import PointId
 from hvdb.repository.base import Repository
 from hvdb.search.ranking import Ranking
@@ -30,6 +33,7 @@ def nearest_assets(
         found = retriever.nearest(queries[unsettled], depth)
         too_short = []
         for number, points in zip(unsettled, found, strict=True):
+            points = _rescored(retriever.space, queries[number], points)
             assets = best_parts(retriever.repository, points, left_out[number])
             rankings[number] = assets.top_with_ties(count)
             has_more = len(points) == depth and depth < MAX_CANDIDATES
@@ -38,3 +42,12 @@ def nearest_assets(
                 too_short.append(number)
         unsettled, depth = too_short, min(GROWTH * depth, MAX_CANDIDATES)
     return [rankings[number] for number in range(len(queries))]
+
+
+def _rescored(space: Space, query: Array, ranking: Ranking) -> Ranking:
+    """A product in float32 rounds a row by its position, which would part ties anew for every page."""
+    if not ranking:
+        return ranking
+    scores = space.scores(query.astype(np.float64), ranking.points.astype(np.float64)).astype(np.float32)
+    order = np.lexsort((np.array(list(map(str, ranking.ids))), -scores))
+    return Ranking(ranking.ids, ranking.points, scores).take(order)
