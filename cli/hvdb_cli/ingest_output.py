@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 import hvdb
 from hvdb_cli import output
@@ -39,7 +40,7 @@ def print_watch(reports: Iterable[hvdb.IngestReport], as_json: bool) -> None:
             is_first = known_failures is None
             has_changes = report.usable > report.unchanged or report.removed
             if has_changes or report.failed != known_failures:
-                print_report(report, as_json)
+                print_report(report if is_first or as_json else replace(report, skipped={}), as_json)
                 sys.stdout.flush()
             if is_first:
                 output.say("Watching for changes. Press Ctrl-C to stop.")

@@ -3,9 +3,10 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from more_itertools import always_iterable
 
 from hvdb import progress
 from hvdb.analysis.duplicate_candidates import LOOK_ALIKES, TOLERANCE, Candidates, Link
@@ -17,6 +18,7 @@ from hvdb.repository.base import Repository
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import OWN
 
+_FACTS_WORTH_KEEPING = ("taken", "camera", "latitude", "rating", "keywords")
 MAX_POINTS = 2_000_000
 _MAX_THREADS = 8  # each holds two large pictures
 
@@ -30,16 +32,20 @@ class DuplicateGroup:
             they were stored.
         members: One hit for each file, the best first. A score is the cosine to the first.
         confirmed: Whether every file was just read, and found to be a copy of the first.
+        withheld: The paths of the copies that hold something which the first lacks: an id from a catalogue,
+            a date, a camera, a position, a rating or keywords.
     """
 
     exact: bool
     members: list[Hit]
     confirmed: bool = False
+    withheld: list[str] = field(default_factory=list)
 
     @property
     def extras(self) -> list[str]:
-        """The absolute paths of all but the best file. Empty unless the group is confirmed."""
-        return [str(hit.path) for hit in self.members[1:]] if self.confirmed else []
+        """The absolute paths of all but the best file and the withheld. Empty unless it is confirmed."""
+        withheld = set(self.withheld)
+        return [str(hit.path) for hit in self.members[1:] if self.confirmed and hit.path not in withheld]
 
 
 def find_duplicates(
@@ -139,7 +145,7 @@ class _Grouping:
         is_in_a_catalogue = hit.id != hit.path or len(hit.payload) > 1
         return (
             -width * height,
-            not file.facts.camera,
+            -len(self._what_it_says(file)),
             -file.size,
             os.path.islink(file.path),
             not is_in_a_catalogue,
@@ -148,13 +154,29 @@ class _Grouping:
             file.path,
         )
 
+    def _what_it_says(self, file: File) -> set[tuple[str, object]]:
+        """What would be lost with the file, besides its picture. The stored facts include its sidecars'."""
+        stored = self._hits[file.row].payload.get(OWN, {})
+        said: set[tuple[str, object]] = set()
+        for name in _FACTS_WORTH_KEEPING:
+            for value in (getattr(file.facts, name), stored.get(name)):
+                said.update((name, each) for each in always_iterable(value) if each)
+        return said
+
+    def _holds_more(self, file: File, best: File) -> bool:
+        hit, best_hit = self._hits[file.row], self._hits[best.row]
+        has_own_id = self._points[file.row].root is not None and hit.id not in (hit.path, best_hit.id)
+        return has_own_id or not self._what_it_says(file) <= self._what_it_says(best)
+
     def _stored_order(self, row: int) -> tuple[int, int, str]:
         own = self._hits[row].payload.get(OWN, {})
         return -own.get("width", 0) * own.get("height", 0), -own.get("size", 0), str(self._hits[row].id)
 
     def _confirmed(self, files: Sequence[File]) -> DuplicateGroup:
         hits = {file.row: _as_found(self._hits[file.row], file) for file in files}
-        return DuplicateGroup(len({file.hash for file in files}) == 1, self._scored(hits), confirmed=True)
+        is_exact = len({file.hash for file in files}) == 1
+        withheld = [file.path for file in files[1:] if self._holds_more(file, files[0])]
+        return DuplicateGroup(is_exact, self._scored(hits), confirmed=True, withheld=withheld)
 
     def _unconfirmed(self, groups: Iterable[list[int]]) -> Iterator[DuplicateGroup]:
         for group in groups:

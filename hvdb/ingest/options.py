@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
@@ -14,6 +14,7 @@ from hvdb.files import StrPath, absolute
 from hvdb.ports import Layout, PrecisionChoice, Store
 from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema.limits import MAX_PIXELS
+from hvdb.schema.problems import Failure
 from hvdb.schema.sources import Source
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ Confirm = bool | Callable[[str], bool]
 
 @dataclass(frozen=True)
 class IngestOptions:
-    """See `Collection.ingest`. The last two serve an ingest that nobody is watching."""
+    """See `Collection.ingest`. The last three serve an ingest that nobody is watching."""
 
     metadata: MetadataSource | None = None
     prune: bool = False
@@ -40,6 +41,7 @@ class IngestOptions:
     dry_run: bool = False
     spare_unplugged: bool = False  # pass over an unplugged drive, where otherwise it is an error
     quiet_seconds: float = 0  # leave a file for later if it was written this recently
+    known_failures: Sequence[Failure] = ()  # are reported, and not logged again
 
     def __post_init__(self) -> None:
         if not 1 <= self.shard[0] <= self.shard[1]:

@@ -60,7 +60,7 @@ class PhotoIngest:
             self._videos = self._record.videos if self._record else True
         self._spelling = Spelling(source.path for source in known_sources(self._store))
         self.survey = Survey(sources, self._catalogue, self._spelling, options, videos=self._videos)
-        self._tally = Tally()
+        self._tally = Tally(options.known_failures)
         self._reader: Reader | None = None
 
     def run(self) -> IngestReport:
@@ -98,7 +98,8 @@ class PhotoIngest:
                 require_file(source.path)
 
     def _compared(self, wanted: Iterable[Wanted]) -> Iterator[tuple[Wanted, list[Asset], Job | None]]:
-        planner = Planner(self.survey.roots, self.survey.is_listed, self._options.reread)
+        reread = self._options.reread and not self._options.dry_run  # a preview shows what has changed
+        planner = Planner(self.survey.roots, self.survey.is_listed, reread)
         with progress.task("Looking for changes") as advance:
             for batch in chunked(wanted, 1024):
                 stored = look_up(self._store, batch) if self._repository else Stored({}, {})

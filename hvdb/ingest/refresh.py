@@ -10,6 +10,7 @@ from hvdb.errors import HvdbError, InputError, Remedy
 from hvdb.files import require_file
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.photos import PhotoIngest
+from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
 from hvdb.repository.assets import stored_parts
@@ -44,7 +45,14 @@ def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> I
             log.warning("Passing over %s, which is %s.", source.path, reason)
         else:
             plugged.append(source)
-    return PhotoIngest(opener, model, plugged, replace(options, spare_unplugged=True)).run()
+    options = replace(options, spare_unplugged=True)
+    report = PhotoIngest(opener, model, plugged, options).run()
+    repository = opener.existing_to_change("prune any")
+    if not options.prune and repository.count_assets() > report.usable:
+        lost = Pruning(repository, [source.path for source in plugged], options).lost_paths()
+        if lost:
+            log.info("Stored files that are gone: %d, such as %s. --prune forgets them.", len(lost), lost[0])
+    return report
 
 
 def watch(
@@ -76,7 +84,7 @@ def watch(
             due = time.monotonic() + _RESCAN_SECONDS
             continue
         due = time.monotonic() + (QUIET_SECONDS if ingest.survey.files_being_written else _RESCAN_SECONDS)
-        options, has_run = replace(options, reread=False), True
+        options, has_run = replace(options, reread=False, known_failures=report.failed), True
         yield report
 
 

@@ -1,8 +1,9 @@
 """What an ingest did."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -69,7 +70,8 @@ class IngestReport:
 class Tally:
     """Fills in a report. An asset counts once, however many of its files come up."""
 
-    def __init__(self) -> None:
+    def __init__(self, logged_before: Iterable[Failure] = ()) -> None:
+        self._logged_before = set(logged_before)
         self.report = IngestReport()
         self._outcomes: dict[str, Outcome] = {}
         self._failed: set[Failure] = set()
@@ -110,10 +112,15 @@ class Tally:
             return
         self._failed.add(failure)
         self.report.failed.append(failure)
+        if failure in self._logged_before:
+            return
         kind = _PARTICULARS.sub("", failure.reason)
         self._failures_by_kind[kind] += 1
         if self._failures_by_kind[kind] <= _LOGGED_OF_A_KIND:
-            log.warning("Skipped %s: %s", failure.path, failure.reason)
+            is_about_a_row = failure.reason.startswith(f"{os.path.basename(failure.path)}, ")
+            log.warning(
+                "Skipped %s", failure.reason if is_about_a_row else f"{failure.path}: {failure.reason}"
+            )
         else:
             self._example_by_kind.setdefault(kind, failure.reason)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from hvdb.ports import Store
+from hvdb.progress import log
 from hvdb.schema.document import from_json, to_json
 from hvdb.schema.sources import FORMAT, Source, Sources
 from hvdb.sources.folders import is_under
@@ -21,6 +22,11 @@ def remember_sources(store: Store, sources: Iterable[Source]) -> None:
     with store.exclusive():
         known = known_sources(store)
         by_path = {source.path: source for source in [*known, *sources]}
+        for old in known:
+            if dropped := [pattern for pattern in old.exclude if pattern not in by_path[old.path].exclude]:
+                log.warning(
+                    "%s no longer excludes %s, as that was not given this time.", old.path, ", ".join(dropped)
+                )
         _replace(store, known, list(by_path.values()))
 
 

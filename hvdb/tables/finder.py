@@ -56,7 +56,7 @@ class Finder:
             names = list(filter(None, map(str.strip, _BETWEEN_NAMES.split(listed[0]))))
             if len(names) > 1 and all(each.path for each in map(self._find, names)):
                 return list(map(self._find, names))
-        return found or [Found(str(cell), fault="the path is blank")]
+        return found or [Found(str(cell), fault="the row names no picture")]
 
     def _whole(self, cell: str) -> str | None:
         """A file whose own name looks like a list, as "a.jpg copy.jpg" does."""

@@ -93,7 +93,7 @@ class Gatherer:
             if fault := self._table.faults.get(row.number):
                 self._problems.add(row.number, fault)
             elif not row.files:
-                self._problems.add(row.number, "the path is blank")
+                self._problems.add(row.number, "the row names no picture")
             elif row.id is None:
                 yield Product(None, row.columns or {}, _files(row))
             else:
@@ -124,7 +124,7 @@ class Gatherer:
         if product.files:
             yield product
         elif not is_reported:
-            self._problems.add(head.number, "the path is blank")
+            self._problems.add(head.number, "the row names no picture")
 
     def _repeats_an_id(self, row: Row, head: Row, product: Product) -> bool:
         is_further_up = self._first_rows[row.number] < head.number

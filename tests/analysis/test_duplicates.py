@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ingest_array, picture
+from helpers import catalogue_of, ingest_array, picture
 from media.makers import write_dng, write_video
 from PIL import Image, ImageDraw, ImageFont
 
@@ -320,3 +320,17 @@ def test_extras_go_through_xargs(cli, library, folder):
     subprocess.run(["xargs", "-0", "rm"], input=os.fsencode(cli("dupes", "--extras", "-0").out), check=True)
     assert os.listdir(folder) == ["photo.png"]
     assert cli("dupes", "--extras", "-0").out == ""
+
+
+def test_a_copy_that_holds_more_than_the_best_is_withheld(cli, library, folder):
+    exif = Image.Exif()
+    exif[272] = "EOS 20D"
+    picture(0, (300, 200)).save(folder / "original.jpg", exif=exif, quality=95)
+    picture(0, (330, 220)).save(folder / "enlarged.jpg", quality=95)
+    picture(0, (150, 100)).save(folder / "small.jpg", quality=95)
+    for name in "ab":
+        picture(1).save(folder / f"{name}.png")
+    library.ingest(folder, metadata=catalogue_of(A=str(folder / "a.png"), B=str(folder / "b.png")))
+    done = cli("dupes", "--extras")
+    assert done.out == f"{folder / 'small.jpg'}\n"
+    assert "that the best file lacks: 2" in done.err

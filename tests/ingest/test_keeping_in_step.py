@@ -156,3 +156,11 @@ def test_a_watch_waits_for_whole_files_and_spares_an_unplugged_drive(quick, tmp_
         os.rename("unplugged", "drive")
         assert next_change() == {"added": 1}
     assert stored_files(quick) == ["a/1.jpg", "a/slow.jpg", "drive/2.jpg", "drive/3.jpg", "drive/new.jpg"]
+
+
+def test_files_that_are_gone_and_excludes_that_are_dropped_get_a_word(cli, quick, tmp_path):
+    save_pictures(tmp_path / "a", 3)
+    quick.ingest("a", exclude=["2.jpg"])
+    os.remove("a/0.jpg")
+    assert "Stored files that are gone: 1" in cli("ingest").err
+    assert "no longer excludes 2.jpg" in cli("ingest", "a").err

@@ -213,6 +213,8 @@ def test_a_damaged_sidecar_is_named_and_costs_nothing_else(name, tmp_path, caplo
         ((48.8584, 2.2945), ("Paris", "Île-de-France", "France")),  # and not the quarter
         ((48.8049, 2.1204), ("Versailles", "Île-de-France", "France")),
         ((40.7440, -74.0324), ("Hoboken", "New Jersey", "United States")),  # though New York reaches it
+        ((41.9009, 12.4833), ("Rome", "Lazio", "Italy")),  # though the Vatican is nearer
+        ((41.9022, 12.4568), ("Vatican City", "Vatican")),
         ((38.7331, -109.5925), ("Moab", "Utah", "United States")),
         ((37.5796, 126.9770), ("Seoul", "Seoul", "South Korea")),
         ((-16.8, -179.99), ("Labasa", "Northern", "Fiji")),  # across the date line

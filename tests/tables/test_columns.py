@@ -90,7 +90,7 @@ def test_a_stray_cell_is_named_and_a_row_of_units_spoils_no_type(column, match, 
     matched = match("path,price\n,USD\nmug.jpg,5")
     assert (matched.catalogue.kinds, matched.problems) == (
         {"price": "integer"},
-        ["c.csv, line 2: the path is blank"],
+        ["c.csv, line 2: the row names no picture"],
     )
 
 

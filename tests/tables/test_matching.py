@@ -111,7 +111,7 @@ def test_an_id_given_twice_by_mistake_joins_nothing(match):
 def test_a_row_without_a_file_does_not_take_its_id(match):
     matched = match("sku,title,image\nA,Old,\nA,Mug,mug.jpg\nB,Old,\nC,Bag,bag.jpg\nB,Cap,cap.jpg", "sku")
     assert matched.column("title") == ["Mug", "Bag", "Cap"]
-    assert matched.problems == ["c.csv, line 4: the path is blank"]
+    assert matched.problems == ["c.csv, line 4: the row names no picture"]
 
 
 def test_the_rows_below_a_bad_first_row_do_not_blank_its_product(match):

@@ -63,6 +63,11 @@ def command(
     if unconfirmed := sum(not group.confirmed for group in groups):
         reason = "--tolerance 255 compares no files" if wants_look_alikes else "Their files are not at hand"
         output.say(f"Unconfirmed groups: {unconfirmed:,}. {reason}, so --extras leaves them out.")
+    if withheld := [path for group in groups for path in group.withheld]:
+        output.say(
+            f"Copies with an id, a date, a position, a rating or keywords that the best file lacks: "
+            f"{len(withheld):,}, such as {output.short_path(withheld[0])}. --extras leaves them out."
+        )
     if extras:
         _print_extras([path for group in groups for path in group.extras], null=null, as_json=as_json)
     elif as_json:

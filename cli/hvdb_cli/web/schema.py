@@ -72,6 +72,7 @@ class Page(Hits):
 class Group(BaseModel):
     exact: bool
     confirmed: bool
+    withheld: list[str]
     members: list[Hit]
 
 

@@ -14,6 +14,7 @@ _KM_PER_DEGREE = 111.2
 _FARTHEST_KM = 100
 _NEAR_KM = 35  # no city reaches farther from its centre
 _PEOPLE_PER_KM2 = 10_000  # gives a city's reach from its population
+_ENCLAVE_PEOPLE, _ENCLAVE_KM = 1000, 0.6
 _loading = threading.Lock()
 
 
@@ -38,11 +39,15 @@ class _Gazetteer:
         distances = _KM_PER_DEGREE * np.hypot(across[is_close], self._latitudes[close] - latitude)
         if not len(close) or distances.min() > within_km:
             return ()
-        chosen = close[distances.argmin()]
+        reaches = np.sqrt(self._populations[close] / (math.pi * _PEOPLE_PER_KM2))
+        is_reached = distances <= reaches
+        # An enclave such as the Vatican may be nearer than the centre of the city that lies all round it.
+        is_small_and_far = (self._populations[close] <= _ENCLAVE_PEOPLE) & (distances > _ENCLAVE_KM)
+        is_passed_over = is_small_and_far & is_reached.any()
+        chosen = close[np.where(is_passed_over, np.inf, distances).argmin()]
         region = self._region_numbers[chosen]
         # The nearest entry is often a city's quarter, where people expect the city.
-        reaches = np.sqrt(self._populations[close] / (math.pi * _PEOPLE_PER_KM2))
-        around = close[(distances <= reaches) & (self._region_numbers[close] == region)]
+        around = close[is_reached & (self._region_numbers[close] == region)]
         if len(around):
             chosen = around[self._populations[around].argmax()]
         return tuple(filter(None, (self._names[chosen], *self._regions[region])))

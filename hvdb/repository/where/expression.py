@@ -50,7 +50,10 @@ def parse(typed: str, fields: Fields) -> Expression:
     is_negated = operator.startswith("!")
     if test in BOUNDS and kind in ("text", "bool"):
         allowed = "=, != and ~" if kind == "text" else "= and !="
-        raise InputError(f"{name!r} holds no numbers or dates, so it takes {allowed} only.")
+        way_out = (
+            " If it should, ingest its catalogue with a new name for the column." if kind == "text" else ""
+        )
+        raise InputError(f"{name!r} holds no numbers or dates, so it takes {allowed} only.{way_out}")
     if test == "~" and kind != "text":
         raise InputError(f"{name!r} holds no text, so it does not take ~.")
     if test != "=" and not operand.strip('", '):

@@ -10,6 +10,7 @@ from typing import Any
 from hvdb.errors import InputError
 from hvdb.filters import AnyOf, Between, Condition, FieldPath, OneOf
 from hvdb.ports import FieldKind, Store
+from hvdb.progress import log
 from hvdb.repository.where.expression import BOUNDS, Expression
 from hvdb.repository.where.nearest import warn_of_no_match, warn_of_unread_field
 from hvdb.repository.where.values import NOTHING, StoredValues
@@ -18,6 +19,7 @@ from hvdb.schema.payload import lookup
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _WANTED = {"date": "a date like 2024, 2024-06 or 2024-06-01", "bool": "true or false"}
+_ONE_NUMBER_OR_TWO = re.compile(r"\d+,\d\d|\d\d?,\d{3}(\.\d+)?")
 _EARLIEST = "0001-01-01T00:00:00"
 _MAX_CHECKED = 5  # of one expression's values, for a warning
 _SAMPLE = 64
@@ -33,11 +35,19 @@ def quantity_condition(stored: StoredValues, expression: Expression) -> Conditio
     try:
         conditions = _conditions(expression)
     except (ValueError, KeyError, OverflowError):
-        wanted = _WANTED.get(expression.kind, "a number")
+        wanted = _WANTED.get(expression.kind, "a number like 1200 or 19.99")
         raise InputError(f"In the filter {expression.typed!r}, {expression.name!r} needs {wanted}.") from None
     if stored.predates(expression.path):
         warn_of_unread_field(expression)
         return NOTHING
+    if (
+        expression.test == "="
+        and expression.kind == "float"
+        and _ONE_NUMBER_OR_TWO.fullmatch(expression.operand)
+    ):
+        log.warning(
+            "%r asks for %s or %s. Write one number without a comma.", expression.typed, *expression.values
+        )
     if expression.test == "=":
         for typed, condition in zip(expression.values[:_MAX_CHECKED], conditions, strict=False):
             if isinstance(condition, Between) and not _sample(stored.store, condition, 1):
@@ -70,9 +80,26 @@ def _bound(path: FieldPath, kind: FieldKind, operator: str, text: str) -> Condit
 
 
 def _number(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+    try:
+        number = float(text)
+    except ValueError:
+        number = _as_a_catalogue_writes_it(text)
+    if not math.isfinite(number):
         raise ValueError(text)
     return number
+
+
+def _as_a_catalogue_writes_it(text: str) -> float:
+    """Such as €20, 19,99 or 1,200.50. One that may be read in two ways is refused."""
+    from hvdb.tables.values import read_number
+
+    readings = set()
+    for mark in ("point", "comma"):
+        with suppress(ValueError):
+            readings.add(float(str(read_number(text, mark))))
+    if len(readings) != 1:
+        raise ValueError(text)
+    return readings.pop()
 
 
 def _period(text: str) -> tuple[str, str]:
