@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Set
+from collections.abc import Set
 
 import xxhash
 from more_itertools import chunked
@@ -17,33 +17,13 @@ from hvdb.ports import Payload, PointId, Store
 from hvdb.progress import log, task
 from hvdb.repository.base import Repository
 from hvdb.repository.columns import COLUMNS, FORMS, register_columns, stored_forms, stored_kinds
+from hvdb.repository.tags import tag_columns
 from hvdb.schema.columns import merge_columns
-from hvdb.schema.document import from_json, to_json
+from hvdb.schema.document import to_json
 from hvdb.schema.payload import OWN
-from hvdb.schema.tags import FORMAT, TAGS, TagColumn, TagColumns
+from hvdb.schema.tags import TAGS, TagColumn, TagColumns
 from hvdb.tables.cells import column_name
 from hvdb.transfer.points import parts_by_asset
-
-
-def tag_columns(store: Store) -> dict[str, TagColumn]:
-    data = store.read_document(TAGS)
-    stored = from_json(data, TagColumns, "This collection's list of tag columns", FORMAT) if data else None
-    return {column.name: column for column in stored.columns} if stored else {}
-
-
-def filled_names(store: Store) -> set[str]:
-    """The columns that are hvdb's to write: the tags and their confidences."""
-    return {name for column in tag_columns(store).values() for name in (column.name, column.confidence_name)}
-
-
-def require_not_filled(store: Store, names: Iterable[str]) -> None:
-    """A catalogue's column must not mix with tags."""
-    for column in tag_columns(store).values():
-        if clash := {column.name, column.confidence_name}.intersection(names):
-            raise ConflictError(
-                f"The catalogue has a column {min(clash)!r}, which hvdb fills with tags here.",
-                Remedy("Rename it, or first run {}.", "`hvdb tag --remove`", "remove_tags()"),
-            )
 
 
 def store_tags(

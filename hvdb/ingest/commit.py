@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 from more_itertools import chunked
 
-from hvdb.analysis.tag_columns import filled_names
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
 from hvdb.ingest.drafts import Change
@@ -17,6 +16,7 @@ from hvdb.notions.writing import write_points
 from hvdb.ports import Payload
 from hvdb.repository.journal import journalled, unfinished_writes
 from hvdb.repository.own import OwnRepository
+from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import same_values
 from hvdb.schema.payload import from_payload, point_ids, to_payloads

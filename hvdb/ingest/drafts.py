@@ -1,6 +1,6 @@
 """Assets while an ingest decides what becomes of them, and the changes that it decides on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,16 +26,17 @@ class Draft:
     name: str | None  # the id that a catalogue gave it
     columns: Payload
     parts: Parts  # with none, the asset goes
+    tag_names: Set[str] = frozenset()  # the columns that hvdb fills by itself
     is_merged: bool = False
 
     @classmethod
-    def of(cls, asset: Asset) -> "Draft":
-        return cls(asset, asset.key if is_named(asset) else None, asset.columns, asset.parts)
+    def of(cls, asset: Asset, tag_names: Set[str]) -> "Draft":
+        return cls(asset, asset.key if is_named(asset) else None, asset.columns, asset.parts, tag_names)
 
     @property
     def is_bare(self) -> bool:
         """Whether it holds nothing that the user gave it, so that reading its file would make it again."""
-        return self.name is None and not self.columns and len(places_of(self.parts)) == 1
+        return self.name is None and self.columns.keys() <= self.tag_names and len(places_of(self.parts)) == 1
 
     def move(self, destinations: Mapping[Place, Parts]) -> None:
         """Replace the parts at these places. A vector that the user gave stays with its content."""

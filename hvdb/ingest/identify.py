@@ -32,11 +32,12 @@ class Situation:
     present: Set[str] = frozenset()  # the paths that a lost picture's asset may take over
     listings: Sequence[Listing] = ()
     is_listed: Callable[[str], bool] = lambda key: False  # whether the catalogue has this key
+    tag_names: Set[str] = frozenset()  # the columns that are not the user's
 
 
 def identify(situation: Situation) -> list[Change]:
     """A change for each of the assets, and one for each new asset."""
-    drafts = [Draft.of(asset) for asset in situation.assets]
+    drafts = [Draft.of(asset, situation.tag_names) for asset in situation.assets]
     _drop_replaced(drafts, situation)
     destinations = _follow_pictures(drafts, situation)
     for draft in drafts:

@@ -11,7 +11,7 @@ from more_itertools import chunked
 from PIL import Image
 
 from hvdb import progress
-from hvdb.analysis.tag_columns import keep_filled, require_not_filled
+from hvdb.analysis.tag_columns import keep_filled
 from hvdb.errors import ImageError
 from hvdb.files import require_file
 from hvdb.ingest.commit import finish_stopped_commits
@@ -35,6 +35,7 @@ from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.sources import known_sources, remember_sources
+from hvdb.repository.tags import require_not_filled
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from PIL.Image import Image
 
 from hvdb import progress
-from hvdb.analysis.tag_columns import filled_names, keep_filled
+from hvdb.analysis.tag_columns import keep_filled
 from hvdb.arrays import Array
 from hvdb.errors import ImageError, InputError, ModelError, Remedy
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits, is_change
@@ -39,6 +39,7 @@ from hvdb.repository.journal import pending_documents
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
+from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset
 from hvdb.schema.payload import from_payload
 from hvdb.schema.problems import Failure

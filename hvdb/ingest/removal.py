@@ -18,6 +18,7 @@ from hvdb.progress import log
 from hvdb.repository.assets import assets_with_hashes, assets_with_keys, stored_parts, under
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.sources import forget_sources, known_sources
+from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset
 from hvdb.schema.payload import StoredPart, point_id
 from hvdb.sources.folders import is_gone
@@ -33,14 +34,20 @@ class Removal:
     def __init__(self, store: Store) -> None:
         self.keys: set[str] = set()  # of the assets that lose something
         self._store = store
+        self._tag_names = filled_names(store)
         self._bare_keys: set[str] = set()  # these need no more thought, and may be millions
         self._places: set[Place] = set()
         self._whole_keys: set[str] = set()
 
+    def is_bare(self, stored: StoredPart) -> bool:
+        return (
+            stored.key == stored.part.path and stored.total == 1 and stored.columns.keys() <= self._tag_names
+        )
+
     def add_part(self, stored: StoredPart) -> None:
         part = stored.part
         self.keys.add(stored.key)
-        if _is_bare(stored):
+        if self.is_bare(stored):
             self._bare_keys.add(stored.key)
         else:
             self._places.add(Place(part.path, part.hash, part.displaced))
@@ -57,7 +64,9 @@ class Removal:
         # An asset with no id is known by its first file, and the next one's path may be a key already.
         paths = {path for asset in assets.values() if not is_named(asset) for path in paths_of(asset.parts)}
         assets |= assets_with_keys(self._store, paths - assets.keys())
-        drafts = [Draft.of(asset) for key, asset in assets.items() if key not in self._bare_keys]
+        drafts = [
+            Draft.of(asset, self._tag_names) for key, asset in assets.items() if key not in self._bare_keys
+        ]
         for draft in drafts:
             if draft.before and draft.before.key in self._whole_keys:
                 draft.parts = ()
@@ -95,7 +104,7 @@ def remove(repository: OwnRepository, targets: Iterable[StrPath], confirm: Confi
         paths.append(_stored_spelling(store, target))
         for stored in stored_parts(store, under(paths[-1])):
             removal.add_part(stored)
-            if stored.part.path != paths[-1] and not _is_bare(stored):
+            if stored.part.path != paths[-1] and not removal.is_bare(stored):
                 keys_in_folders.add(stored.key)
     changes = removal.changes()
     if losing := sorted(keys_in_folders & removal.keys_that_go(changes)):
@@ -117,7 +126,3 @@ def _stored_spelling(store: Store, target: str) -> str:
             if path in known_folders or store.count(under(path)):
                 return path
     raise NotFoundError(f"No entry has the key or path {target!r}. Nothing was removed.")
-
-
-def _is_bare(stored: StoredPart) -> bool:
-    return stored.key == stored.part.path and stored.total == 1 and not stored.columns

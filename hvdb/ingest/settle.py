@@ -19,6 +19,7 @@ from hvdb.ingest.plan import Job, Plan
 from hvdb.ingest.report import Tally
 from hvdb.ingest.surroundings import Surroundings
 from hvdb.repository.own import OwnRepository
+from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Part
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure
@@ -137,7 +138,15 @@ class Settler:
         vacated: set[str],
         present: set[str],
     ) -> None:
-        situation = Situation(around.assets, _parts(readings), vacated, present, listings, self._is_listed)
+        situation = Situation(
+            around.assets,
+            _parts(readings),
+            vacated,
+            present,
+            listings,
+            self._is_listed,
+            filled_names(self._repository.store),
+        )
         changes = identify(situation)
         commit(self._repository, changes, vectors_of(readings.values()))
         if listings:

@@ -9,7 +9,7 @@ from more_itertools import chunked, take
 from msgspec.structs import replace
 
 from hvdb import progress
-from hvdb.analysis.tag_columns import filled_names, keep_filled, require_not_filled
+from hvdb.analysis.tag_columns import keep_filled
 from hvdb.arrays import Array
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
@@ -26,6 +26,7 @@ from hvdb.repository.columns import register_columns
 from hvdb.repository.model import CollectionModel, clip_remedies
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
+from hvdb.repository.tags import filled_names, require_not_filled
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
 from hvdb.schema.listing import Listing

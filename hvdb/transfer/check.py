@@ -20,9 +20,11 @@ from hvdb.repository.columns import COLUMNS, FORMS, stored_forms, stored_kinds
 from hvdb.repository.journal import pending_documents, read_pending
 from hvdb.repository.opening import Opener
 from hvdb.repository.sources import SOURCES, known_sources
+from hvdb.repository.tags import tag_columns
 from hvdb.schema.asset import Part
 from hvdb.schema.columns import common_kind, kind_of
 from hvdb.schema.payload import OWN, StoredPart, from_payload, point_id
+from hvdb.schema.tags import TAGS
 
 _TOLERANCE = 0.01  # well above float16's rounding, and far below another projection
 
@@ -104,6 +106,7 @@ def _check_documents(repository: Repository, findings: Findings) -> None:
         COLUMNS: partial(stored_kinds, store),
         FORMS: partial(stored_forms, store),
         SOURCES: partial(known_sources, store),
+        TAGS: partial(tag_columns, store),
         **{name: partial(read_pending, store, name) for name in pending_documents(store)},
         **{notions.document_of(name): partial(notions.find, name) for name in notions.names()},
     }

@@ -114,6 +114,15 @@ def test_a_renamed_library_keeps_its_ids(shop, last_step):
     assert counts(shop.ingest("new")) == {"unchanged": 5}
 
 
+def test_tags_do_not_keep_a_copy_from_taking_over(shop):
+    shop.create_notion("red", ["a", "b", "c"], embeddings=np.eye(12)[:3], method="svd")
+    shop.store_tags("red", "shade")
+    os.rename("lib", "new")
+    shop.ingest("new")
+    shop.remove("lib", confirm=False)
+    assert named(shop) == {f"S{n}": f"new/{n}.jpg" for n in range(5)}
+
+
 def test_removing_a_folder_that_is_still_there_warns_that_its_ids_go(cli, shop):
     shutil.copytree("lib", "backup")
     shop.ingest("backup")
