@@ -69,7 +69,7 @@ def help_by_command(reference):
 
 
 def flags_in(text):
-    return set(re.findall(r"(?<![\w-])--?[a-z0][a-z-]*", text))
+    return set(re.findall(r"(?<![\w-])(?:--[a-z][a-z-]*|-[a-z0]\b)", text))
 
 
 @pytest.fixture(scope="module")

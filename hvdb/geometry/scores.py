@@ -17,13 +17,22 @@ _BLOCK_CELLS = 1 << 23
 
 @dataclass(frozen=True)
 class Scores:
-    """Means over the queries, from 0 to 1. R is the number of a query's matches."""
+    """Means over the queries, from 0 to 1. R is the number of a query's matches.
+
+    Attributes:
+        map_at_r: The average precision over the first R hits.
+        precision_at_1: Whether the first hit matches.
+        r_precision: The share of matches among the first R hits.
+        mrr: One over the rank of the first match.
+        recall: For each K, whether a match is among the first K hits.
+        queries: How many were scored.
+    """
 
     map_at_r: float
     precision_at_1: float
     r_precision: float
     mrr: float
-    recall: dict[int, float]  # the share of queries with a match among the first K
+    recall: dict[int, float]
     queries: int
 
     def columns(self) -> dict[str, float]:

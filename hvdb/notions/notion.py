@@ -117,20 +117,20 @@ class Notion:
         return self.project(self.prompt_embeddings, text=True)
 
     def prompt_scores(self, points: Array) -> Array:
-        """How well each prompt suits each point: a cosine, or in a tree the leaf's share."""
+        # How well each prompt suits each point: a cosine, or in a tree the leaf's share.
         if isinstance(self.head, TreeHead):
             return self.head.leaf_shares(points)
         cosines: Array = unit(points) @ self.prompt_points.T
         return cosines
 
     def describe(self, points: Array) -> list[str]:
-        """Each point's nearest prompt or, in a tree, its path as far down as it is sure."""
+        # Each point's nearest prompt or, in a tree, its path as far down as it is sure.
         if isinstance(self.head, TreeHead):
             return [SEPARATOR.join(path) for path in self.head.sure_paths(points)]
         return [self.prompts[number] for number in self.prompt_scores(points).argmax(axis=1)]
 
     def direction_of(self, points: Array) -> Array:
-        """Among the model's embeddings, where the inner product rises with the score against each point."""
+        # Among the model's embeddings, where the inner product rises with the score against each point.
         features = self.head.space.looks(points) if isinstance(self.head, TreeHead) else points
         uphill: Array = features @ self.matrix.T
         if not self.head:

@@ -47,6 +47,9 @@ class Tree:
                 one name are told apart by their parents' names.
             name: Offered as the notion's name.
 
+        Returns:
+            The tree.
+
         Raises:
             InputError: There is only one level, or there are too many levels, or too few or too many leaves.
         """
@@ -68,6 +71,9 @@ class Tree:
         Args:
             path: The file.
             templates: As for `of`.
+
+        Returns:
+            The tree.
 
         Raises:
             InputError: The file cannot be read, or holds no tree.

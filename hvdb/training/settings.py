@@ -62,9 +62,16 @@ class TrainSettings:
 
 @dataclass(frozen=True)
 class HeadSettings:
-    """For a head alone, on stored embeddings.
+    """How `train_notion` trains a head on stored embeddings.
 
-    `steps` and `lr` are the most that is tried: what does best on held-out rows is kept.
+    Attributes:
+        geometry: "hyperbolic" or "spherical": where the head puts its points.
+        dim: The most dimensions to keep.
+        curvature: The ball's curvature, or "auto" to take it from Gromov's δ.
+        batch: The most assets in a batch.
+        steps: The most steps that are tried. The number that does best on held-out rows is kept.
+        lr: The highest learning rate that is tried.
+        seed: Seeds all that is random.
     """
 
     geometry: Geometry = "hyperbolic"

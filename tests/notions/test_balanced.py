@@ -17,7 +17,7 @@ from hvdb.geometry.scores import score_retrieval
 from hvdb.notions.fitting import Recipe, fit_notion
 from hvdb.notions.teaching import match_labels
 
-FORMAT_2 = ROOT / "tests/notions/format-2"
+FORMAT_2 = ROOT / "tests/fixtures/notion-2"
 
 
 def header(notion):

@@ -19,7 +19,7 @@ QUERIES = range(20)
 
 
 def cosines(notion, vectors):
-    points = unit((vectors - notion.centre) @ notion.matrix)
+    points = notion.project(vectors)
     return points[: len(QUERIES)] @ points.T
 
 

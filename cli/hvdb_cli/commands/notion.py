@@ -194,10 +194,12 @@ def show(
     """
     with open_collection(db, collection) as photos:
         notion = photos.notion(name)
+    # What another application needs, besides the vector's name, to search the notion.
+    summary = {**notion.summary(), "collection": collection, "has_head": notion.head is not None}
     if as_json:
-        output.print_json(notion.summary())
+        output.print_json(summary)
         return
-    fields = {**notion.summary(), "prompts": len(notion.prompts)}
+    fields = {**summary, "prompts": len(notion.prompts)}
     del fields["tree"]
     output.print_fields(fields)
     for prompt in [" > ".join(path) for path in notion.tree] or notion.prompts:
