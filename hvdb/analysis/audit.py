@@ -85,6 +85,12 @@ def _doubts(repository: Repository, space: Space, label: str, where: Filter) -> 
         embeddings = embeddings[rows]
     likely, margins = judge(embeddings, classes[rows], space)
     doubted = np.argsort(-margins, kind="stable")[: np.count_nonzero(margins > 0)]
+    if 4 * len(doubted) > len(rows):
+        log.warning(
+            "The pictures contradict %d%% of the labels. The model may not see %r, so trust few.",
+            100 * len(doubted) // len(rows),
+            label,
+        )
     hits = repository.hits(ids[row] for row in rows[doubted])
     return [
         Doubt(hit.id, labels[row], names[other], round(float(1 / (1 + np.exp(-margin))), 4), hit.path)

@@ -56,6 +56,7 @@ def keep_filled(repository: Repository) -> None:
                 "The column %r is not kept filled, as its notion %r is gone.", column.name, column.notion
             )
         elif column.filled_by != _hash_of(notion):
+            log.info("Tagging %r again, as its notion %r has changed.", column.name, column.notion)
             _fill_all(repository, column, notion)
         else:
             _fill(repository, column, notion, [Not(Between((column.confidence_name,), gte=0))])

@@ -59,8 +59,9 @@ class Tagger:
 
 def prompt_shares(notion: Notion, embeddings: Array) -> Array:
     """For each embedding, a share for each prompt."""
-    scores = notion.prompt_scores(notion.project(embeddings))
-    return scores if notion.tree else softmax(scores / _TEMPERATURE)  # a tree's scores are shares already
+    if (shares := notion.soft_labels(embeddings)) is not None:
+        return shares
+    return softmax(notion.prompt_scores(notion.project(embeddings)) / _TEMPERATURE)
 
 
 def tag_assets(repository: Repository, tagger: Tagger, where: Filter) -> Iterator[Tag]:

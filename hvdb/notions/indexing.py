@@ -22,6 +22,7 @@ from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
 from hvdb.repository.base import Repository
+from hvdb.repository.tags import tag_columns
 from hvdb.schema.notion import IndexState
 
 VECTOR_PREFIX = "hvdb_notion_"
@@ -51,6 +52,8 @@ def install(repository: Repository, notion: Notion, *, index: bool, overwrite: b
             "%r is stored without an index, and will be slower to search: %s.", notion.name, reason
         )
         index = False
+    if overwrite:
+        _mention_tags(repository, notion.name, "keeps its old tags until the next ingest or `hvdb tag`")
     with repository.store.exclusive():
         overwrite = overwrite or _is_second_try(repository, notion)
         if not index:
@@ -76,6 +79,7 @@ def delete_notion(repository: Repository, name: str) -> None:
     with repository.store.exclusive():
         StoredNotions(repository).remove(name)
         drop_unused_vectors(repository)
+    _mention_tags(repository, name, "is no longer kept filled")
 
 
 def start_index(
@@ -170,6 +174,14 @@ def _require_current(repository: Repository, notion: Notion) -> None:
     if not _is_current(repository, notion):
         drop_unused_vectors(repository)
         raise ConflictError(f"Someone else replaced or deleted {notion.name!r} while it was being indexed.")
+
+
+def _mention_tags(repository: Repository, notion_name: str, consequence: str) -> None:
+    for column in tag_columns(repository.store).values():
+        if column.notion == notion_name:
+            progress.log.warning(
+                "The column %r comes from %r, and %s.", column.name, notion_name, consequence
+            )
 
 
 def _name_in_use(name: str) -> ConflictError:

@@ -117,11 +117,19 @@ class Notion:
         return self.project(self.prompt_embeddings, text=True)
 
     def prompt_scores(self, points: Array) -> Array:
-        # How well each prompt suits each point: a cosine, or in a tree the leaf's share.
+        # How well each prompt suits each point: a cosine, or its share where there are soft labels.
         if isinstance(self.head, TreeHead):
             return self.head.leaf_shares(points)
+        if self.head and self.label:
+            return self.head.shares(unit(points))[..., : len(self.prompts)]
         cosines: Array = unit(points) @ self.prompt_points.T
         return cosines
+
+    def soft_labels(self, embeddings: Array) -> Array | None:
+        # Each prompt's share, in a tree or a taught notion. Labels move a class away from its prompt's text.
+        if not (self.head and (self.label or self.tree)):
+            return None
+        return self.head.shares(unit((embeddings - self.centre) @ self.matrix))[..., : len(self.prompts)]
 
     def describe(self, points: Array) -> list[str]:
         # Each point's nearest prompt or, in a tree, its path as far down as it is sure.

@@ -54,6 +54,8 @@ def review_sample(notion: Notion, images: Array) -> NotionReview:
         pictures[notion.prompts[number]] += 1
     # A notion can hand its leftovers to a prompt that the model itself never picks.
     picked = {notion.prompts[number] for number in (images @ notion.prompt_embeddings.T).argmax(axis=1)}
+    if notion.label:  # but labels know better than the model
+        picked = set(notion.prompts)
     unmatched = [prompt for prompt, count in pictures.items() if not count or prompt not in picked]
     if len(images) < MIN_IMAGES:
         return NotionReview(len(images), pictures, [], unmatched, None, None)

@@ -44,12 +44,20 @@ def make_lesson(
         raise InputError(
             f"{len(unmatched):,} values of {column!r} match no prompt, and the limit is {MAX_NEW_CLASSES:,}."
         )
-    else:
+    elif unmatched:
+        log.warning(
+            "Values of %r that match no prompt, and become classes of their own: %d of %d, such as %r.",
+            column,
+            len(unmatched),
+            len(set(labels)),
+            unmatched[0],
+        )
         numbers: dict[str, int] = {}
         for label in unmatched:
             class_of[label] = numbers.setdefault(_folded(label), len(prompts) + len(numbers))
     usable = np.flatnonzero([label in class_of for label in labels])
     rows = np.sort(np.random.default_rng(0).permutation(usable)[:MAX_TAUGHT])
+    log.info("%s rows with a value of %r teach the notion.", f"{len(rows):,}", column)
     return Lesson(embeddings[rows], np.array([class_of[label] for label in labels[rows]]))
 
 

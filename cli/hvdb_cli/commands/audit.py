@@ -1,5 +1,6 @@
 """`hvdb audit`"""
 
+import os
 from typing import Annotated
 
 from typer import Option
@@ -34,7 +35,8 @@ def command(
         doubts = photos.audit(label, notion=notions, where=where, out=out)
     if sheet and doubts:
         tiles = [
-            hvdb.Tile(each.path, f"is {each.label}\nlikely {each.likely}") for each in doubts[:_ON_A_SHEET]
+            hvdb.Tile(each.path, f"{os.path.basename(str(each.id))}\n{each.label} → {each.likely}?")
+            for each in doubts[:_ON_A_SHEET]
         ]
         title = f"The {len(tiles)} most doubtful values of {label}"
         output.save_picture(hvdb.contact_sheet([(title, tiles)]), sheet)
