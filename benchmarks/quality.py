@@ -152,7 +152,7 @@ def capped(vectors, labels, reranker, queries=1000):
 def reranking(options):
     """MAP@min(R,100). Both geometries get one grid, on Caltech-101 and car colour, by MAP + P@1."""
     cars = labelled_collection(options, "car-colors", "lite", "fp32")
-    car_vectors, colours = stored(cars, "color")
+    car_vectors, colours = stored(cars, "car-colors-fp32", "color")
     notion = cars.fit_notion("c", options.data / "car-colors/colors.txt", method="svd")
     tuning = [clip_images(options.data, CLIP_SETS[0]), (notion.project(car_vectors), colours)]
 
@@ -179,9 +179,9 @@ def reranking(options):
     row("mean", *(pair(mean_and_deviation(column)[0]) for column in zip(*table, strict=True)))
 
 
-def stored(photos, column):
+def stored(photos, name, column):
     """A collection's vectors, in the order of their keys, and a label for each."""
-    with closing(registry.open_store(photos.location, photos.name, hvdb.Connection())) as store:
+    with closing(registry.open_store(photos.location, name, hvdb.Connection())) as store:
         batches = list(store.scroll(vectors=["image"]))
     payloads = [payload for batch in batches for payload in batch.payloads]
     order = np.argsort([payload[OWN]["key"] for payload in payloads])
@@ -195,11 +195,11 @@ def lossy(options):
     files = sorted(folder / each["path"] for each in read_rows(folder / "labels.csv"))
     with hvdb.open(options.work / options.model, "half-of-the-cars", model=options.model) as photos:
         photos.ingest(*files[::2], metadata=folder / "labels.csv", precision="fp32")
-        exact, colours = stored(photos, "color")
+        exact, colours = stored(photos, "half-of-the-cars", "color")
         notion = photos.fit_notion("c", folder / "colors.txt")
     cars = labelled_collection(options, "car-colors", options.model, "int8")
     row("precision", "mean cosine", "least", "plain", "with one colour notion")
-    for precision, vectors in (("fp32", exact), ("int8", stored(cars, "color")[0][::2])):
+    for precision, vectors in (("fp32", exact), ("int8", stored(cars, "car-colors-int8", "color")[0][::2])):
         scores = (pair(score_retrieval(points, colours)) for points in (vectors, notion.project(vectors)))
         cosines = (vectors * exact).sum(axis=1)
         row(precision, f"{cosines.mean():.4f}", f"{cosines.min():.4f}", *scores)
