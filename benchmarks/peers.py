@@ -56,17 +56,14 @@ def rclip_ingest(options, folder):
 
 
 def fastembed_ingests(options, folder, label, name, home):
-    """As it comes, and with a worker on each core."""
+    """One for each number of workers. With 0, which is its default, it has none."""
     script = options.work / "fastembed_run.py"
     script.write_text(FASTEMBED)
 
     def run(parallel):
         return measure(options.peers / "bin/python", script, name, home, folder, parallel).seconds
 
-    return {
-        f"fastembed, {label}": partial(run, 0),
-        f"fastembed, {label}, parallel": partial(run, os.cpu_count()),
-    }
+    return {f"fastembed, {label}, parallel={count}": partial(run, count) for count in options.workers}
 
 
 def hvdb_ingest(options, folder, *flags, watch_memory=False):
@@ -157,6 +154,7 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--peers", type=lambda text: Path(text).absolute(), required=True)
     arguments.add_argument("--kinds", type=lambda text: text.split(","), default="camera,web")
+    arguments.add_argument("--workers", type=lambda text: text.split(","), default=f"0,{os.cpu_count()}")
     arguments.add_argument("--images", type=int, default=160)
     arguments.add_argument("--repeats", type=int, default=3)
     run_parts(arguments, ingest, search, memory, first_use)
