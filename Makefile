@@ -8,7 +8,7 @@ demo: .venv/demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$$PHOTOS")
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -23,6 +23,7 @@ test-server: .venv/dev
 
 reference: .venv/dev
 	$(BIN)/python docs/make_reference.py > docs/commands.md
+	$(BIN)/python docs/make_api.py > docs/api.md
 
 .venv/demo .venv/dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

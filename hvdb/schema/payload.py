@@ -1,5 +1,6 @@
 """How a part is stored: its point's id, and a payload with the user's columns beside hvdb's own fields."""
 
+import hashlib
 import os
 import uuid
 from functools import lru_cache
@@ -18,19 +19,35 @@ PATH = (OWN, "path")
 HASH = (OWN, "hash")
 FOLDERS = (OWN, "folders")
 PART_NUMBER = (OWN, "part")  # absent from a first part
+CAMERA = (OWN, "camera")
+PLACE = (OWN, "place")
+KEYWORDS = (OWN, "keywords")
+RATING = (OWN, "rating")
+KIND = (OWN, "kind")  # absent from a photo
+LATER_FACTS = (PLACE, KEYWORDS, RATING, KIND)  # the release 0.1.0 stored none of them
 
-# What a filter can name, besides the user's columns. Each has an index.
+# After the path of a field that holds files' paths, these name what is read from it and not stored.
+ITS_NAME = "<name>"
+ITS_FOLDERS = "<folders>"
+NAME = (*PATH, ITS_NAME)
+
+# What a filter can name, besides the user's columns. Each that is stored has an index.
 OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
     "path": (PATH, "text"),
     "folder": (FOLDERS, "text"),
     "taken": ((OWN, "taken"), "date"),
-    "camera": ((OWN, "camera"), "text"),
+    "camera": (CAMERA, "text"),
     "width": ((OWN, "width"), "integer"),
     "height": ((OWN, "height"), "integer"),
     "hash": (HASH, "text"),
+    "name": (NAME, "text"),
+    "place": (PLACE, "text"),
+    "keyword": (KEYWORDS, "text"),
+    "rating": (RATING, "integer"),
+    "kind": (KIND, "text"),
 }
 
-_KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001")  # stored ids depend on this
+_KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids depend on this
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
 _BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "sidecar_stamp", "vector_hash", "replaces")
@@ -51,7 +68,7 @@ def point_id(key: str, part_number: int = 0) -> str:
 
     The ids of an asset's parts differ only in their last digits, so a search can group them unread.
     """
-    first = str(uuid.uuid5(_KEYS, storable(key).encode(errors="replace").decode()))
+    first = _uuid5(storable(key).encode(errors="replace"))
     if not part_number:
         return first
     ending = int(first[-_PART_DIGITS:], 16) ^ part_number
@@ -112,8 +129,18 @@ def lookup(payload: Payload, path: FieldPath) -> Any:
     return value
 
 
+def _uuid5(name: bytes) -> str:
+    """As `uuid.uuid5` gives it, in a third of the time: a rescan needs one for every file."""
+    digits = hashlib.sha1(_KEYS + name, usedforsecurity=False).hexdigest()
+    variant = "89ab"[int(digits[16], 16) % 4]
+    return f"{digits[:8]}-{digits[8:12]}-5{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
+
+
 def _restored(own: Payload) -> Payload:
-    return own | {name: restored(own[name]) for name in _FILE_NAMES if "\0" in own.get(name, "")}
+    for name in _FILE_NAMES:
+        if "\0" in own.get(name, ""):
+            own = own | {name: restored(own[name])}
+    return own
 
 
 @lru_cache(maxsize=64)
