@@ -103,6 +103,6 @@ def resolve(model: str) -> str:
         f" For a model on Hugging Face, write hf:{model}." if re.fullmatch(r"[\w-]+/[\w.-]+", model) else ""
     )
     raise ModelError(
-        f"Unknown model {model!r}.{suggest(model, PRESETS) or hub_name} "
+        f"Unknown model {model!r}.{hub_name or suggest(model, PRESETS)} "
         f"Use {', '.join(PRESETS)}, hf:NAME, open_clip:ARCH/TAG, timm:NAME or an existing folder."
     )

@@ -93,7 +93,9 @@ def test_the_three_commands_with_no_flag_and_no_torch(demo_photos, db):
             assert os.path.basename(photos.search(text=words)[0].path).startswith(subject)
         quickest = registry.open_encoder("siglip2", Runtime()).best_precision([])
         assert quickest != "fp32"
-        (expected,) = embed_files(registry.open_encoder("siglip2", Runtime("auto", quickest)), [query])
+        (expected,) = embed_files(
+            registry.open_encoder("siglip2", Runtime("auto", quickest, bulk=True)), [query]
+        )
         assert photos.search(expected, rerank="none")[0].score > 0.9998  # which fp32 would not reach
 
 
