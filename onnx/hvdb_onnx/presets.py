@@ -51,6 +51,7 @@ PRESETS = {
     ),
     "clip-openai": Preset(
         source="open_clip:ViT-B-32-quickgelu/openai",
+        revision="a6f597a30f7b82c51704746581f9a4e41421e878",
         about="OpenAI ViT-B/32, as in most collections",
         licence="MIT",
         download_mb=610,

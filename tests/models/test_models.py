@@ -29,7 +29,7 @@ from hvdb.ports import Runtime
 from hvdb.training import hub
 from hvdb.training.alignment import fit_ridge
 from hvdb.training.towers import Towers
-from hvdb_onnx import models
+from hvdb_onnx import Manifest, models
 from hvdb_onnx.families import load_towers
 from hvdb_onnx.presets import resolve
 
@@ -71,7 +71,9 @@ def test_clip_path_matches_open_clip(clips, activation, demo_photos, tmp_path):
 @pytest.mark.parametrize("name", ["clip", "clip-openai"])
 def test_real_clip_weights(name, demo_photos, tmp_path):
     architecture, _, tag = resolve(name).removeprefix("open_clip:").partition("/")
-    export_or_skip(name)
+    fingerprint = Manifest.read(export_or_skip(name)).fingerprint
+    if name == "clip-openai":  # as the first release wrote it
+        assert fingerprint == "5957fc1826d5eeb33b2c60fbbc608277"
     assert_matches_open_clip(name, architecture, sorted(demo_photos.iterdir())[::7], pretrained=tag)
     with hvdb.open(tmp_path, model=name) as photos:
         photos.ingest(demo_photos)

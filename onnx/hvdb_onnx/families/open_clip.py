@@ -7,6 +7,7 @@ from typing import Any
 
 import open_clip
 import torch
+from open_clip.pretrained import download_pretrained_from_hf
 from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTransformer
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 from torch import Tensor, nn
@@ -17,6 +18,7 @@ from hvdb.media import Preprocess
 from hvdb.training import hub
 from hvdb.training.towers import TextTower, Towers
 from hvdb_onnx.families.layers import attend, embed_patches
+from hvdb_onnx.presets import preset_of
 
 
 def _finish_block(block: Any, tokens: Tensor, attended: Tensor) -> Tensor:
@@ -106,9 +108,16 @@ def load_towers(source: str) -> Towers:
         if not config:
             known = ["/".join(pair) for pair in open_clip.list_pretrained()]
             raise ModelError(f"open_clip has no checkpoint {name}/{tag}.{suggest(f'{name}/{tag}', known)}")
+        preset = preset_of(source)
+        revision = preset.revision if preset else None
         with hub.downloading(source):
-            weights = open_clip.download_pretrained(config)
-        options = {"pretrained": tag, "force_quick_gelu": config.get("quick_gelu", False)}
+            if revision:
+                weights = download_pretrained_from_hf(config["hf_hub"].rstrip("/"), revision=revision)
+            else:
+                weights = open_clip.download_pretrained(config)
+        # Given the tag, open_clip would fetch the main branch. Given a file, it takes OpenAI's preprocessing.
+        pretrained = weights if revision else tag
+        options = {"pretrained": pretrained, "force_quick_gelu": config.get("quick_gelu", False)}
     else:
         name, options = f"local-dir:{source}", {}
         weights = open_clip.factory._find_checkpoint_in_dir(Path(source))
