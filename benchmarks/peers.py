@@ -136,20 +136,6 @@ def memory(options):
     row("text search", f"{hvdb_search(options, '--text', 'a red car', watch_memory=True).peak_mb:.0f} MB")
 
 
-def first_use(options):
-    """An ingest with an empty cache of exports. The weights are downloaded beforehand. It runs once."""
-    siglip_for_fastembed(options.work)
-    cache, db = options.work / "first-cache", options.work / "peer-db"
-    shutil.rmtree(db, ignore_errors=True)
-    folder, environment = distinct_jpegs(options, "web", 24), os.environ | {"HVDB_CACHE": str(cache)}
-    try:
-        run = measure(*HVDB, "ingest", folder, "--db", db, watch_memory=True, env=environment)
-        kept = sum(file.stat().st_size for file in cache.rglob("*"))
-    finally:
-        shutil.rmtree(cache, ignore_errors=True)
-    row("24 images", f"{run.seconds:.0f} s", f"{run.peak_mb:.0f} MB resident", f"{kept / 1e6:.0f} MB kept")
-
-
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--peers", type=lambda text: Path(text).absolute(), required=True)
@@ -157,4 +143,4 @@ if __name__ == "__main__":
     arguments.add_argument("--workers", type=lambda text: text.split(","), default=f"0,{os.cpu_count()}")
     arguments.add_argument("--images", type=int, default=160)
     arguments.add_argument("--repeats", type=int, default=3)
-    run_parts(arguments, ingest, search, memory, first_use)
+    run_parts(arguments, ingest, search, memory)
