@@ -11,6 +11,7 @@ from more_itertools import chunked
 from PIL import Image
 
 from hvdb import progress
+from hvdb.analysis.tag_columns import keep_filled
 from hvdb.errors import ImageError
 from hvdb.files import require_file
 from hvdb.ingest.commit import finish_stopped_commits
@@ -34,6 +35,7 @@ from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.sources import known_sources, remember_sources
+from hvdb.repository.tags import require_not_filled
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record
@@ -55,12 +57,13 @@ class PhotoIngest:
         self._catalogue = None
         if options.metadata is not None:
             self._catalogue = open_catalogue(self._store, options.metadata, needs_paths=True)
+            require_not_filled(self._store, self._catalogue.kinds)
         self._videos = options.videos
         if self._videos is None:
             self._videos = self._record.videos if self._record else True
         self._spelling = Spelling(source.path for source in known_sources(self._store))
         self.survey = Survey(sources, self._catalogue, self._spelling, options, videos=self._videos)
-        self._tally = Tally()
+        self._tally = Tally(options.known_failures)
         self._reader: Reader | None = None
 
     def run(self) -> IngestReport:
@@ -86,6 +89,7 @@ class PhotoIngest:
         if pruning and is_settled:
             self._tally.report.removed += pruning.run(self.survey)
         if self._repository:
+            keep_filled(self._repository)
             finish_writing(self._repository)
         return self._tally.sum_up()
 
@@ -98,7 +102,8 @@ class PhotoIngest:
                 require_file(source.path)
 
     def _compared(self, wanted: Iterable[Wanted]) -> Iterator[tuple[Wanted, list[Asset], Job | None]]:
-        planner = Planner(self.survey.roots, self.survey.is_listed, self._options.reread)
+        reread = self._options.reread and not self._options.dry_run  # a preview shows what has changed
+        planner = Planner(self.survey.roots, self.survey.is_listed, reread)
         with progress.task("Looking for changes") as advance:
             for batch in chunked(wanted, 1024):
                 stored = look_up(self._store, batch) if self._repository else Stored({}, {})
@@ -215,7 +220,13 @@ class PhotoIngest:
         assert self._reader
         info = self._reader.encoder.info
         is_exact = self._options.precision == "fp32"
-        return Record(info.dim, info, precision="fp32" if is_exact else "auto", videos=bool(self._videos))
+        return Record(
+            info.dim,
+            info,
+            precision="fp32" if is_exact else "auto",
+            videos=bool(self._videos),
+            notion_method="balanced",
+        )
 
     def _find_known(self, hash: str) -> list[EmbeddedPicture] | None:
         return stored_pictures(self._repository, hash) if self._repository else None

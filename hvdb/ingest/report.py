@@ -1,8 +1,9 @@
 """What an ingest did."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from hvdb.ingest.commit import is_change
 from hvdb.ingest.drafts import Change
-from hvdb.ingest.places import paths_of
+from hvdb.ingest.places import is_named, paths_of
 from hvdb.progress import log
 from hvdb.schema.asset import Asset
 from hvdb.schema.problems import Failure, Skipped
@@ -69,13 +70,15 @@ class IngestReport:
 class Tally:
     """Fills in a report. An asset counts once, however many of its files come up."""
 
-    def __init__(self) -> None:
+    def __init__(self, logged_before: Iterable[Failure] = ()) -> None:
+        self._logged_before = set(logged_before)
         self.report = IngestReport()
         self._outcomes: dict[str, Outcome] = {}
         self._failed: set[Failure] = set()
         self._failures_by_kind: Counter[str] = Counter()
         self._example_by_kind: dict[str, str] = {}
         self._displaced: list[str] = []
+        self._exchanged: list[str] = []
 
     def count(self, asset: Asset, outcome: Outcome) -> None:
         if len(asset.parts) > 1 or asset.key != asset.parts[0].path:  # the others can come up only once
@@ -95,16 +98,29 @@ class Tally:
         elif was_asked_for or is_change(change):
             self.count(after, _outcome(before, after))
 
+    def note_exchanges(self, changes: Sequence[Change]) -> None:
+        """An id that gets the picture which another gives up suggests a catalogue older than the files."""
+        kept = [(before, after) for before, after, _ in changes if before and after and is_named(before)]
+        given_up = {hash for before, after in kept for hash in _hashes(before) - _hashes(after)}
+        self._exchanged += [
+            after.key for before, after in kept if given_up & (_hashes(after) - _hashes(before))
+        ]
+
     def fail(self, failure: Failure) -> None:
         """Only the first few of a kind are logged as they happen."""
         if failure in self._failed:
             return
         self._failed.add(failure)
         self.report.failed.append(failure)
+        if failure in self._logged_before:
+            return
         kind = _PARTICULARS.sub("", failure.reason)
         self._failures_by_kind[kind] += 1
         if self._failures_by_kind[kind] <= _LOGGED_OF_A_KIND:
-            log.warning("Skipped %s: %s", failure.path, failure.reason)
+            is_about_a_row = failure.reason.startswith(f"{os.path.basename(failure.path)}, ")
+            log.warning(
+                "Skipped %s", failure.reason if is_about_a_row else f"{failure.path}: {failure.reason}"
+            )
         else:
             self._example_by_kind.setdefault(kind, failure.reason)
 
@@ -122,6 +138,13 @@ class Tally:
                 "They keep their ids and columns until their own pictures turn up, or are pruned.",
                 len(self._displaced),
                 self._displaced[0],
+            )
+        if self._exchanged:
+            log.warning(
+                "Ids to which the catalogue gives a picture that another id had: %d, such as %s. "
+                "If files were renamed after the catalogue was written, correct it and ingest it again.",
+                len(self._exchanged),
+                self._exchanged[0],
             )
         return self.report
 
@@ -141,6 +164,10 @@ def _outcome(before: Asset | None, after: Asset) -> Outcome:
 def _without_stamps(asset: Asset) -> Asset:
     blank = dict.fromkeys(["root", "mtime_ns", "inode", "ctime_ns", "sidecar_stamp", "replaces"])
     return replace(asset, parts=tuple(replace(part, **blank) for part in asset.parts))
+
+
+def _hashes(asset: Asset) -> set[str | None]:
+    return {part.hash for part in asset.parts}
 
 
 def _displaced_count(asset: Asset) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from hvdb import progress
 from hvdb.errors import FormatError, NewerFormatError
 from hvdb.filters import HasVector, Not
-from hvdb.notions.indexing import VECTOR_PREFIX
+from hvdb.notions.indexing import unused_vectors
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.ports import Checking, FieldKind, Payload, PointId, Store
@@ -20,9 +20,11 @@ from hvdb.repository.columns import COLUMNS, FORMS, stored_forms, stored_kinds
 from hvdb.repository.journal import pending_documents, read_pending
 from hvdb.repository.opening import Opener
 from hvdb.repository.sources import SOURCES, known_sources
+from hvdb.repository.tags import tag_columns
 from hvdb.schema.asset import Part
 from hvdb.schema.columns import common_kind, kind_of
 from hvdb.schema.payload import OWN, StoredPart, from_payload, point_id
+from hvdb.schema.tags import TAGS
 
 _TOLERANCE = 0.01  # well above float16's rounding, and far below another projection
 
@@ -104,6 +106,7 @@ def _check_documents(repository: Repository, findings: Findings) -> None:
         COLUMNS: partial(stored_kinds, store),
         FORMS: partial(stored_forms, store),
         SOURCES: partial(known_sources, store),
+        TAGS: partial(tag_columns, store),
         **{name: partial(read_pending, store, name) for name in pending_documents(store)},
         **{notions.document_of(name): partial(notions.find, name) for name in notions.names()},
     }
@@ -195,13 +198,11 @@ def _without_sound_vector(repository: Repository) -> list[PointId]:
 
 
 def _check_notions(repository: Repository, findings: Findings) -> None:
-    notions = StoredNotions(repository).all()
-    for notion in notions:
+    for notion in StoredNotions(repository).all():
         if fault := _fault_of_index(repository, notion, set(findings.without_vector)):
             findings.problems.append(f"The index of the notion {notion.name!r} {fault}.")
             findings.notions_to_index.append(notion)
-    ours = {name for name in repository.store.vectors() if name.startswith(VECTOR_PREFIX)}
-    for name in sorted(ours.difference(notion.vector for notion in notions)):
+    for name in unused_vectors(repository):
         findings.problems.append(f"The vector {name} belongs to no notion.")
 
 

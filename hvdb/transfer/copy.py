@@ -1,13 +1,19 @@
 """Copying a collection with its notions to another database. Running it again copies only what differs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from more_itertools import chunked
 
 from hvdb import progress
 from hvdb.errors import ConflictError, DamageError, InputError, Remedy, StoreError
-from hvdb.notions.indexing import delete_notion, drop_unused_vectors, finish_index, start_index
+from hvdb.notions.indexing import (
+    delete_notion,
+    drop_unused_vectors,
+    finish_index,
+    start_index,
+    unused_vectors,
+)
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.notions.writing import write_points
@@ -19,7 +25,9 @@ from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.sources import forget_sources, known_sources, remember_sources
 from hvdb.schema.columns import same_values
+from hvdb.schema.problems import Failure
 from hvdb.schema.record import ONE_PART_FORMAT
+from hvdb.schema.tags import TAGS
 
 _TOLERANCE = 2e-3  # a step of float16 near one
 
@@ -33,8 +41,9 @@ class CopyReport:
         unchanged: There already.
         removed: Pruned from the destination.
         extra: Only in the destination, and left there.
-        notions: How many the source has.
+        notions: How many of the source's the destination now has.
         notions_removed: How many were pruned from the destination.
+        failed: In a copy to another model, the files that could not be embedded. Their assets are left out.
     """
 
     copied: int = 0
@@ -43,14 +52,17 @@ class CopyReport:
     extra: int = 0
     notions: int = 0
     notions_removed: int = 0
+    failed: list[Failure] = field(default_factory=list)
 
 
 def copy(source: Repository, destination: Opener, layout: Layout, *, prune: bool) -> CopyReport:
-    is_new = _check(source, destination)
+    is_new = check_copy(source, destination, source.record.uid)
+    if prune and (unused := unused_vectors(source)):
+        raise _damage(source, f"The vector {unused[0]} belongs to no notion, which may be lost.")
     notions = StoredNotions(source).all()
     is_cloned = is_new and layout == Layout() and _clone(source.store, destination.store)
     target = destination.create(source.record, layout)
-    _copy_settings(source, target, prune)
+    copy_settings(source, target, prune)
     report = CopyReport(notions=len(notions))
     if prune:
         for name in set(StoredNotions(target).names()) - {notion.name for notion in notions}:
@@ -68,19 +80,16 @@ def copy(source: Repository, destination: Opener, layout: Layout, *, prune: bool
     return report
 
 
-def _check(source: Repository, destination: Opener) -> bool:
+def check_copy(source: Repository, destination: Opener, uid: str) -> bool:
     """Refuse what would harm the destination. Returns whether it is yet to be made."""
     if not source.is_sole_writer:
         raise InputError(f"{source.name!r} belongs to another application. Copy it with Qdrant's snapshots.")
     if (source.store.location, source.name) == (destination.store.location, destination.name):
         raise InputError("The source and the destination are the same collection.")
     if isinstance(source.store, Checking) and (faults := source.store.find_damage()):
-        raise DamageError(
-            f"{source.name!r} is damaged, so nothing was copied. {faults[0]}",
-            Remedy("See {}.", "`hvdb check`", "check()"),
-        )
+        raise _damage(source, faults[0])
     existing = destination.to_change("copy into it")
-    if existing and existing.record.uid != source.record.uid:
+    if existing and existing.record.uid != uid:
         raise ConflictError(
             f"{destination.store.location} has another collection named {destination.name!r}.",
             Remedy("Choose a name with {}.", "--to-collection", "collection="),
@@ -88,16 +97,25 @@ def _check(source: Repository, destination: Opener) -> bool:
     return existing is None
 
 
+def _damage(source: Repository, fault: str) -> DamageError:
+    return DamageError(
+        f"{source.name!r} is damaged, so nothing was copied. {fault}",
+        Remedy("See {}.", "`hvdb check`", "check()"),
+    )
+
+
 def _clone(source: Store, target: Store) -> bool:
     return isinstance(source, Cloning) and source.clone_to(target)
 
 
-def _copy_settings(source: Repository, target: OwnRepository, prune: bool) -> None:
+def copy_settings(source: Repository, target: OwnRepository, prune: bool) -> None:
     if source.record.format > ONE_PART_FORMAT:
         target.allow_parts()
     if source.record.videos != target.record.videos:
         target.update_record(videos=source.record.videos)
     register_columns(target.store, stored_kinds(source.store), stored_forms(source.store))
+    if tags := source.store.read_document(TAGS):
+        target.store.write_document(TAGS, tags)
     folders = known_sources(source.store)
     if prune:
         forgotten = {each.path for each in known_sources(target.store)} - {each.path for each in folders}

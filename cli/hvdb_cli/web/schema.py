@@ -71,6 +71,8 @@ class Page(Hits):
 
 class Group(BaseModel):
     exact: bool
+    confirmed: bool
+    withheld: list[str]
     members: list[Hit]
 
 
