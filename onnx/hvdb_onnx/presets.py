@@ -51,6 +51,7 @@ PRESETS = {
     ),
     "clip-openai": Preset(
         source="open_clip:ViT-B-32-quickgelu/openai",
+        revision="a6f597a30f7b82c51704746581f9a4e41421e878",
         about="OpenAI ViT-B/32, as in most collections",
         licence="MIT",
         download_mb=610,
@@ -103,6 +104,6 @@ def resolve(model: str) -> str:
         f" For a model on Hugging Face, write hf:{model}." if re.fullmatch(r"[\w-]+/[\w.-]+", model) else ""
     )
     raise ModelError(
-        f"Unknown model {model!r}.{suggest(model, PRESETS) or hub_name} "
+        f"Unknown model {model!r}.{hub_name or suggest(model, PRESETS)} "
         f"Use {', '.join(PRESETS)}, hf:NAME, open_clip:ARCH/TAG, timm:NAME or an existing folder."
     )
