@@ -196,7 +196,7 @@ def lossy(options):
     with hvdb.open(options.work / options.model, "half-of-the-cars", model=options.model) as photos:
         photos.ingest(*files[::2], metadata=folder / "labels.csv", precision="fp32")
         exact, colours = stored(photos, "half-of-the-cars", "color")
-        notion = photos.fit_notion("c", folder / "colors.txt")
+        notion = photos.fit_notion("c", folder / "colors.txt", method="adaptive")
     cars = labelled_collection(options, "car-colors", options.model, "int8")
     row("precision", "mean cosine", "least", "plain", "with one colour notion")
     for precision, vectors in (("fp32", exact), ("int8", stored(cars, "car-colors-int8", "color")[0][::2])):

@@ -76,14 +76,12 @@ def median_ms(work, items):
     return statistics.median(times)
 
 
-def recall(photos, score, queries=QUERIES, allowed=None, **search):
+def recall(photos, score, queries=QUERIES, **search):
     """Recall@10 against `score(query)`, which scores every point exactly."""
     right = 0
     for query in range(queries):
         scores = score(query)
         scores[query] = -np.inf
-        if allowed is not None:
-            scores[~allowed] = -np.inf
         hits = photos.search(id=query, rerank="none", **search)
         right += len({int(hit.id) for hit in hits} & set(np.argpartition(-scores, 10)[:10].tolist()))
     return right / (10 * queries)
@@ -111,41 +109,6 @@ def query(options):
                 for each in (points, vectors)
             ]
             row(f"{count:,}", *(f"{each:.1f} ms" for each in times), found)
-
-
-def unindexed(options):
-    """A 19-prompt colour-like notion is the hard case: it keeps little of each embedding's length."""
-    names, texts = clip_texts(options.data, "lvis")
-    row("points", "search", "recall@10", "with a filter", "median")
-    for count in (20_000, 100_000):
-        vectors, allowed = synthetic_vectors(options, count), np.arange(count) % 10 == 3
-        with hvdb.open(large_collection(options, count)) as photos:
-            few, many = (
-                photos.fit_notion("few", names[3::64], embeddings=texts[3::64]),
-                photos.notion("things"),
-            )
-            points = {notion: projected(notion, vectors) for notion in (few, many)}
-            for name, weights in {
-                "unindexed": {few: 1},
-                "blend": {few: 0.7, many: 0.3},
-                "indexed": {many: 1},
-            }.items():
-
-                def score(query, weights=weights, points=points):
-                    return sum(
-                        weight * points[notion] @ points[notion][query] for notion, weight in weights.items()
-                    )
-
-                recalls = (
-                    recall(photos, score, 50, notion=weights),
-                    recall(photos, score, 50, allowed, notion=weights, where="group=3"),
-                )
-                row(
-                    f"{count:,}",
-                    name,
-                    *recalls,
-                    f"{median_ms(lambda key, w=weights: photos.search(id=key, notion=w), range(11)):.0f} ms",
-                )
 
 
 def hyperbolic(options):
@@ -244,9 +207,8 @@ def ingest_memory(options):
 
 def analysis(options):
     db = large_collection(options, 100_000)
-    for arguments in (["eval", "--label", "group", "--where", "group<6"], ["delta"]):
-        run = measure(*HVDB, *arguments, "--db", db, watch_memory=True)
-        row(" ".join(arguments), f"{run.seconds:.0f} s", f"{run.peak_mb:.0f} MB")
+    run = measure(*HVDB, "delta", "--db", db, watch_memory=True)
+    row("delta", f"{run.seconds:.0f} s", f"{run.peak_mb:.0f} MB")
 
 
 def disk(options):
@@ -270,7 +232,6 @@ if __name__ == "__main__":
         command,
         graph,
         query,
-        unindexed,
         hyperbolic,
         copy,
         notion_create,
