@@ -8,7 +8,7 @@ with hvdb.open("photos.hvdb") as photos:
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names in __init__.pyi are imported on first use: `hvdb --help` needs no NumPy, and a search no torch.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

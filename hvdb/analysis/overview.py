@@ -25,6 +25,7 @@ class Info:
         fields: What a filter can name, with the kind of each.
         parts: The number of pictures in all the assets, which is the number of Qdrant points.
         folders: The folders that `refresh` ingests, each with its excludes.
+        precision: What an ingest uses unless it is told otherwise: "auto" or "fp32".
     """
 
     db: str
@@ -39,6 +40,7 @@ class Info:
     fields: dict[str, FieldKind]
     parts: int = 0
     folders: dict[str, list[str]] = field(default_factory=dict)
+    precision: str = "fp32"
 
 
 def overview(repository: Repository) -> Info:
@@ -56,4 +58,5 @@ def overview(repository: Repository) -> Info:
         fields={name: kind for name, (_, kind) in repository.fields().items()},
         parts=repository.store.count(),
         folders={source.path: list(source.exclude) for source in known_sources(repository.store)},
+        precision=record.precision,
     )

@@ -111,5 +111,8 @@ def clip_remedies(model: ModelInfo | None, width: int) -> list[Remedy]:
     """Advice for vectors or a notion as wide as CLIP's, where they meet the default model."""
     if not (model and model.name == DEFAULT_MODEL and width == _CLIP_WIDTH):
         return []
-    advice = f"If they come from CLIP, use a collection made with {{}}: the default is {DEFAULT_MODEL}."
-    return [Remedy(advice, "HVDB_MODEL=clip", 'model="clip"')]
+    advice = (
+        f"The default model is {DEFAULT_MODEL}. If they come from CLIP, use a new collection with {{}}, "
+        "or with clip-openai if they are OpenAI's."
+    )
+    return [Remedy(advice, "-c NAME and HVDB_MODEL=clip", 'collection= and model="clip"')]

@@ -25,6 +25,7 @@ def command(
             "assets": f"{info.points:,}"
             + (f" ({info.parts:,} pictures)" if info.parts != info.points else ""),
             "model": f"{info.model or 'none'} ({info.dim} dimensions, {info.geometry})",
+            "precision": info.precision if info.model and not info.adopted else None,
             "folders": ", ".join(map(_with_excludes, info.folders, info.folders.values())) or None,
             "notions": ", ".join(info.notions) or None,
             "fields": ", ".join(f"{name} ({kind})" for name, kind in info.fields.items()) or None,
