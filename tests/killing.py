@@ -8,8 +8,10 @@ import sys
 DYING = """
 import os, sys
 from importlib import import_module
+from signal import SIGINT, default_int_handler, signal as handle
 from hvdb_cli.main import main
 
+handle(SIGINT, default_int_handler)  # a shell's background jobs inherit it ignored
 module, owner, method, calls, signal, *arguments = sys.argv[1:]
 target, left = getattr(import_module(module), owner), [int(calls)]
 original = getattr(target, method)

@@ -19,6 +19,9 @@ _TEXT_VOTE = 0.4
 _SHRINKAGE = 0.7
 _PROMPT_SHARE = 0.6
 _PLAIN_SHARE = 0.8
+_PLAIN_SHARE_AMONG_VARIANTS = 0.2
+_LOOK_ALIKE_COSINE = 0.6
+_PROBED = 500
 _PLAIN_AXES = 192
 _PLAIN_WHITENING = 0.1
 _PULL = 0.5
@@ -55,12 +58,13 @@ def fit_balanced(
     sample = Sample.of(images)
     basis = sample.axes.T @ basis
     separating, logits = _label_softly(sample, prompts, basis.shape[1])
-    matrix = _joined(sample, separating, basis, dim)
+    plain_share = _PLAIN_SHARE_AMONG_VARIANTS if _are_variants(sample, logits) else _PLAIN_SHARE
+    matrix = _joined(sample, separating, basis, plain_share, dim)
     directions = unit((images - centre) @ matrix)
     if lesson:
         taught = unit((lesson.embeddings - centre) @ matrix)
         shares = corrected_shares(_fit_head(directions, logits), directions, taught, lesson)
-        matrix = _joined(sample, _discriminant(sample, shares, dim)[0], basis, dim)
+        matrix = _joined(sample, _discriminant(sample, shares, dim)[0], basis, plain_share, dim)
         directions = unit((images - centre) @ matrix)
         logits = np.pad(logits, ((0, 0), (0, shares.shape[1] - logits.shape[1])))
         return matrix, _fit_head(directions, logits, shares)
@@ -79,6 +83,19 @@ def _label_softly(sample: Sample, prompts: Array, dim: int) -> tuple[Array, Arra
     return matrix, logits
 
 
+def _are_variants(sample: Sample, logits: Array) -> bool:
+    """Whether most pictures' closest look-alike has another label, as one shot in several colours does.
+
+    The plain view would then put that look-alike first, which is what the notion is meant to prevent.
+    """
+    directions, labels = unit(sample.coordinates), logits.argmax(axis=1)
+    cosines = directions[:_PROBED] @ directions.T
+    np.fill_diagonal(cosines, -1)
+    is_close = cosines.max(axis=1) > _LOOK_ALIKE_COSINE
+    differs = labels[cosines.argmax(axis=1)] != labels[:_PROBED]
+    return bool(np.mean(is_close & differs) > 0.5)
+
+
 def _discriminant(sample: Sample, shares: Array, dim: int) -> tuple[Array, Array]:
     """Linear discriminant analysis on soft labels: the matrix, and each label's mean.
 
@@ -94,12 +111,12 @@ def _discriminant(sample: Sample, shares: Array, dim: int) -> tuple[Array, Array
     return whiten[:, None] * directions[:dim].T * between**0.25 / np.sqrt(1 - between), means
 
 
-def _joined(sample: Sample, separating: Array, basis: Array, dim: int) -> Array:
+def _joined(sample: Sample, separating: Array, basis: Array, plain_share: float, dim: int) -> Array:
     """The three views side by side, cut to their `dim` main axes, as a matrix for the embeddings."""
     scaled = sample.with_unit_variance
     named = scaled(np.hstack([scaled(separating), _PROMPT_SHARE * scaled(basis)]))
     plain = scaled(np.diag(sample.variances**-_PLAIN_WHITENING))[:, : max(dim, _PLAIN_AXES)]
-    joined = np.hstack([named, _PLAIN_SHARE * plain])
+    joined = np.hstack([named, plain_share * plain])
     main_axes = np.linalg.eigh((joined.T * sample.variances) @ joined)[1][:, ::-1]
     matrix: Array = sample.axes @ (joined @ main_axes[:, : min(dim, len(joined))])
     return matrix.astype(np.float32)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, Factors, ingest_array, keys
+from helpers import ROOT, Factors, ingest_array
 from safetensors.numpy import load, save
 
 import hvdb
@@ -48,7 +48,11 @@ def test_two_prompts_give_a_ranking(db, tmp_path, method, count):
 
 def test_prompts_on_the_spot_rank_as_the_saved_notion(demo, demo_photos):
     query, prompts = demo_photos / "cat-red.jpg", ROOT / "examples/colors.txt"
-    assert keys(demo.search(query, prompts=prompts, k=24)) == keys(demo.search(query, notion="colors", k=24))
+    on_the_spot, saved = (
+        {hit.id: hit.score for hit in demo.search(query, k=24, rerank="none", **choice)}
+        for choice in ({"prompts": prompts}, {"notion": "colors"})
+    )
+    assert on_the_spot == pytest.approx(saved, abs=0.002)  # the saved notion's vectors are float16
 
 
 def test_a_collection_of_the_release_keeps_its_default_and_its_format(db):

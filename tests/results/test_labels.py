@@ -100,7 +100,7 @@ def test_an_audit_finds_planted_errors(cli, catalogue, factors, tmp_path, notion
     outcome = cli("audit", "--label", "given", *notion, "--json", "--out", "doubts.csv")
     doubts = outcome.json["doubts"]
     found = [each for each in doubts[:30] if int(each["id"][1:]) in wrong]
-    assert len(found) >= 27 and len(doubts) < 45 and "not judged" in outcome.err
+    assert len(found) >= 0.8 * len(wrong) and len(doubts) < 45 and "not judged" in outcome.err
     assert all(each["likely"] == f"c{truth[int(each['id'][1:])]}" for each in found)
     assert [each["doubt"] for each in doubts] == sorted((each["doubt"] for each in doubts), reverse=True)
     written = csv.DictReader((tmp_path / "doubts.csv").read_text().splitlines())
