@@ -1,5 +1,6 @@
 """The `hvdb` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -85,6 +86,7 @@ def build(loaded: Sequence[str]) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(100_000)  # imports and batches of vectors make many objects and few cycles
+    atexit.register(gc.freeze)  # spares the collector a last pass over every module
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     loaded = [name for name in arguments[:2] if name in COMMANDS][:1]
     try:

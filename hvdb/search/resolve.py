@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -85,7 +86,9 @@ class Resolver:
     def _from_texts(self, texts: list[tuple[str, Resolved]]) -> None:
         if not all(text.strip() for text, _ in texts):
             raise InputError("The text to search for is empty.")
-        embedded = self.model.encoder(self.repository.record).embed_texts([text for text, _ in texts])
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(self.repository.store.vectors)  # opens the store meanwhile; a failure will come again
+            embedded = self.model.encoder(self.repository.record).embed_texts([text for text, _ in texts])
         for (_, result), embedding in zip(texts, embedded, strict=True):
             result.embedding, result.is_text = embedding, True
 
