@@ -9,7 +9,9 @@ import numpy as np
 from PIL import Image
 
 import hvdb
+from hvdb import registry
 from hvdb.arrays import unit
+from hvdb.filters import HasVector, Not
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("HVDB_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -75,6 +77,16 @@ def assert_vectors_are_the_files(photos):
     scores = own_scores(photos)
     assert len(scores) == photos.info().parts
     assert [path for path, score in scores if score < 0.999] == []
+
+
+def assert_whole(db, points):
+    with hvdb.open(db) as photos:
+        notions = photos.notions()
+        assert photos.info().points == points
+    store = registry.open_store(db, "default", hvdb.Connection())
+    assert set(store.vectors()) == {"image", *(notion.vector for notion in notions)}
+    assert all(notion.indexed and not store.count([Not(HasVector(notion.vector))]) for notion in notions)
+    store.close()
 
 
 def ingest_array(photos, vectors, folder, first=0, **columns):

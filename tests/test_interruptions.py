@@ -5,23 +5,10 @@ import shutil
 import signal
 
 import pytest
-from helpers import counts, everything, ingest_array, keys, save_pictures
+from helpers import assert_whole, counts, everything, ingest_array, keys, save_pictures
 from killing import run_until
 
-import hvdb
-from hvdb import registry
 from hvdb.errors import StoreError
-from hvdb.filters import HasVector, Not
-
-
-def assert_whole(db, points):
-    with hvdb.open(db) as photos:
-        notions = photos.notions()
-        assert photos.info().points == points
-    store = registry.open_store(db, "default", hvdb.Connection())
-    assert set(store.vectors()) == {"image", *(notion.vector for notion in notions)}
-    assert all(notion.indexed and not store.count([Not(HasVector(notion.vector))]) for notion in notions)
-    store.close()
 
 
 @pytest.mark.parametrize(

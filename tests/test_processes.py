@@ -6,21 +6,10 @@ import subprocess
 import time
 
 import numpy as np
-from helpers import HVDB, ingest_array, save_pictures
+from helpers import HVDB, assert_whole, ingest_array, save_pictures
 
 import hvdb
 from hvdb import registry
-from hvdb.filters import HasVector, Not
-
-
-def assert_whole(db, points):
-    with hvdb.open(db) as photos:
-        notions = photos.notions()
-        assert photos.info().points == points
-    store = registry.open_store(db, "default", hvdb.Connection())
-    assert set(store.vectors()) == {"image", *(notion.vector for notion in notions)}
-    assert all(notion.indexed and not store.count([Not(HasVector(notion.vector))]) for notion in notions)
-    store.close()
 
 
 def test_two_ingests_at_once_lose_nothing(demo, db, tmp_path):
