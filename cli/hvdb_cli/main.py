@@ -86,9 +86,10 @@ def build(loaded: Sequence[str]) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(100_000)  # imports and batches of vectors make many objects and few cycles
-    atexit.register(gc.freeze)  # spares the collector a last pass over every module
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     loaded = [name for name in arguments[:2] if name in COMMANDS][:1]
+    if loaded == ["search"]:
+        atexit.register(_skip_the_last_collection)
     try:
         if loaded:
             from hvdb_cli.display import install
@@ -102,6 +103,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error.for_command_line())
     except OSError as error:
         _fail(f"{error.filename}: {first_line(error)}" if error.filename else str(error))
+
+
+def _skip_the_last_collection() -> None:
+    """It takes a tenth of a search's time. The libraries of an export would report leaks without it."""
+    if not {"torch", "onnx"} & sys.modules.keys():
+        gc.freeze()
 
 
 def _fail(message: str) -> None:
