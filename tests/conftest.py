@@ -106,6 +106,11 @@ def catalogue(factors, db, tmp_path):
 
 
 @pytest.fixture
+def no_backoff(monkeypatch):
+    monkeypatch.setattr("hvdb_qdrant.connection._backoff", lambda state: 0)
+
+
+@pytest.fixture
 def server():
     from loopback_qdrant import LoopbackQdrant
 

@@ -34,6 +34,7 @@ from hvdb.repository.columns import register_columns
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
+from hvdb.repository.record import new_record
 from hvdb.repository.sources import known_sources, remember_sources
 from hvdb.repository.tags import require_not_filled
 from hvdb.schema.asset import Asset, Part
@@ -219,14 +220,7 @@ class PhotoIngest:
     def _new_record(self) -> Record:
         assert self._reader
         info = self._reader.encoder.info
-        is_exact = self._options.precision == "fp32"
-        return Record(
-            info.dim,
-            info,
-            precision="fp32" if is_exact else "auto",
-            videos=bool(self._videos),
-            notion_method="balanced",
-        )
+        return new_record(info.dim, info, self._options.precision, videos=bool(self._videos))
 
     def _find_known(self, hash: str) -> list[EmbeddedPicture] | None:
         return stored_pictures(self._repository, hash) if self._repository else None

@@ -39,11 +39,11 @@ from hvdb.repository.journal import pending_documents
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
+from hvdb.repository.record import new_record
 from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset
 from hvdb.schema.payload import from_payload
 from hvdb.schema.problems import Failure
-from hvdb.schema.record import Record
 from hvdb.transfer.copy import CopyReport, check_copy, copy_settings
 from hvdb.transfer.points import parts_by_asset
 
@@ -70,9 +70,7 @@ def copy_to_model(
     uid = uuid.uuid5(uuid.NAMESPACE_OID, source.record.uid + info.fingerprint).hex
     check_copy(source, destination, uid)
     encoder = model.bulk_encoder(None, precision, lambda side: _trial_images(source, side))
-    record = Record(
-        info.dim, info, uid=uid, precision="fp32" if precision == "fp32" else "auto", notion_method="balanced"
-    )
+    record = replace(new_record(info.dim, info, precision), uid=uid)
     target = destination.create(record, layout)
     finish_stopped_commits(target)
     copy_settings(source, target, prune)

@@ -111,7 +111,7 @@ def remove(repository: OwnRepository, targets: Iterable[StrPath], confirm: Confi
         doubt = f"Assets whose ids or columns go with them: {len(losing):,}, such as {losing[0]}"
         if not (confirm(doubt) if callable(confirm) else confirm):
             raise InputError(f"Nothing was removed. {doubt}.")
-    with store.exclusive():
+    with store.exclusive():  # worked out again, as others could write while the question waited
         removal.carry_out(repository, removal.changes())
         forget_sources(store, paths)
     if handed_on := sum(change.is_merged for change in changes):

@@ -26,6 +26,7 @@ from hvdb.repository.columns import register_columns
 from hvdb.repository.model import CollectionModel, clip_remedies
 from hvdb.repository.opening import Opener
 from hvdb.repository.own import OwnRepository
+from hvdb.repository.record import new_record
 from hvdb.repository.tags import filled_names, require_not_filled
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
@@ -59,9 +60,7 @@ def ingest_vectors(
         raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
     record = existing.record if existing else None
     info = model.encoder(record).info if model.chosen else None
-    record = record or Record(
-        info.dim if info else vectors.shape[1], info, precision="auto", videos=True, notion_method="balanced"
-    )
+    record = record or new_record(info.dim if info else vectors.shape[1], info)
     _validate(vectors, record, ids)
 
     repository = opener.create(record, layout)

@@ -1,12 +1,23 @@
 """Reading and writing a collection's record."""
 
-from hvdb.ports import Store
+from typing import Final, Literal
+
+from hvdb.ports import ModelInfo, PrecisionChoice, Store
 from hvdb.repository.documents import Documents
 from hvdb.schema import record as schema
 from hvdb.schema.document import from_json, to_json
 from hvdb.schema.record import Record
 
 RECORD = "record"
+NEW_NOTION_METHOD: Final = "balanced"
+
+
+def new_record(
+    dim: int, model: ModelInfo | None, precision: PrecisionChoice | None = None, *, videos: bool = True
+) -> Record:
+    """For a collection that is made now. `Record`'s own defaults are those of the release 0.1.0."""
+    remembered: Literal["auto", "fp32"] = "fp32" if precision == "fp32" else "auto"
+    return Record(dim, model, precision=remembered, videos=videos, notion_method=NEW_NOTION_METHOD)
 
 
 def encode_record(record: Record) -> bytes:

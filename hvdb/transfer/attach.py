@@ -16,7 +16,7 @@ from hvdb.progress import log
 from hvdb.repository.base import Repository
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
-from hvdb.repository.record import write_record
+from hvdb.repository.record import NEW_NOTION_METHOD, write_record
 from hvdb.schema.record import Adoption, Record
 
 _SAMPLED_POINTS = 64
@@ -98,7 +98,7 @@ def _record(opener: Opener, path_field: str | None, image_root: StrPath | None) 
             f"{opener.name!r} is attached by its vector {before.vector!r}.",
             Remedy("Run {} first.", "`hvdb detach`", "detach()"),
         )
-    record = before or replace(opener.unattached_record(), notion_method="balanced")
+    record = before or replace(opener.unattached_record(), notion_method=NEW_NOTION_METHOD)
     earlier = record.adoption or Adoption()
     root = absolute(image_root) if image_root else earlier.image_root
     return replace(record, adoption=Adoption(path_field or earlier.path_field, root))

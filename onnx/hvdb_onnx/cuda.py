@@ -14,6 +14,7 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import ModelError, Remedy
+from hvdb.parallel import usable_cores
 
 CUDA = "CUDAExecutionProvider"
 GPU_BATCH = 64
@@ -55,8 +56,7 @@ def load_cuda_libraries() -> None:
 
 def share_of_a_batch() -> int:
     """How many images a core should bring: half of the cores fill a batch while the rest decode."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(GPU_BATCH, math.ceil(2 * GPU_BATCH / cores))
+    return min(GPU_BATCH, math.ceil(2 * GPU_BATCH / usable_cores()))
 
 
 class SharedBatches:

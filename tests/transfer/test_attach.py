@@ -14,10 +14,7 @@ from hvdb.errors import InputError, StoreError
 from hvdb.media import decode
 from hvdb.ports import Runtime
 
-
-@pytest.fixture(autouse=True)
-def no_backoff(monkeypatch):
-    monkeypatch.setattr("hvdb_qdrant.connection._backoff", lambda state: 0)
+pytestmark = pytest.mark.usefixtures("no_backoff")
 
 
 @pytest.fixture

@@ -8,10 +8,7 @@ import hvdb
 from hvdb import Connection
 from hvdb.errors import ConflictError, InputError, StoreError
 
-
-@pytest.fixture(autouse=True)
-def no_backoff(monkeypatch):
-    monkeypatch.setattr("hvdb_qdrant.connection._backoff", lambda state: 0)
+pytestmark = pytest.mark.usefixtures("no_backoff")
 
 
 @pytest.fixture
