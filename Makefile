@@ -16,9 +16,9 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The conformance suite and the main job, on the Qdrant at HVDB_TEST_QDRANT_URL.
+# The tests for a real Qdrant: a running one, or the nodes that they start from its program.
 test-server: .venv/dev
-	@test -n "$$HVDB_TEST_QDRANT_URL" || { echo "Set HVDB_TEST_QDRANT_URL, such as http://localhost:6333"; exit 2; }
+	@test -n "$$HVDB_TEST_QDRANT_URL$$HVDB_TEST_QDRANT_BINARY" || { echo "Set HVDB_TEST_QDRANT_URL or HVDB_TEST_QDRANT_BINARY"; exit 2; }
 	$(BIN)/pytest -m server
 
 reference: .venv/dev

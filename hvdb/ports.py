@@ -167,7 +167,8 @@ class Store(Protocol):
     def why_no_new_vectors(self) -> str | None:
         """The reason that `add_vector` cannot work here, if there is one."""
 
-    def drop_vector(self, name: str) -> None: ...
+    def drop_vector(self, name: str) -> None:
+        """Afterwards no point has it. Where dropping is unsafe, its name may stay among `vectors`."""
 
     def index_field(self, path: FieldPath, kind: FieldKind) -> None: ...
 
@@ -257,6 +258,51 @@ class CountingValues(Protocol):
 
     def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
         """Exact counts for up to `limit` of the field's texts, or None if it has no index to tell."""
+
+
+@runtime_checkable
+class Guarded(Protocol):
+    """What a store may offer as well, if its owner can limit what hvdb may do there."""
+
+    def why_no_documents(self) -> str | None:
+        """The reason that documents can be neither read nor written here, if there is one."""
+
+    def estimate_count(self, where: Filter) -> int:
+        """Like `count`, in one quick step. It may be off."""
+
+    def index_of(self, path: FieldPath) -> str | None:
+        """The store's name for the kind of the field's index, if it has one."""
+
+
+@runtime_checkable
+class Grouping(Protocol):
+    """What a store may offer as well: a search for the best point of each value."""
+
+    def best_of_groups(
+        self, vector: str, query: Array, path: FieldPath, limit: int, where: Filter
+    ) -> Points | None:
+        """The nearest point of each of the field's `limit` nearest texts, and the nearest without a value.
+
+        They come with the vector, in any order. None if the store cannot group by this field.
+        """
+
+
+@runtime_checkable
+class Rescoring(Protocol):
+    """What a store may offer as well: choosing among candidates, so that fewer vectors have to travel.
+
+    Each method gives the best `limit` of the ids, or None if it cannot.
+    """
+
+    def best_by_sum(
+        self, ids: Sequence[PointId], terms: Sequence[tuple[str, Array, float]], limit: int
+    ) -> list[PointId] | None:
+        """By a weighted sum of cosines. A term is a vector's name, the query there, and the weight."""
+
+    def best_in_ball(
+        self, ids: Sequence[PointId], vector: str, query: Array, curvature: float, limit: int
+    ) -> list[PointId] | None:
+        """By the distance in the Poincaré ball of this curvature."""
 
 
 @dataclass(frozen=True)

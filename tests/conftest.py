@@ -6,14 +6,16 @@ import shutil
 import subprocess
 import sys
 import uuid
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import real_qdrant as real
 from helpers import PIXELS, ROOT, SHARED, Factors
 
 import hvdb
-from hvdb import progress
+from hvdb import progress, registry
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -118,7 +120,75 @@ def server():
         yield running
 
 
-@pytest.fixture(params=["edge", "local mode", "loopback", pytest.param("server", marks=pytest.mark.server)])
+@pytest.fixture
+def real_qdrant(tmp_path):
+    """Starts a Qdrant with the given settings."""
+    if not real.BINARY:
+        pytest.skip("set HVDB_TEST_QDRANT_BINARY to Qdrant's program")
+    with ExitStack() as running:
+        yield lambda **settings: running.enter_context(real.RealQdrant(tmp_path / "qdrant", **settings))
+
+
+@pytest.fixture(params=["loopback", pytest.param("real", marks=pytest.mark.server)])
+def qdrant(request):
+    """Starts a server with the given settings: the stand-in, and then a real one."""
+    from loopback_qdrant import LoopbackQdrant
+
+    with ExitStack() as running:
+        if request.param == "real":
+            yield request.getfixturevalue("real_qdrant")
+        else:
+            yield lambda **settings: running.enter_context(LoopbackQdrant(**settings))
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A folder with the files cert and key, for 127.0.0.1."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl to make a certificate")
+    folder = tmp_path_factory.mktemp("tls")
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test"
+    make += " -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    subprocess.run(make.split(), cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rest_node(tmp_path_factory):
+    with real.RealQdrant(tmp_path_factory.mktemp("rest")) as node:
+        yield node.url
+
+
+@pytest.fixture(scope="session")
+def grpc_node(tmp_path_factory, certificate):
+    with real.guarded_over_grpc(tmp_path_factory.mktemp("grpc"), certificate) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def three_nodes(tmp_path_factory):
+    with real.cluster(tmp_path_factory.mktemp("cluster")) as nodes:
+        yield nodes[0].url
+
+
+@pytest.fixture
+def your_server():
+    return os.environ.get("HVDB_TEST_QDRANT_URL") or pytest.skip(
+        "set HVDB_TEST_QDRANT_URL to a Qdrant server"
+    )
+
+
+SERVERS = ["your_server", *(["rest_node", "grpc_node", "three_nodes"] if real.BINARY else [])]
+
+
+@pytest.fixture(
+    params=[
+        "edge",
+        "local mode",
+        "loopback",
+        *(pytest.param(each, marks=pytest.mark.server) for each in SERVERS),
+    ]
+)
 def anywhere(request, tmp_path):
     """A database and a free collection name, on each kind of store."""
     if request.param == "edge":
@@ -130,14 +200,9 @@ def anywhere(request, tmp_path):
 
         yield QdrantClient(":memory:"), "test"
     else:
-        url = os.environ.get("HVDB_TEST_QDRANT_URL") or pytest.skip(
-            "set HVDB_TEST_QDRANT_URL to a Qdrant server"
-        )
-        name = f"hvdb-test-{uuid.uuid4().hex[:8]}"
-        yield url, name
-        from hvdb import registry
-
-        registry.open_store(url, name, hvdb.Connection()).drop()
+        database, name = request.getfixturevalue(request.param), f"hvdb-test-{uuid.uuid4().hex[:8]}"
+        yield database, name
+        registry.open_store(database, name, hvdb.Connection()).drop()
 
 
 @dataclass

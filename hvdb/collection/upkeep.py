@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
+from hvdb.notions.indexing import lasting_effect
 from hvdb.ports import Layout, PrecisionChoice
 from hvdb.repository.model import CollectionModel
 
@@ -93,6 +94,36 @@ class Upkeep(Handle):
         from hvdb.transfer.attach import detach
 
         detach(self._opener)
+
+    def index_fields(self, *fields: str) -> None:
+        """Index fields for filters: those of an attached collection, or columns past the first 64.
+
+        Args:
+            fields: Their names, as in a filter.
+
+        Raises:
+            NotFoundError: There is no such field.
+            ConflictError: One has an index of another kind, which a new one would replace.
+        """
+        from hvdb.repository.indexes import index_fields
+
+        index_fields(self._opener.to_read(), fields)
+
+    def why_no_stored_notions(self) -> str | None:
+        """Find out whether notions have to be kept in files, as with an API key for this collection alone.
+
+        Returns:
+            The reason, or None if they can be stored.
+        """
+        return self._opener.why_no_documents()
+
+    def lasting_effect_of_indexing(self) -> str | None:
+        """Find out whether `index_notion` would change an attached collection in a way that cannot be undone.
+
+        Returns:
+            What its own application would notice, or None.
+        """
+        return lasting_effect(self._opener.to_keep_notions())
 
     def copy_to(
         self,

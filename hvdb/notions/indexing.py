@@ -66,13 +66,21 @@ def install(repository: Repository, notion: Notion, *, index: bool, overwrite: b
 def reindex(repository: Repository, notion: Notion) -> Notion:
     if reason := repository.store.why_no_new_vectors():
         raise StoreError(f"{notion.name!r} cannot be indexed: {reason}. It is searched without an index.")
-    if not repository.record.vector:
-        progress.log.warning(
-            "The collection's own vector is unnamed. "
-            'Beside a named one, Qdrant returns it under the name "", '
-            "and its application may have to write it so too. `hvdb notion delete` undoes this."
-        )
+    if effect := lasting_effect(repository):
+        progress.log.warning("%s", effect)
     return finish_index(repository, start_index(repository, notion, "building"))
+
+
+def lasting_effect(repository: Repository) -> str | None:
+    """What indexing a notion would change for the collection's own application, and nothing can undo."""
+    if repository.record.vector or len(repository.store.vectors()) > 1:
+        return None
+    return (
+        f"The vector of {repository.name!r} is unnamed, and an index adds a named one beside it. "
+        'Qdrant then describes the collection\'s vectors as a map, with that one under "", '
+        "and does so for good, even after `hvdb notion delete` or `hvdb detach`. "
+        'While the index is there, a request for all of a point\'s vectors also gets {"": [...], ...}.'
+    )
 
 
 def delete_notion(repository: Repository, name: str) -> None:
@@ -89,9 +97,12 @@ def start_index(
     with repository.store.exclusive():
         vector = notion.vector or _present_vector(repository, notion.name) or vector_name(notion.name)
         _put_without_vector(repository, replace(notion, vector=None, index=state), overwrite)
+        spec = notion.manifold.vector_spec(notion.dim)
+        if repository.store.vectors().get(vector, spec) != spec:  # the store could only empty the old one
+            vector = f"{vector_name(notion.name)}.{spec.distance}{spec.dim}"
         notion = replace(notion, vector=vector, index=state)
         StoredNotions(repository).put(notion)
-        repository.store.add_vector(vector, notion.manifold.vector_spec(notion.dim))
+        repository.store.add_vector(vector, spec)
     return notion
 
 
@@ -129,15 +140,20 @@ def fill_index(repository: Repository, notion: Notion) -> None:
 
 
 def unused_vectors(repository: Repository) -> list[str]:
-    # Listed before the notions are read: a vector that is new by then belongs to a notion that is there.
-    ours = {name for name in repository.store.vectors() if name.startswith(VECTOR_PREFIX)}
-    return sorted(ours.difference(notion.vector for notion in StoredNotions(repository).all()))
+    """Those that belong to no notion and hold values. A store may keep the bare name of a dropped one."""
+    return [name for name in _unclaimed_vectors(repository) if repository.store.count([HasVector(name)])]
 
 
 def drop_unused_vectors(repository: Repository) -> None:
     with repository.store.exclusive():
-        for name in unused_vectors(repository):
+        for name in _unclaimed_vectors(repository):
             repository.store.drop_vector(name)
+
+
+def _unclaimed_vectors(repository: Repository) -> list[str]:
+    # Listed before the notions are read: a vector that is new by then belongs to a notion that is there.
+    ours = {name for name in repository.store.vectors() if name.startswith(VECTOR_PREFIX)}
+    return sorted(ours.difference(notion.vector for notion in StoredNotions(repository).all()))
 
 
 def _put_without_vector(repository: Repository, notion: Notion, overwrite: bool) -> None:

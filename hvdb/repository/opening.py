@@ -1,8 +1,9 @@
 """From a store to the repository that suits what is in it."""
 
-from hvdb.errors import InputError, NotFoundError, Remedy, suggest
+from hvdb.errors import InputError, NotFoundError, Remedy, StoreError, suggest
 from hvdb.geometry.manifolds import manifold_of
-from hvdb.ports import Layout, Store
+from hvdb.ports import Guarded, Layout, Store
+from hvdb.progress import log
 from hvdb.repository.attached import AttachedRepository
 from hvdb.repository.base import Repository
 from hvdb.repository.documents import Documents
@@ -25,12 +26,27 @@ class Opener:
 
     def to_read(self) -> Repository:
         """Any Qdrant collection can be read, attached or not."""
-        return self.with_record(self.stored_record() or self.unattached_record())
+        if record := self.stored_record():
+            return self.with_record(record)
+        if reason := self.why_no_documents():
+            log.warning("Notions come only from files here: %s.", reason)
+        return self.with_record(self.unattached_record())
+
+    def why_no_documents(self) -> str | None:
+        return self.store.why_no_documents() if isinstance(self.store, Guarded) else None
+
+    def require_documents(self) -> None:
+        if reason := self.why_no_documents():
+            raise StoreError(
+                f"hvdb can only read {self.name!r}: {reason}. Use a key that covers both collections,",
+                Remedy("or keep notions in files, with {}.", "`notion create --out FILE`", "fit_notion()"),
+            )
 
     def to_keep_notions(self) -> Repository:
         """A collection that hvdb made, or one that is attached."""
         if record := self.stored_record():
             return self.with_record(record)
+        self.require_documents()
         self.unattached_record()  # says so if there is no collection at all
         raise InputError(
             f"hvdb did not make the collection {self.name!r}.",
@@ -42,6 +58,8 @@ class Opener:
         # The record is written before the vectors, so with this order a half-made collection is not foreign.
         has_vectors = bool(self.store.vectors())
         record = self.stored_record()
+        if not record:
+            self.require_documents()
         is_foreign = record.adoption is not None if record else has_vectors
         if is_foreign:
             raise InputError(

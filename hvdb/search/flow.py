@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 from more_itertools import chunked
@@ -163,7 +164,8 @@ class _Search:
             return groups.best
         # Past its shortlist, re-ranking keeps the order of the cosines and lowers them all alike.
         lowering = self._best([query], where, count, by_cosine=True)[0][-1].score - hits[-1].score
-        while True:
+        groups.add_leaders(self._leaders(query, where, groups, lowering))
+        while len(groups.best) < self._wanted:
             found_before = len(groups.best)
             (hits,) = self._best([query], [*where, *groups.others()], count, by_cosine=True)
             hits = [hit.scored(hit.score - lowering, hit.prompt) for hit in hits]
@@ -175,6 +177,24 @@ class _Search:
                     log.warning("The search for more groups stopped after %s hits.", f"{MAX_K:,}")
                     return groups.best
                 count = min(GROWTH * count, MAX_K)
+        return groups.best
+
+    def _leaders(self, query: Resolved, where: Filter, groups: Groups, lowering: float) -> list[Hit]:
+        """The best hits of the next groups, best first, as far as the store can find them in one step."""
+        if not (path := groups.stored_path):
+            return []
+        retriever = Retriever(self._repository, self._space, [*where, *groups.others()])
+        # One more, since a point without a value comes too, and that group may be taken.
+        count = self._wanted - len(groups.best) + 1
+        ranking = retriever.best_of_groups(self._steered(query), path, count)
+        if not ranking:
+            return []
+        # A group that the query or an example leads has its best hit elsewhere, so the order ends there.
+        left_out = query.own_assets | self._examples
+        usable = list(takewhile(lambda id: self._repository.asset_of(id) not in left_out, ranking.ids))
+        hits = self._described(ranking.top(len(usable)), self._repository.hits(usable))
+        hits = list(takewhile(lambda hit: not is_same_file(query.path, hit.path), hits))
+        return [hit.scored(hit.score - lowering, hit.prompt) for hit in hits]
 
     def _goes_on(self, hits: list[Hit], count: int) -> bool:
         """Whether there may be more that pass, after the `count` that were asked for."""

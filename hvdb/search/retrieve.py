@@ -8,12 +8,13 @@ from more_itertools import chunked
 
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
-from hvdb.filters import Filter, HasVector, Not
+from hvdb.filters import FieldPath, Filter, HasVector, Not
+from hvdb.geometry.manifolds import Ball
 from hvdb.geometry.rerank import SHORTLIST
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space
 from hvdb.notions.stored import StoredNotions
-from hvdb.ports import SEARCH_BREADTH, PointId
+from hvdb.ports import SEARCH_BREADTH, Grouping, Guarded, PointId, Points, Rescoring
 from hvdb.progress import log
 from hvdb.repository.base import Repository
 from hvdb.search.ranking import Ranking
@@ -31,6 +32,7 @@ _FIRST_SHARE_OF_MUCH = 0.008  # where the space keeps much of each embedding
 # A graph serves these searches badly: their probes lie far from every point, or near a ball's edge.
 _WIDE_BREADTH = 2048
 _SLOW_SCAN = 100_000
+_SPARE = 16  # a store rounds its scores, so it keeps this many more candidates than are wanted
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class _Approximation:
     to_space: Callable[..., Array]  # from the values of each of `read_vectors`
     first_limit: int = 0
     breadth: int = _WIDE_BREADTH
+    # Has a store choose a query's best so many candidates, where it can work out their true order.
+    choose: Callable[[Rescoring, list[PointId], Array, int], list[PointId] | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,21 @@ class Retriever:
                 return rankings
         return self._unindexed(queries, depth)
 
+    def best_of_groups(self, query: Array, path: FieldPath, count: int) -> Ranking | None:
+        """The best points of the field's best `count` values, or None if the store cannot find those."""
+        store, notion = self.repository.store, self.space.indexed_notion
+        is_stored_space = not self.space.notions or (notion and self.repository.is_sole_writer)
+        if not (isinstance(store, Grouping) and is_stored_space and self.space.geometry.store_ranks_exactly):
+            return None
+        vector = str(notion.vector) if notion else self.repository.record.vector
+        try:
+            found = store.best_of_groups(vector, query, path, count, self.where)
+        except StoreError:  # a plain search will get round a refit, or else say what is wrong
+            return None
+        if found is None or (notion and not self._is_still_stored(notion)):
+            return None
+        return self._rank_stored(query, found, vector, count)
+
     def _is_still_stored(self, notion: Notion) -> bool:
         return StoredNotions(self.repository).find(notion.name) is notion
 
@@ -83,8 +102,14 @@ class Retriever:
                 raise StoreError("The stored vectors changed their width during the search.")
             return self.space.normalise(np.hstack(pieces))
 
+        def choose(store: Rescoring, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
+            weights = [weight for _, weight in self.space.notions]
+            terms = list(zip(vectors, self.space.pieces(query), weights, strict=True))
+            return store.best_by_sum(ids, terms, count)
+
         probes = dict(zip(vectors, self.space.pieces(queries), strict=True))
-        return self._widen(_Approximation(probes, vectors, to_space, breadth=SEARCH_BREADTH), queries, depth)
+        order = _Approximation(probes, vectors, to_space, breadth=SEARCH_BREADTH, choose=choose)
+        return self._widen(order, queries, depth)
 
     def _indexed(self, notion: Notion, queries: Array, depth: int) -> list[Ranking]:
         assert notion.vector
@@ -99,21 +124,28 @@ class Retriever:
 
     def _by_vector(self, vector: str, queries: Array, depth: int) -> list[Ranking]:
         """Search a stored vector that is the space's own."""
-        geometry = self.space.geometry
-        if not geometry.store_ranks_exactly:
-            return self._widen(
-                _Approximation({vector: queries}, [vector], geometry.normalise, _FIRST_IN_A_BALL),
-                queries,
-                depth,
-            )
+        if not self.space.geometry.store_ranks_exactly:
+            return self._in_ball(vector, queries, depth)
         found = self.repository.store.search(vector, queries, depth, self.where)
-        return [
-            self._rank(query, each.ids, geometry.normalise(self._rows(each.vectors[vector], query)), depth)
-            for query, each in zip(queries, found, strict=True)
-        ]
+        return [self._rank_stored(*each, vector, depth) for each in zip(queries, found, strict=True)]
+
+    def _in_ball(self, vector: str, queries: Array, depth: int) -> list[Ranking]:
+        """The store's Euclidean order is only near the true one."""
+        geometry = self.space.geometry
+
+        def choose(store: Rescoring, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
+            if not isinstance(geometry, Ball):  # a tree's score takes the vector apart, which no store can
+                return None
+            return store.best_in_ball(ids, vector, query, geometry.curvature, count)
+
+        order = _Approximation(
+            {vector: queries}, [vector], geometry.normalise, _FIRST_IN_A_BALL, choose=choose
+        )
+        return self._widen(order, queries, depth)
 
     def _unindexed(self, queries: Array, depth: int) -> list[Ranking]:
-        count = self.repository.store.count(self.where)
+        store = self.repository.store
+        count = store.estimate_count(self.where) if isinstance(store, Guarded) else store.count(self.where)
         is_tree = any(notion.tree for notion, _ in self.space.notions)
         if not (self.space.geometry.has_directions or is_tree):  # then no inner product finds the neighbours
             if count > _SLOW_SCAN:
@@ -141,8 +173,10 @@ class Retriever:
                 )
                 for vector, probes in order.probes.items()
             ]
-            unseen = {id for lists in found for each in lists for id in each.ids} - seen.keys()
-            seen |= self._read(order, unseen)
+            worth_reading: set[PointId] = set()
+            for number, *lists in zip(unsettled, *found, strict=True):
+                worth_reading.update(self._worth_reading(order, queries[number], lists, depth))
+            seen |= self._read(order, worth_reading - seen.keys())
             needed_limits = {}
             for number, *lists in zip(unsettled, *found, strict=True):
                 query = queries[number]
@@ -161,6 +195,16 @@ class Retriever:
             unsettled = list(needed_limits)
             limit = min(max([2 * limit, *needed_limits.values()]), MAX_CANDIDATES)
         return [rankings[number] for number in range(len(queries))]
+
+    def _worth_reading(
+        self, order: _Approximation, query: Array, lists: list[Points], depth: int
+    ) -> list[PointId]:
+        """Of a query's candidates, those whose vectors have to be fetched."""
+        ids, store = list({id for each in lists for id in each.ids}), self.repository.store
+        count = depth + _SPARE
+        if order.choose and isinstance(store, Rescoring) and len(ids) > 2 * count:
+            return order.choose(store, ids, query, count) or ids
+        return ids
 
     def _read(self, order: _Approximation, ids: set[PointId]) -> dict[PointId, Array]:
         points_by_id: dict[PointId, Array] = {}
@@ -187,6 +231,10 @@ class Retriever:
         scores = self.space.scores(query, points)
         order = np.lexsort((np.array(list(map(str, ids))), -scores))
         return Ranking(ids, points, scores).take(order[:depth])
+
+    def _rank_stored(self, query: Array, found: Points, vector: str, depth: int) -> Ranking:
+        points = self.space.geometry.normalise(self._rows(found.vectors[vector], query))
+        return self._rank(query, found.ids, points, depth)
 
     def _merge(self, query: Array, first: Ranking, second: Ranking, depth: int) -> Ranking:
         return self._rank(query, first.ids + second.ids, np.concatenate([first.points, second.points]), depth)

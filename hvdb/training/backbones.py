@@ -1,6 +1,7 @@
 """Pretrained image networks behind one interface."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -114,9 +115,10 @@ class Dinov2Backbone(Backbone):
 
 
 def load_backbone(name: str, size: int | None = None) -> Backbone:
-    """A preset, `timm:NAME`, or a DINOv2 model from the hub or a folder."""
+    """A preset, `timm:NAME`, or a DINOv2 model from the hub or a folder. A bare name may be timm's."""
     name = PRESETS.get(name, name)
+    is_folder = (Path(name) / "config.json").is_file()
     with hub.loading(name):
-        if name.startswith("timm:") or "/" not in name:
+        if name.startswith("timm:") or ("/" not in name and not is_folder):
             return TimmBackbone(name.removeprefix("timm:"), size).eval()
         return Dinov2Backbone(name, size).eval()

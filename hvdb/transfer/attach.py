@@ -47,6 +47,7 @@ def attach(
     opener: Opener, model: CollectionModel, path_field: str | None, image_root: StrPath | None
 ) -> AttachReport:
     """Attaching again may change where the images are, and nothing else."""
+    opener.require_documents()
     record = _record(opener, path_field, image_root)
     encoder = model.encoder(record) if model.chosen or record.model else None
     record = replace(record, model=encoder.info if encoder else None)

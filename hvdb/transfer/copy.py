@@ -157,7 +157,7 @@ def _copy_points(source: Store, target: Repository, report: CopyReport, prune: b
             _copy_batch(points, target, report)
             advance(len(points))
     report.extra = max(0, target.store.count() - report.copied - report.unchanged)
-    if report.extra and prune:
+    if prune:  # whatever the counts say: a strict server may only estimate them
         report.removed, report.extra = _remove_extra(source, target.store), 0
 
 

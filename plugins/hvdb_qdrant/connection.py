@@ -1,22 +1,25 @@
 """Calls to a Qdrant server: retried while a failure may pass, and explained when it does not."""
 
 import os
+import re
 import ssl
 import threading
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 import grpc
-from qdrant_client import QdrantClient
+import httpx
+from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, ResponseHandlingException, UnexpectedResponse
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential, wait_random
 
-from hvdb.errors import InputError, StoreError, first_line
+from hvdb.errors import InputError, Remedy, StoreError, first_line
 from hvdb.files import require_file
 from hvdb.ports import Connection
 from hvdb.progress import log
@@ -25,6 +28,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _ATTEMPTS = 5
+_KEEP_ALIVE = 3  # seconds; the server closes an idle connection after 5
 _UNREACHABLE = 0
 _TRANSIENT = {_UNREACHABLE, 408, 429, 500, 502, 503, 504}
 _HTTP_STATUS_OF_GRPC = {
@@ -37,12 +41,16 @@ _HTTP_STATUS_OF_GRPC = {
     "NOT_FOUND": 404,
     "ALREADY_EXISTS": 409,
 }
+# Of TLS's failures, only these will come again. A connection that is cut midway is an "SSL" error too.
+_UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|Hostname Verification")
+_NOT_TLS = re.compile("WRONG_VERSION_NUMBER|record layer failure")
+_UNINDEXED = re.compile(r'Index required but not found for "(.+)" of one of the following types')
 _backoff = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
 
 
 class ServerError(StoreError):
-    def __init__(self, message: str, status: int, retry_after: float = 0) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, status: int, retry_after: float = 0, *remedies: Remedy) -> None:
+        super().__init__(message, *remedies)
         self.status, self.retry_after = status, retry_after
 
 
@@ -59,8 +67,14 @@ class Server:
         address = options["url"] or options["host"] or options["path"] or options["location"] or "localhost"
         self.location = str(address).rpartition("@")[2].partition("?")[0]
         self._key = options["api_key"]
+        self._lacks_port = isinstance(db, str) and urlsplit(db).port is None
+        self.timeout: int = options["timeout"] or connection.timeout
         # Local mode is not safe from several threads. A real client is.
         self._turn: AbstractContextManager[object] = threading.RLock() if self.is_local else nullcontext()
+
+    @cached_property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self(self.client.info).version)[:2]))
 
     def close(self) -> None:
         if self._is_ours:
@@ -70,9 +84,12 @@ class Server:
         def attempt() -> R:
             try:
                 with self._turn:
-                    return method(*args, **kwargs)
+                    result = method(*args, **kwargs)
             except (ApiException, QdrantException, grpc.RpcError, ValueError) as error:
                 raise self._explain(error) from None  # the cause may quote the request's headers
+            if _is_unfinished(result):
+                raise self._error(408, "a write was still waiting its turn when the time was up")
+            return result
 
         retrying = Retrying(
             retry=retry_if_exception(
@@ -87,25 +104,57 @@ class Server:
         return retrying(attempt)
 
     def _explain(self, error: Any) -> ServerError:
-        status, detail, retry_after = 400, first_line(error), 0
         if isinstance(error, UnexpectedResponse):
-            status, detail = error.status_code or 400, _server_message(error)
-        elif isinstance(error, ResourceExhaustedResponse):
-            status, retry_after = 429, min(error.retry_after_s, 60)
-        elif isinstance(error, ResponseHandlingException):
-            detail = first_line(error.source)
-            status = 400 if isinstance(error.source, ValueError) or "SSL" in detail else _UNREACHABLE
-        elif isinstance(error, grpc.RpcError):
-            status, detail = _HTTP_STATUS_OF_GRPC.get(error.code().name, 400), str(error.details())[:300]
+            return self._error(error.status_code or 400, _server_message(error))
+        if isinstance(error, ResourceExhaustedResponse):
+            return self._error(429, first_line(error), min(error.retry_after_s, 60))
+        if isinstance(error, ResponseHandlingException):
+            is_unreadable = isinstance(error.source, ValueError)
+            return self._error(400 if is_unreadable else _UNREACHABLE, first_line(error.source))
+        if isinstance(error, grpc.RpcError):
+            return self._error(_HTTP_STATUS_OF_GRPC.get(error.code().name, 400), str(error.details())[:400])
+        is_missing = re.fullmatch("Collection .* not found", first_line(error))  # in local mode
+        return self._error(404 if is_missing else 400, first_line(error))
+
+    def _error(self, status: int, detail: str, retry_after: float = 0) -> ServerError:
+        verb = {_UNREACHABLE: "cannot be reached", 408: "took too long"}.get(status, "refused the request")
+        message = f"Qdrant at {self.location} {verb}: {detail}\n{self._advice(status, detail)}".strip()
+        if _UNTRUSTED.search(detail) or _NOT_TLS.search(detail):
+            status = 400
+        remedies = []
+        if unindexed := _UNINDEXED.search(detail):
+            field = unindexed[1].replace('"', "").replace("[]", "").removeprefix("hvdb.")
+            message = (
+                f"Qdrant at {self.location} is in strict mode, and no index serves this filter on {field!r}."
+            )
+            remedies = [Remedy("Make one with {}.", "`hvdb collection index FIELD`", "index_fields()")]
+        message = message.replace(self._key, "***") if self._key else message
+        return ServerError(message, status, retry_after, *remedies)
+
+    def _advice(self, status: int, detail: str) -> str:
+        if _UNTRUSTED.search(detail):
+            return "For a private certificate, set HVDB_CA_FILE."
+        if _NOT_TLS.search(detail):
+            return "This port does not speak TLS. Try http:// in the URL."
         if status in (401, 403):
-            advice = "Set QDRANT_API_KEY to a key that allows this; a read-only one can only search."
-        elif status in _TRANSIENT:
-            advice = "Check that it is running, then run the command again: it goes on where it stopped."
-        else:
-            advice = "For a private certificate, set HVDB_CA_FILE." if "SSL" in detail else ""
-        verb = "cannot be reached" if status == _UNREACHABLE else "refused the request"
-        message = f"Qdrant at {self.location} {verb}: {detail}\n{advice}".strip()
-        return ServerError(message.replace(self._key, "***") if self._key else message, status, retry_after)
+            return "Set QDRANT_API_KEY to a key that allows this; a read-only one can only search."
+        if status == 413 or "larger than allowed" in detail:
+            return "Lower HVDB_BATCH_SIZE, narrow the filter, or raise the server's max_request_size_mb."
+        if status == 408:
+            return "Raise HVDB_TIMEOUT, then run the command again: it goes on where it stopped."
+        if status == _UNREACHABLE and self._lacks_port:
+            return "The URL names no port, so 6333 was tried. Behind a proxy, add :443 (or :80 for http)."
+        if status in _TRANSIENT:
+            return "Check that it is running, then run the command again: it goes on where it stopped."
+        return ""
+
+
+def _is_unfinished(result: object) -> bool:
+    """A write that runs out of time is answered with 200, and may not be readable yet."""
+    return any(
+        isinstance(each, models.UpdateResult) and each.status == models.UpdateStatus.WAIT_TIMEOUT
+        for each in (result if isinstance(result, list) else [result])
+    )
 
 
 def _connect(url: str, connection: Connection) -> QdrantClient:
@@ -131,6 +180,8 @@ def _connect(url: str, connection: Connection) -> QdrantClient:
                 grpc_port=connection.grpc_port or 6334,
                 timeout=connection.timeout,  # gRPC's own default is 5 s
                 check_compatibility=False,
+                cloud_inference=True,  # or it searches each request for texts to embed; hvdb sends none
+                limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE),
                 **tls,
             )
     except (ValueError, ssl.SSLError) as error:

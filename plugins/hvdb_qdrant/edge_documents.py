@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 
+from hvdb.errors import ConflictError
 from hvdb.files import make_own_folder, write_atomically
 from hvdb_qdrant import disk
 from hvdb_qdrant.damage import CHANGED, MISSING, Fault, damage_error
@@ -55,10 +56,17 @@ class Documents:
 
         Raises:
             StoreError: The disk is read-only or full.
+            ConflictError: The disk takes the name for another document's, as on Windows and macOS.
         """
         with self._exclusive():
-            if not replace and name in self.stamps():
+            is_taken = name in self.stamps()
+            if is_taken and not replace:
                 return False
+            if not is_taken and os.path.exists(self.folder / name):
+                raise ConflictError(
+                    f"This disk cannot tell {name.removeprefix('notion.')!r} from a name in use, "
+                    "which differs only in letter case or in how accents are written. Choose another name."
+                )
             disk.require_room(self._seal.folder, 2 * len(data) + _FREE_BESIDES)
             make_own_folder(self._seal.folder)
             self.folder.mkdir(exist_ok=True)

@@ -1,12 +1,11 @@
 """Servers that fail, refuse or are shared."""
 
-import shutil
-import ssl
-import subprocess
 import threading
 from concurrent import futures
 
 import grpc
+import httpx
+import numpy as np
 import pytest
 from helpers import Factors, ingest_array, keys
 from loopback_qdrant import LoopbackQdrant
@@ -48,22 +47,47 @@ def test_transient_failures_are_retried_and_a_lost_connection_is_resumed(server,
         assert (report.added, report.unchanged, photos.info().points) == (100, 50, 150)
 
 
-def test_strict_mode_limits_are_kept(server, factors, tmp_path):
-    server.strict = {
-        "max_query_limit": 40,
-        "upsert_max_batchsize": 30,
-        "search_max_hnsw_ef": 64,
-        "search_max_batchsize": 3,
-        "condition_max_size": 2,
-    }
-    with hvdb.open(server.url) as strict, hvdb.open(QdrantClient(":memory:")) as free:
-        for photos in (strict, free):
-            factors.fill(photos, tmp_path)
-        assert strict.browse(where="color=color1,color2") == free.browse(where="color=color1,color2")
-        for notion in ("color", ["color", "shape"]):
-            assert keys(strict.search(id="p0", notion=notion, k=90)) == keys(
-                free.search(id="p0", notion=notion, k=90)
-            )
+def test_a_write_that_ran_out_of_time_is_not_taken_for_done(server, factors, tmp_path):
+    with hvdb.open(server.url) as photos:
+        server.fault = lambda request: (
+            "wait_timeout" if request == "PUT /collections/default/points" else None
+        )
+        with pytest.raises(StoreError, match="HVDB_TIMEOUT"):
+            ingest_array(photos, factors.vectors, tmp_path)
+
+
+def test_the_server_is_given_the_timeout(server, monkeypatch):
+    timeouts = set()
+    monkeypatch.setattr("loopback_rules.check_strict_mode", lambda *given: timeouts.add(given[-1]))
+    with hvdb.open(server.url, connection=Connection(timeout=321)) as photos:
+        photos.ingest_vectors(np.eye(3, dtype=np.float32), hvdb.Metadata([{"id": n} for n in "abc"], "id"))
+        timeouts.clear()
+        photos.search(id="a")
+    assert timeouts == {321}
+
+
+def test_a_url_without_a_port_gets_advice(monkeypatch):
+    def refuse(transport, request):
+        raise httpx.ConnectError(f"Nothing listens on {request.url.port}")
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", refuse)  # so nothing is sent anywhere
+    with pytest.raises(StoreError, match=r"(?s)listens on 6333.*add :443"):
+        hvdb.open("https://qdrant.invalid").collections()
+
+
+def test_qdrant_1_18_never_has_a_vector_dropped(server, factors, tmp_path):
+    server.version = "1.18.3"
+    with hvdb.open(server.url) as photos, hvdb.open(QdrantClient(":memory:")) as newer:
+        for each in (photos, newer):
+            factors.fill(each, tmp_path, notions=["color"])
+            for factor, dim in [("shape", 128), ("shape", 2), ("color", 128), ("color", 2)]:
+                assert factors.create(each, factor, "color", dim=dim, replace=True).indexed
+        assert keys(photos.search(id="p0", notion="color")) == keys(newer.search(id="p0", notion="color"))
+        photos.delete_notion("color")
+        assert not photos.check().problems
+    assert not [request for request, _ in server.requests if request.startswith("DELETE")]
+    points, _ = server.client.scroll("default", limit=1000, with_vectors=True)
+    assert {name for point in points for name in point.vector} == {"image"}
 
 
 def test_an_old_server_searches_unindexed_and_says_why(server, factors, tmp_path, caplog):
@@ -127,19 +151,13 @@ def test_the_layout_reaches_the_server(cli, server, catalogue):
     assert "need a Qdrant server" in cli("copy", "--to", "folder", "--shards", 2, status=1).err
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-def test_tls_with_a_private_certificate(tmp_path):
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test"
-    make += " -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
-    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
-    with LoopbackQdrant(context) as server:
-        with pytest.raises(StoreError, match="HVDB_CA_FILE"):
-            hvdb.open(server.url).collections()
-        assert (
-            hvdb.open(server.url, connection=Connection(ca_file=str(tmp_path / "cert"))).collections() == []
-        )
+def test_a_tls_connection_that_breaks_midway_is_tried_again(certificate):
+    with LoopbackQdrant(tls=certificate) as server:
+        faults = iter(["garble", "drop"])
+        server.fault = lambda request: next(faults, None)
+        with hvdb.open(server.url, connection=Connection(ca_file=str(certificate / "cert"))) as photos:
+            assert photos.collections() == []
+        assert len(server.requests) == 3
 
 
 def test_grpc_is_used_retried_and_explained():

@@ -102,6 +102,12 @@ def test_cached_gradients_equal_the_full_batch(settings):
         )
 
 
+def test_a_folder_named_without_a_slash_is_no_timm_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random_dinov2(tmp_path / "mine")
+    assert load_backbone("mine", 28).digest == load_backbone(str(tmp_path / "mine"), 28).digest
+
+
 def test_the_papers_backbones_exist_and_timm_vits_load(tmp_path):
     from timm.models._hub import save_for_hf
 

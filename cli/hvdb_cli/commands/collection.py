@@ -34,6 +34,24 @@ def list_collections(
 
 
 @command.command()
+def index(
+    fields: Annotated[list[str], Argument(metavar="FIELD...", help="Named as in a filter.")],
+    vector: options.Vector = None,
+    db: options.Db = None,
+    collection: options.CollectionName = "default",
+    as_json: options.Json = False,
+) -> None:
+    """Index fields for filters: an attached collection's, or columns past the first 64.
+
+    \b
+    hvdb collection index color price -c products
+    """
+    with open_collection(db, collection, vector=vector) as photos:
+        photos.index_fields(*fields)
+    output.print_result(as_json, {"indexed": fields}, f"Indexed {', '.join(fields)}.")
+
+
+@command.command()
 def delete(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="Default: the one that -c names.")] = None,
     yes: options.Yes = False,

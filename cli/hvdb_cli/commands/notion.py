@@ -1,5 +1,6 @@
 """`hvdb notion`"""
 
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 import hvdb
+from hvdb.errors import ConflictError, InputError
 from hvdb_cli import options, output
 from hvdb_cli.options import open_collection
 
@@ -99,6 +101,9 @@ def create(
             source = hvdb.Prompts.from_templates(templates or (), (values or "").split(","))
         if not (name := name or source.name):
             raise typer.BadParameter("a notion made from a template needs a NAME")
+        if not out and (reason := photos.why_no_stored_notions()):
+            out = _file_for(name, replace)
+            output.say(f"The notion goes into a file: {reason}. Search with --notion {out}.")
         make = photos.fit_notion if out else partial(photos.create_notion, index=index, replace=replace)
         notion = make(name, source, method=method, dim=dim, center=center, seed=seed, label=label)
         if out:
@@ -226,6 +231,7 @@ def delete(
 @command.command("index")
 def index_notion(
     name: Name,
+    yes: options.Yes = False,
     db: options.Db = None,
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
@@ -236,6 +242,10 @@ def index_notion(
     hvdb notion index colors
     """
     with open_collection(db, collection) as photos:
+        photos.notion(name)  # a mistyped name is worth no question
+        effect = photos.lasting_effect_of_indexing() if sys.stdin.isatty() and not yes else None
+        if effect and not output.confirm(f"{effect} Index anyway?"):
+            raise InputError("Nothing was changed. The notion can be searched without an index.")
         _report("Refreshed", photos.index_notion(name), as_json)
 
 
@@ -295,6 +305,13 @@ def presets(as_json: options.Json = False) -> None:
             ("preset", "prompts", "such as"),
             ((name, len(each), "; ".join(each[:2])) for name, each in prompts.items()),
         )
+
+
+def _file_for(name: str, replace: bool) -> Path:
+    file = Path(f"{name}.notion")
+    if file.exists() and not replace:
+        raise ConflictError(f"There is already a file {file}. Choose another name, or add --replace.")
+    return file
 
 
 def _print_review(review: "hvdb.NotionReview") -> None:
