@@ -213,6 +213,9 @@ class LoopbackQdrant:
             raise RefusalError(400, "Wrong input: Shard key not specified")
         match route:
             case "PUT", "points":
+                for point in body.get("points", ()) if name in self._has_had_names else ():
+                    if isinstance(point["vector"], list):  # local mode refuses this beside a named vector
+                        point["vector"] = {"": point["vector"]}
                 new = TypeAdapter(m.PointInsertOperations).validate_python(body)
                 points = new.batch if "batch" in body else new.points
                 ids = points.ids if "batch" in body else [point.id for point in points]

@@ -123,7 +123,7 @@ class Server:
             status = 400
         remedies = []
         if unindexed := _UNINDEXED.search(detail):
-            field = unindexed[1].replace('"', "").replace("[]", "").removeprefix("hvdb.")
+            field = unindexed[1].replace('"', "").replace("[]", "")
             message = (
                 f"Qdrant at {self.location} is in strict mode, and no index serves this filter on {field!r}."
             )

@@ -90,12 +90,13 @@ def test_the_trip_s_recipe(follow, demo_photos, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["balanced", "adaptive"])
-def test_a_notion_is_searched_without_hvdb(db, factors, tmp_path, method):
+def test_a_notion_is_searched_without_hvdb(qdrant, db, factors, tmp_path, method):
     def import_without_hvdb(name, *rest):
         assert not name.startswith("hvdb")
         return __import__(name, *rest)
 
-    client, embedding = QdrantClient(":memory:"), 3 * (factors.vectors[0] + factors.vectors[1])
+    client = QdrantClient(qdrant().url, check_compatibility=False)
+    embedding = 3 * (factors.vectors[0] + factors.vectors[1])
     with hvdb.open(client) as photos:
         factors.fill(photos, tmp_path, notions=())
         factors.create(photos, "color", name="colors", method=method)
