@@ -178,17 +178,25 @@ def your_server():
     )
 
 
-SERVERS = ["your_server", *(["rest_node", "grpc_node", "three_nodes"] if real.BINARY else [])]
+SERVERS = [
+    pytest.param(name, marks=pytest.mark.server)
+    for name in ["your_server", *(["rest_node", "grpc_node", "three_nodes"] if real.BINARY else [])]
+]
 
 
-@pytest.fixture(
-    params=[
-        "edge",
-        "local mode",
-        "loopback",
-        *(pytest.param(each, marks=pytest.mark.server) for each in SERVERS),
-    ]
-)
+def place_on(request):
+    database, name = request.getfixturevalue(request.param), f"hvdb-test-{uuid.uuid4().hex[:8]}"
+    yield database, name
+    registry.open_store(database, name, hvdb.Connection()).drop()
+
+
+@pytest.fixture(params=SERVERS)
+def on_a_server(request):
+    """A real server and a free collection name."""
+    yield from place_on(request)
+
+
+@pytest.fixture(params=["edge", "local mode", "loopback", *SERVERS])
 def anywhere(request, tmp_path):
     """A database and a free collection name, on each kind of store."""
     if request.param == "edge":
@@ -200,9 +208,7 @@ def anywhere(request, tmp_path):
 
         yield QdrantClient(":memory:"), "test"
     else:
-        database, name = request.getfixturevalue(request.param), f"hvdb-test-{uuid.uuid4().hex[:8]}"
-        yield database, name
-        registry.open_store(database, name, hvdb.Connection()).drop()
+        yield from place_on(request)
 
 
 @dataclass

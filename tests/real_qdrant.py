@@ -121,7 +121,7 @@ def guarded_over_grpc(folder, certificate):
     strict = {
         "unindexed_filtering_update": False,
         "max_payload_index_count": 100,
-        "search_allow_exact": False,
+        "max_timeout": 30,
     }
     with RealQdrant(folder, strict=strict, key="secret", tls=certificate) as node:
         yield QdrantClient(

@@ -1,6 +1,7 @@
 """Copying a collection with its notions to another database. Running it again copies only what differs."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from more_itertools import chunked
@@ -17,6 +18,7 @@ from hvdb.notions.indexing import (
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.notions.writing import write_points
+from hvdb.parallel import in_parallel
 from hvdb.ports import Checking, Cloning, Layout, PointId, Points, Store
 from hvdb.repository.base import Repository
 from hvdb.repository.columns import register_columns, stored_forms, stored_kinds
@@ -30,6 +32,7 @@ from hvdb.schema.record import ONE_PART_FORMAT
 from hvdb.schema.tags import TAGS
 
 _TOLERANCE = 2e-3  # a step of float16 near one
+_BATCHES_AT_ONCE = 3
 
 
 @dataclass
@@ -152,16 +155,21 @@ def _place_notions(notions: list[Notion], target: Repository) -> list[Notion]:
 
 
 def _copy_points(source: Store, target: Repository, report: CopyReport, prune: bool) -> None:
+    # While a server stores one batch, the next is made ready. A folder is written by this very process.
+    each_batch = map if isinstance(target.store, Cloning) else partial(in_parallel, threads=_BATCHES_AT_ONCE)
+    batches = source.scroll(vectors=[target.record.vector])
     with progress.task("Copying", source.count()) as advance:
-        for points in source.scroll(vectors=[target.record.vector]):
-            _copy_batch(points, target, report)
-            advance(len(points))
+        for size, copied in each_batch(partial(_copy_batch, target), batches):
+            report.copied += copied
+            report.unchanged += size - copied
+            advance(size)
     report.extra = max(0, target.store.count() - report.copied - report.unchanged)
     if prune:  # whatever the counts say: a strict server may only estimate them
         report.removed, report.extra = _remove_extra(source, target.store), 0
 
 
-def _copy_batch(points: Points, target: Repository, report: CopyReport) -> None:
+def _copy_batch(target: Repository, points: Points) -> tuple[int, int]:
+    """Returns the number of points, and how many of them had to be written."""
     rows = _differing_rows(points, target)
     if rows:
         ids, payloads = [points.ids[row] for row in rows], [points.payloads[row] for row in rows]
@@ -170,8 +178,7 @@ def _copy_batch(points: Points, target: Repository, report: CopyReport) -> None:
             raise StoreError(
                 f"The point {points.ids[wrong[0]]} reads back differently from how it was written."
             )
-    report.copied += len(rows)
-    report.unchanged += len(points) - len(rows)
+    return len(points), len(rows)
 
 
 def _differing_rows(points: Points, target: Repository) -> list[int]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -99,6 +100,7 @@ def _is_plain(name: str) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)  # an audit asks for each field of each point
 def json_path(path: FieldPath) -> str:
     return ".".join(part if re.fullmatch(r"\w+", part, re.ASCII) else f'"{part}"' for part in path)
 

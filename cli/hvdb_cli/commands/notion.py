@@ -325,7 +325,7 @@ def _print_review(review: "hvdb.NotionReview") -> None:
             f"The model cannot tell apart: {_some([' = '.join(pair) for pair in review.alike])}"
         )
     if review.unmatched:
-        output.print_line(f"These match nothing: {_some(review.unmatched)}")
+        output.print_line(f"These match nothing well: {_some(review.unmatched)}")
 
 
 def _some(texts: list[str]) -> str:
