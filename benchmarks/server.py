@@ -9,6 +9,7 @@ import itertools
 import math
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -19,6 +20,7 @@ import hvdb
 from hvdb import registry
 from hvdb.arrays import unit
 from hvdb_qdrant.client import ClientStore
+from hvdb_qdrant.connection import Server
 
 SEARCHED, COPIED = "hvdb-benchmark-search", "hvdb-benchmark-copy"
 
@@ -30,6 +32,10 @@ def connect(options, name):
 def bare_client(options):
     over_grpc = {"prefer_grpc": True, "grpc_port": options.grpc_port} if options.grpc_port else {}
     return QdrantClient(options.url, timeout=600, check_compatibility=False, **over_grpc)
+
+
+def tuned_client(options):
+    return Server(options.url, hvdb.Connection(grpc_port=options.grpc_port)).client
 
 
 def timed(run):
@@ -78,24 +84,23 @@ def search(options):
         projected, embeddings = itertools.cycle(notion.project(queries).tolist()), itertools.cycle(queries)
         ids = itertools.cycle(map(str, range(200)))
 
-        def bare():
+        def bare(client):
+            vector = notion.vector
             client.query_points(
-                SEARCHED,
-                next(projected),
-                notion.vector,
-                limit=200,
-                with_vectors=[notion.vector],
-                with_payload=False,
+                SEARCHED, next(projected), vector, limit=200, with_vectors=[vector], with_payload=False
             )
 
         runs = {
-            "bare query, 200 with vectors": bare,
+            "bare query, qdrant-client as it comes": partial(bare, client),
+            "bare query, connected as hvdb is": partial(bare, tuned_client(options)),
             "hvdb, by an embedding": lambda: photos.search(next(embeddings), notion="things"),
             "hvdb, by a key": lambda: photos.search(id=next(ids), notion="things"),
         }
         seconds = medians({name: timed(run) for name, run in runs.items()}, 200)
         for name, each in seconds.items():
-            row(name, f"{1000 * each:.1f} ms", f"{each / seconds['bare query, 200 with vectors']:.2f}×")
+            row(
+                name, f"{1000 * each:.1f} ms", *(f"{each / bare:.2f}×" for bare in list(seconds.values())[:2])
+            )
         _server_against_python(photos, queries)
 
 
@@ -103,7 +108,7 @@ def _server_against_python(photos, queries):
     tasks = {
         "a blend": ("best_by_sum", {"notion": ["things", "others"], "rerank": "none"}),
         "a blend, re-ranked": ("best_by_sum", {"notion": ["things", "others"]}),
-        "10 groups": ("best_of_groups", {"notion": "things", "group_by": "kind"}),
+        "20 groups": ("best_of_groups", {"notion": "things", "group_by": "kind", "k": 20}),
     }
     for title, (method, request) in tasks.items():
         embeddings = {place: itertools.cycle(queries) for place in ("server", "python")}
@@ -115,7 +120,7 @@ def _server_against_python(photos, queries):
             with patch.object(ClientStore, method, lambda *arguments: None):
                 photos.search(next(embeddings), **request)
 
-        seconds = medians({"server": timed(on_the_server), "python": timed(in_python)}, 40)
+        seconds = medians({"server": timed(on_the_server), "python": timed(in_python)}, 25)
         row(title, *(f"{place}: {1000 * each:.0f} ms" for place, each in seconds.items()))
 
 

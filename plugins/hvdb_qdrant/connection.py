@@ -29,6 +29,9 @@ R = TypeVar("R")
 
 _ATTEMPTS = 5
 _KEEP_ALIVE = 3  # seconds; the server closes an idle connection after 5
+# Compressing 200 vectors takes the server as long as finding them. And it sends a compressed answer in
+# pieces, which on a connection that is kept alive can wait 40 ms for TCP's delayed acknowledgement.
+_UNCOMPRESSED = {"Accept-Encoding": "identity"}
 _UNREACHABLE = 0
 _TRANSIENT = {_UNREACHABLE, 408, 429, 500, 502, 503, 504}
 _HTTP_STATUS_OF_GRPC = {
@@ -182,6 +185,7 @@ def _connect(url: str, connection: Connection) -> QdrantClient:
                 check_compatibility=False,
                 cloud_inference=True,  # or it searches each request for texts to embed; hvdb sends none
                 limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE),
+                headers=None if connection.grpc_port else _UNCOMPRESSED,
                 **tls,
             )
     except (ValueError, ssl.SSLError) as error:
