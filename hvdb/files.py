@@ -1,10 +1,13 @@
 """Where hvdb keeps its data, and how it writes there."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from hvdb.errors import InputError, NotFoundError, suggest
 
@@ -12,6 +15,23 @@ StrPath = str | os.PathLike[str]
 
 # A folder that holds this file is hvdb's own, and `ingest` does not look for photos in it.
 OWN_DATA_MARKER = ".hvdb-data"
+
+_URL = re.compile(r"[A-Za-z][\w+.:-]+://")  # one letter would be a drive
+_URL_AS_A_PATH = re.compile(r"[A-Za-z][\w+.-]+:[/\\]")  # pathlib drops one of the two slashes
+
+
+class Status(NamedTuple):
+    """What a folder's listing says of a file. While it stays the same, so does the file."""
+
+    size: int
+    mtime_ns: int
+    inode: int = 0
+    ctime_ns: int = 0
+    etag: str | None = None  # a server's mark of the content
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Status":
+        return cls(status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns)
 
 
 def default_database() -> Path:
@@ -29,6 +49,16 @@ def cache_root() -> Path:
     return platformdirs.user_cache_path("hvdb", appauthor=False)
 
 
+def config_root() -> Path:
+    """The folder for your settings: HVDB_CONFIG, or else the system's place for them."""
+    if chosen := os.environ.get("HVDB_CONFIG"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    # Where the system keeps data and settings together, the folder "hvdb" is the default database.
+    return platformdirs.user_config_path("hvdb-settings", appauthor=False)
+
+
 def make_own_folder(folder: Path) -> Path:
     if not (folder / OWN_DATA_MARKER).exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -36,14 +66,35 @@ def make_own_folder(folder: Path) -> Path:
     return folder
 
 
+def is_url(path: object) -> bool:
+    return isinstance(path, str) and "://" in path and _URL.match(path) is not None
+
+
 def absolute(path: StrPath) -> str:
-    """Links are kept as typed, so that a key does not change when a link is pointed elsewhere."""
-    return os.path.abspath(os.path.expanduser(path))
+    """Links are kept as typed, so that a key does not change when a link is pointed elsewhere.
+
+    A URL loses the slash at its end, and a file:// URL becomes a path.
+    """
+    if not is_url(path):
+        return os.path.abspath(os.path.expanduser(path))
+    scheme, _, rest = str(path).partition("://")
+    if scheme.lower() not in ("file", "local"):
+        return f"{scheme.lower()}://{rest.rstrip('/')}"
+    local = re.sub(r"^localhost(?=/)|^/(?=[A-Za-z]:)", "", rest)
+    return absolute(local if os.path.exists(local) else unquote(local))
+
+
+def is_misplaced_url(path: StrPath) -> bool:
+    """Whether a URL was given where only a local path will do."""
+    start = _URL_AS_A_PATH.match(os.fspath(path))
+    return start is not None and not os.path.exists(start[0])
 
 
 def require_file(path: StrPath) -> Path:
     """The path, or an error that offers similar names from its folder."""
     path = Path(os.path.expanduser(path))
+    if is_misplaced_url(path):
+        raise NotFoundError("Only a local file will do here, and this is a URL. Download it first.")
     if not os.path.exists(path):
         siblings = os.listdir(path.parent) if os.access(path.parent, os.R_OK) and path.parent.is_dir() else []
         raise NotFoundError(f"{path} does not exist.{suggest(path.name, siblings)}")

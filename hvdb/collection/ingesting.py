@@ -33,13 +33,14 @@ class Ingesting(Handle):
         videos: bool | None = None,
         reread: bool = False,
         dry_run: bool = False,
+        ray: str | None = None,
     ) -> IngestReport:
         """Store what is new or changed under the paths. The collection remembers the folders.
 
         Args:
-            *paths: Folders and files, or iterables of them.
-            metadata: A catalogue: a file, rows in memory as dictionaries, or a `Metadata` that also says
-                how to read them.
+            *paths: Folders and files, or iterables of them. Each may be a URL, such as "s3://bucket/photos".
+            metadata: A catalogue: a file or its URL, rows in memory as dictionaries, or a `Metadata` that
+                also says how to read them.
             exclude: Patterns of names or paths to leave out, such as "*.tmp.jpg" or "private/*".
             prune: Whether to remove what is stored under the paths and no longer on disk.
             confirm: Allows a prune that looks like an accident. A function is given the doubt, and answers.
@@ -50,20 +51,23 @@ class Ingesting(Handle):
             videos: Whether to take videos, which the collection remembers. A new one takes them.
             reread: Whether to read unchanged files too. Only those that now decode differently are embedded.
             dry_run: Whether only to report what would be read, skipped and pruned.
+            ray: Where Ray is to embed the files: "local", "auto" or a cluster's "HOST:PORT". A program that
+                has called `ray.init` keeps that connection.
 
         Returns:
             The counts, and the files and rows that failed. A file that cannot be read raises nothing.
 
         Raises:
             NotFoundError: A path does not exist.
-            InputError: The catalogue cannot be used, a prune was not confirmed, or the collection belongs to
-                another application.
+            InputError: The catalogue cannot be used, a prune was not confirmed, the collection belongs to
+                another application, an extra is not installed, or a server or Ray cannot be reached.
+            ModelError: The model cannot be run, here or on Ray's workers.
         """
         from hvdb.ingest.options import IngestOptions, as_sources
         from hvdb.ingest.photos import PhotoIngest
 
         options = IngestOptions(
-            metadata, prune, confirm, shard, precision, max_pixels, layout, videos, reread, dry_run
+            metadata, prune, confirm, shard, precision, max_pixels, layout, videos, reread, dry_run, ray
         )
         return PhotoIngest(self._opener, self._model, as_sources(paths, exclude), options).run()
 
@@ -98,7 +102,8 @@ class Ingesting(Handle):
         A file is read once nothing has written to it for two seconds. An unplugged drive is never pruned.
 
         Args:
-            *paths: Folders and files. By default, those that the collection knows.
+            *paths: Folders and files, or URLs, which are listed again every minute. By default, those that
+                the collection knows.
             exclude: Patterns to leave out under those paths.
             stop: Set it, from any thread, to end the iteration.
             **options: As for `ingest`.

@@ -1,14 +1,14 @@
 """Whether a stored file is still where it was."""
 
-import os
 from collections.abc import Iterable
 from enum import Enum, auto
-from functools import cache
+from functools import partial
 
 from hvdb.ingest.places import is_unwritten
 from hvdb.media import belong_together
 from hvdb.schema.asset import Part
-from hvdb.sources.folders import File, Scan, is_gone, why_unplugged
+from hvdb.sources.folders import File, Scan
+from hvdb.sources.view import View
 
 
 class State(Enum):
@@ -18,40 +18,35 @@ class State(Enum):
     OUT_OF_SIGHT = auto()  # a file on an unplugged drive has not moved, even if its twin turns up elsewhere
 
 
-class Disk:
-    """Made anew for each look, as it remembers which drives are plugged in."""
-
-    def __init__(self) -> None:
-        self._why_unplugged = cache(why_unplugged)
-
-    def state(self, part: Part) -> State:
-        if not (part.path and part.root):  # it came as a vector
-            return State.OUT_OF_SIGHT
-        if file := file_at(part.path, part.root):
-            return State.INTACT if is_unwritten(part, file) else State.CHANGED
-        if is_gone(part.path) and not self._why_unplugged(part.root):
-            return State.VACATED
+def state_of(part: Part, view: View) -> State:
+    if not (part.path and part.root):  # it came as a vector
         return State.OUT_OF_SIGHT
+    if file := file_at(part.path, part.root, view):
+        return State.INTACT if is_unwritten(part, file) else State.CHANGED
+    if view.is_gone(part.path) and not view.why_unplugged(part.root):
+        return State.VACATED
+    return State.OUT_OF_SIGHT
 
 
-def is_as_it_was_read(part: Part) -> bool:
+def is_as_it_was_read(part: Part, view: View) -> bool:
     """Stricter than INTACT: a file that was moved away and back may have let another be seen in its place."""
-    file = file_at(str(part.path), str(part.root))
+    file = file_at(str(part.path), str(part.root), view)
     return file is not None and is_unwritten(part, file) and part.ctime_ns == file.ctime_ns
 
 
-def files_of(parts: Iterable[Part]) -> list[File]:
+def files_of(parts: Iterable[Part], view: View) -> list[File]:
     """Those of the parts' files that exist, with their sidecars."""
-    roots = {part.path: part.root for part in parts if part.path and part.root and os.path.isfile(part.path)}
-    scan = Scan(roots, videos=True, belong_together=belong_together)
+    roots = {part.path: part.root for part in parts if part.path and part.root}
+    existing = [path for path in roots if file_at(path, roots[path], view) and not view.is_folder(path)]
+    scan = Scan(
+        existing, videos=True, belong_together=partial(belong_together, status=view.status), view=view
+    )
     return [file._replace(root=roots[file.path]) for file in scan]
 
 
-def file_at(path: str, root: str) -> File | None:
+def file_at(path: str, root: str, view: View) -> File | None:
     try:
-        status = os.stat(path)
+        size, mtime_ns, inode, ctime_ns, etag = view.status(path)
     except (OSError, ValueError):
         return None
-    return File(
-        path, root, status.st_size, status.st_mtime_ns, inode=status.st_ino, ctime_ns=status.st_ctime_ns
-    )
+    return File(path, root, size, mtime_ns, inode=inode, ctime_ns=ctime_ns, etag=etag)

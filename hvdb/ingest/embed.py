@@ -1,6 +1,6 @@
 """Reading files. Each thread hashes, decodes and embeds batches of its own, and writes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from more_itertools import chunked
 
 from hvdb.arrays import Array
 from hvdb.errors import ImageError
+from hvdb.ingest.downloads import Downloads
 from hvdb.ingest.known import EmbeddedPicture
-from hvdb.media import MediaFile, open_media
+from hvdb.media import MediaFile
 from hvdb.media.sketch import sketch, sketch_values
 from hvdb.ports import Encoder
 from hvdb.schema.asset import Part
@@ -40,23 +41,25 @@ class Reader:
     find_known: Callable[[str], list[EmbeddedPicture] | None]  # by hash
     max_pixels: int
     reread: bool = False  # decode known contents too, and embed those that now look different
+    batch_size: int | None = None  # by default the encoder's
 
-    def read(self, files: Iterable[File]) -> dict[str, Reading | Failure]:
-        """By path."""
+    def read(self, files: Iterable[File], downloads: Downloads | None = None) -> dict[str, Reading | Failure]:
+        """By path. A remote file that is not among the downloads is fetched when its turn comes."""
+        downloads = downloads or Downloads()
         results: dict[str, Reading | Failure] = {}
         described: dict[str, Part] = {}
         contents: dict[str, list[EmbeddedPicture]] = {}
         waiting: dict[str, list[_Decoded]] = {}
         for file in {file.path: file for file in files}.values():
             try:
-                with open_media(file.path, file.sidecars) as media:
+                with downloads.open(file) as media:
                     part = _describe(file, media)
                     if media.hash not in contents and media.hash not in waiting:
                         self._take_in(media, contents, waiting)
                 described[file.path] = part
             except ImageError as error:
                 results[file.path] = Failure(file.path, error.for_command_line())
-            if sum(map(len, waiting.values())) >= self.encoder.batch_size:
+            if sum(map(len, waiting.values())) >= (self.batch_size or self.encoder.batch_size):
                 contents |= self._embed(waiting)
                 waiting.clear()
         contents |= self._embed(waiting)
@@ -72,14 +75,14 @@ class Reader:
             return
         pictures = media.pictures(self.encoder.side, self.max_pixels)
         decoded = [_Decoded(time, sketch(image), self.encoder.prepare(image)) for image, time in pictures]
-        if known and len(known) == len(decoded) and all(map(_looks_the_same, known, decoded)):
+        if known and look_the_same(known, decoded):
             contents[media.hash] = known
         else:
             waiting[media.hash] = decoded
 
     def _embed(self, waiting: dict[str, list[_Decoded]]) -> dict[str, list[EmbeddedPicture]]:
         pixels = (picture.pixels for pictures in waiting.values() for picture in pictures)
-        batches = chunked(pixels, self.encoder.batch_size)
+        batches = chunked(pixels, self.batch_size or self.encoder.batch_size)
         vectors = (vector for batch in batches for vector in self.encoder.embed_images(np.stack(batch)))
         return {
             hash: [EmbeddedPicture(picture.time, picture.sketch, next(vectors)) for picture in pictures]
@@ -97,6 +100,7 @@ def _describe(file: File, media: MediaFile) -> Part:
         mtime_ns=media.mtime_ns,
         inode=str(media.inode),
         ctime_ns=media.ctime_ns,
+        etag=media.etag,
         sidecar_stamp=file.sidecar_stamp,
     )
 
@@ -108,8 +112,17 @@ def _reading(file: Part, pictures: list[EmbeddedPicture]) -> Reading | Failure:
     return Reading(tuple(parts), tuple(picture.vector for picture in pictures))
 
 
-def _looks_the_same(known: EmbeddedPicture, decoded: _Decoded) -> bool:
-    if known.sketch is None or known.time != decoded.time:
+def with_pictures(reading: Reading, pictures: list[EmbeddedPicture]) -> Reading | Failure:
+    """What was read of a file, with these pictures of its content."""
+    return _reading(reading.parts[0], pictures)
+
+
+def look_the_same(known: Sequence[EmbeddedPicture], decoded: Sequence[_Decoded | Part]) -> bool:
+    return len(known) == len(decoded) and all(map(_looks_the_same, known, decoded))
+
+
+def _looks_the_same(known: EmbeddedPicture, decoded: _Decoded | Part) -> bool:
+    if known.sketch is None or decoded.sketch is None or known.time != decoded.time:
         return False
     difference = sketch_values(known.sketch).astype(int) - sketch_values(decoded.sketch)
     return bool(np.abs(difference).max() <= _SKETCH_ROUNDING)

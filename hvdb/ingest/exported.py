@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Set
+from contextlib import nullcontext
 from itertools import chain, groupby, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hvdb.errors import InputError
-from hvdb.files import absolute
+from hvdb.files import absolute, is_url
 from hvdb.ports import Payload, Store
+from hvdb.remote.reading import local_copy
 from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema import exported
 from hvdb.schema.asset import Part
@@ -18,7 +20,7 @@ from hvdb.tables.catalogue import Metadata
 from hvdb.tables.cells import Cell, as_text
 from hvdb.tables.kinds import Hints, type_columns
 from hvdb.tables.lists import bracketed_items
-from hvdb.tables.table import read_table, resolve_path
+from hvdb.tables.table import MAX_BYTES, read_table, resolve_path
 from hvdb.tables.writing import column_names, without_guard
 
 
@@ -32,7 +34,9 @@ def is_exported(metadata: Metadata) -> bool:
     """Whatever separator a spreadsheet has since saved it with."""
     if not isinstance(metadata.file, str | os.PathLike) or str(metadata.id_column).lower() != exported.ID:
         return False
-    return any(f"{exported.OWN_PREFIX}hash" in name for name in column_names(Path(absolute(metadata.file))))
+    place = absolute(metadata.file)
+    with local_copy(place, MAX_BYTES) if is_url(place) else nullcontext(Path(place)) as file:
+        return any(f"{exported.OWN_PREFIX}hash" in name for name in column_names(file))
 
 
 class ExportedTable:

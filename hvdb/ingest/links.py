@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import lru_cache
 
+from hvdb.files import is_url
 from hvdb.sources.folders import File, is_under
 
 
@@ -11,10 +12,14 @@ class Spelling:
     """Spells a path by the known folder that it really lies in."""
 
     def __init__(self, known_folders: Iterable[str]) -> None:
-        self._real_paths = {folder: os.path.realpath(folder) for folder in known_folders}
+        self._real_paths = {
+            folder: os.path.realpath(folder) for folder in known_folders if not is_url(folder)
+        }
         self._respelled = lru_cache(maxsize=64)(self._respell)
 
     def of_root(self, path: str) -> str:
+        if is_url(path):
+            return path
         if os.path.isdir(path):
             return (self._respelled(path) or (path,))[0]
         folder, name = os.path.split(path)
@@ -28,6 +33,8 @@ class Spelling:
 
     def _respell(self, folder: str) -> tuple[str, str] | None:
         """The folder's other spelling and the known folder that gives it, or None if it needs no other."""
+        if is_url(folder):
+            return None
         real = os.path.realpath(folder)
         spellings = {
             os.path.normpath(os.path.join(known, os.path.relpath(real, known_real))): known

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, TypeAlias, TypedDict
 import xxhash
 
 from hvdb.errors import InputError
-from hvdb.files import StrPath, absolute
+from hvdb.files import StrPath, absolute, is_misplaced_url, is_url
 from hvdb.ports import Layout, PrecisionChoice, Store
+from hvdb.remote.reading import accept_named
+from hvdb.remote.urls import require_storable
 from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.problems import Failure
@@ -39,6 +41,7 @@ class IngestOptions:
     videos: bool | None = None
     reread: bool = False
     dry_run: bool = False
+    ray: str | None = None
     spare_unplugged: bool = False  # pass over an unplugged drive, where otherwise it is an error
     quiet_seconds: float = 0  # leave a file for later if it was written this recently
     known_failures: Sequence[Failure] = ()  # are reported, and not logged again
@@ -67,6 +70,7 @@ class IngestKeywords(TypedDict, total=False):
     videos: bool | None
     reread: bool
     dry_run: bool
+    ray: str | None
 
 
 def open_catalogue(store: Store, source: MetadataSource, *, needs_paths: bool) -> Catalogue:
@@ -79,4 +83,14 @@ def open_catalogue(store: Store, source: MetadataSource, *, needs_paths: bool) -
 def as_sources(paths: Iterable[Paths], exclude: Iterable[str]) -> list[Source]:
     patterns = (exclude,) if isinstance(exclude, str) else tuple(exclude)
     groups = ([each] if isinstance(each, str | os.PathLike) else each for each in paths)
-    return [Source(absolute(path), patterns) for group in groups for path in group]
+    return [Source(_accepted(path), patterns) for group in groups for path in group]
+
+
+def _accepted(path: StrPath) -> str:
+    if not is_url(path) and is_misplaced_url(path):
+        raise InputError("A URL needs two slashes after its scheme. In Python, give it as a str.")
+    path = absolute(path)
+    if not is_url(path):
+        return path
+    require_storable(path)
+    return accept_named(path)

@@ -1,22 +1,19 @@
 """One ingest of files, from the scan to the prune."""
 
-import math
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
+from contextlib import closing
 
 from more_itertools import chunked
-from PIL import Image
 
 from hvdb import progress
 from hvdb.analysis.tag_columns import keep_filled
-from hvdb.errors import ImageError
-from hvdb.files import require_file
+from hvdb.errors import NotFoundError
+from hvdb.files import is_url
 from hvdb.ingest.commit import finish_stopped_commits
 from hvdb.ingest.disk import files_of
 from hvdb.ingest.embed import Reader, Reading
+from hvdb.ingest.embedding import Embedding, OnThreads, Results, trial_images
 from hvdb.ingest.known import EmbeddedPicture, stored_pictures
 from hvdb.ingest.links import Spelling
 from hvdb.ingest.options import IngestOptions, open_catalogue
@@ -25,10 +22,9 @@ from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport, Planned, Tally
 from hvdb.ingest.settle import DoneJob, Settler
 from hvdb.ingest.survey import Survey, Wanted
-from hvdb.media import decode
 from hvdb.notions.writing import finish_writing
-from hvdb.parallel import in_parallel, usable_cores
 from hvdb.ports import Layout
+from hvdb.remote.allowed import remember
 from hvdb.repository.assets import under
 from hvdb.repository.columns import register_columns
 from hvdb.repository.model import CollectionModel
@@ -41,18 +37,27 @@ from hvdb.schema.asset import Asset, Part
 from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record
 from hvdb.schema.sources import Source
+from hvdb.sources.view import View
 
 _WRITE_JOBS = 256
 _WRITE_SECONDS = 1.0
-_TRIAL_IMAGES = 24
 
 
 class PhotoIngest:
     def __init__(
-        self, opener: Opener, model: CollectionModel, sources: Sequence[Source], options: IngestOptions
+        self,
+        opener: Opener,
+        model: CollectionModel,
+        sources: Sequence[Source],
+        options: IngestOptions,
+        view: View | None = None,
     ) -> None:
         self._opener, self._model, self._sources, self._options = opener, model, sources, options
-        self._store = opener.store
+        self._urls = [source.path for source in sources if is_url(source.path)]
+        self._device = model.device
+        if options.ray is not None:  # the GPUs are the workers'
+            self._model = CollectionModel(opener.name, model.chosen, "cpu")
+        self._store, self._view = opener.store, view or View()
         self._repository = opener.to_change("add, change or prune any")  # None until it is made
         self._record = self._repository.record if self._repository else None
         self._catalogue = None
@@ -63,14 +68,18 @@ class PhotoIngest:
         if self._videos is None:
             self._videos = self._record.videos if self._record else True
         self._spelling = Spelling(source.path for source in known_sources(self._store))
-        self.survey = Survey(sources, self._catalogue, self._spelling, options, videos=self._videos)
+        self.survey = Survey(
+            sources, self._catalogue, self._spelling, options, self._view, videos=self._videos
+        )
         self._tally = Tally(options.known_failures)
-        self._reader: Reader | None = None
+        self._embedding: Embedding | None = None
 
     def run(self) -> IngestReport:
         options, repository = self._options, self._repository
         self._check_arguments()
-        pruning = Pruning(repository, self.survey.roots, options) if options.prune and repository else None
+        pruning = None
+        if options.prune and repository:
+            pruning = Pruning(repository, self.survey.roots, options, self._view)
         if options.dry_run:
             return self._preview(pruning)
         if repository:
@@ -95,12 +104,18 @@ class PhotoIngest:
         return self._tally.sum_up()
 
     def _check_arguments(self) -> None:
+        if self._options.ray is not None:
+            from hvdb.ingest.on_ray.cluster import require_usable
+
+            require_usable(self._options.ray)
         if self._record and (self._model.chosen or not self._record.model):
             self._model.encoder(self._record)  # refuse another model even if there is nothing to embed
         for source in self._sources:
-            can_be_pruned = self._options.prune and self._record and self._store.count(under(source.path))
-            if not can_be_pruned:
-                require_file(source.path)
+            try:
+                self._view.volume(source.path).require(source.path)
+            except NotFoundError:
+                if not (self._options.prune and self._record and self._store.count(under(source.path))):
+                    raise
 
     def _compared(self, wanted: Iterable[Wanted]) -> Iterator[tuple[Wanted, list[Asset], Job | None]]:
         reread = self._options.reread and not self._options.dry_run  # a preview shows what has changed
@@ -150,7 +165,8 @@ class PhotoIngest:
             repository.update_record(videos=self._videos)
         if self._catalogue is not None:
             register_columns(self._store, self._catalogue.kinds, self._catalogue.forms)
-        folders = [source for source in self._sources if os.path.isdir(source.path)]
+        folders = [source for source in self._sources if self._view.is_folder(source.path)]
+        remember(self._urls)
         remember_sources(self._store, [Source(self._spelling.of_root(s.path), s.exclude) for s in folders])
         self._repository = repository
         return repository
@@ -162,7 +178,7 @@ class PhotoIngest:
 
         def write() -> Settler:
             repository = self._repository or self._open(self._new_record())
-            writer = settler or Settler(repository, plan, self.survey.is_listed, self._tally)
+            writer = settler or Settler(repository, plan, self._view, self.survey.is_listed, self._tally)
             writer.add(waiting)
             waiting.clear()
             return writer
@@ -185,15 +201,12 @@ class PhotoIngest:
         if not plan.file_count:  # new columns need no model
             yield from chunked((DoneJob(job, {}) for job in plan), _WRITE_JOBS)
             return
-        reader = self._reader = self._reader or self._new_reader(plan)
-
-        def read(jobs: list[Job]) -> tuple[list[Job], dict[str, Reading | Failure]]:
-            return jobs, reader.read(file for job in jobs for file in job.files)
-
-        threads = usable_cores()
-        batches = chunked(plan, min(reader.encoder.batch_size, math.ceil(len(plan) / threads)))
-        with progress.task("Embedding", plan.file_count) as advance:
-            for jobs, results in in_parallel(read, batches, threads):
+        self._embedding = self._embedding or self._new_embedding(plan)
+        with (
+            progress.task("Embedding", plan.file_count) as advance,
+            closing(self._embedding.run(plan)) as batches,
+        ):
+            for jobs, results in batches:
                 readings = self._successful(results)
                 done = (DoneJob.of(job, readings) for job in jobs)
                 yield [each for each in done if each.readings or (each.job.listing and self._repository)]
@@ -201,33 +214,35 @@ class PhotoIngest:
 
     def _read_again(self, parts: list[Part]) -> dict[str, Reading]:
         """Stored files, which need not lie under this ingest's paths."""
-        assert self._reader
-        return self._successful(self._reader.read(files_of(parts)))
+        assert self._embedding
+        return self._successful(self._embedding.reader.read(files_of(parts, View())))
 
-    def _successful(self, results: dict[str, Reading | Failure]) -> dict[str, Reading]:
+    def _successful(self, results: Results) -> dict[str, Reading]:
         for result in results.values():
             if isinstance(result, Failure):
                 self._tally.fail(result)
         return {path: result for path, result in results.items() if isinstance(result, Reading)}
 
-    def _new_reader(self, plan: Plan) -> Reader:
-        precision = self._options.precision or (self._record.precision if self._record else "auto")
+    def _new_embedding(self, plan: Plan) -> Embedding:
+        options = self._options
+        precision = options.precision or (self._record.precision if self._record else "auto")
+        if options.ray is not None:
+            from hvdb.ingest.on_ray.driver import OnRay
+
+            reader = Reader(
+                self._model.encoder(self._record), self._find_known, options.max_pixels, options.reread
+            )
+            store = self._store if self._repository else None
+            return OnRay(options.ray, reader, self._device, precision, store, self._urls)
         encoder = self._model.bulk_encoder(
-            self._record, precision, lambda side: self._trial_images(plan, side)
+            self._record, precision, lambda side: trial_images(plan, side, options.max_pixels)
         )
-        return Reader(encoder, self._find_known, self._options.max_pixels, self._options.reread)
+        return OnThreads(Reader(encoder, self._find_known, options.max_pixels, options.reread))
 
     def _new_record(self) -> Record:
-        assert self._reader
-        info = self._reader.encoder.info
+        assert self._embedding
+        info = self._embedding.reader.encoder.info
         return new_record(info.dim, info, self._options.precision, videos=bool(self._videos))
 
     def _find_known(self, hash: str) -> list[EmbeddedPicture] | None:
         return stored_pictures(self._repository, hash) if self._repository else None
-
-    def _trial_images(self, plan: Plan, side: int) -> Iterator[Image.Image]:
-        files = (file for job in plan for file in job.files)
-        step = max(1, plan.file_count // _TRIAL_IMAGES)
-        for file in islice(files, 0, step * _TRIAL_IMAGES, step):
-            with suppress(ImageError):  # reported when its turn comes
-                yield decode(file.path, side, self._options.max_pixels).image

@@ -48,4 +48,8 @@ def is_unwritten(part: Part, file: File) -> bool:
     number them anew with each mount, nor can the ctime, which a chmod changes. Both together can.
     """
     is_other_file = part.inode not in (None, str(file.inode)) and part.ctime_ns != file.ctime_ns
-    return (part.size, part.mtime_ns) == (file.size, file.mtime_ns) and not is_other_file
+    return (part.size, part.mtime_ns, part.etag) == (
+        file.size,
+        file.mtime_ns,
+        file.etag,
+    ) and not is_other_file

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from hvdb.errors import InputError, Remedy
 from hvdb.ingest.options import IngestOptions
@@ -13,16 +12,20 @@ from hvdb.progress import log
 from hvdb.repository.assets import assets_with_keys, stored_parts, under
 from hvdb.repository.own import OwnRepository
 from hvdb.schema.payload import StoredPart
-from hvdb.sources.folders import is_gone, why_unplugged
+from hvdb.sources.view import View
 
 
 class Pruning:
     """Begun before an ingest, to see the roots as they were, and run after it, when moves are known."""
 
-    def __init__(self, repository: OwnRepository, roots: Sequence[str], options: IngestOptions) -> None:
+    def __init__(
+        self, repository: OwnRepository, roots: Sequence[str], options: IngestOptions, view: View
+    ) -> None:
         self._repository = repository
         self._options = options
-        self._why_unplugged = cache(why_unplugged)
+        self._view = view
+        self._second_view = View()
+        self._why_unplugged = view.why_unplugged
         self._confirmed: set[str] = set()
         counts = {root: self._count_assets(root) for root in roots}
         self._assets_before = {
@@ -36,7 +39,7 @@ class Pruning:
     def run(self, survey: Survey) -> int:
         """Returns the number of assets that went. The store is not held while a question waits."""
         store = self._repository.store
-        removal, keys_by_root = Removal(store), defaultdict(set)
+        removal, keys_by_root = Removal(store, self._second_view), defaultdict(set)
         for root in self._assets_before:
             unlisted_keys = set()
             for stored in self._parts(root):
@@ -60,7 +63,7 @@ class Pruning:
     def _superseded(self, keys: set[str], survey: Survey) -> Iterator[str]:
         """The ids that the catalogue no longer has, where it gives all of their pictures to other ids."""
         for asset in assets_with_keys(self._repository.store, keys).values():
-            paths = [path for path in paths_of(asset.parts) if not is_gone(path)]
+            paths = [path for path in paths_of(asset.parts) if not self._is_gone(path)]
             if is_named(asset) and survey.paths_with_ids.issuperset(paths):
                 yield asset.key
 
@@ -75,7 +78,13 @@ class Pruning:
 
     def _is_lost(self, stored: StoredPart) -> bool:
         part = stored.part
-        return part.displaced or (is_gone(str(part.path)) and (not part.root or self._may_prune(part.root)))
+        return part.displaced or (
+            self._is_gone(str(part.path)) and (not part.root or self._may_prune(part.root))
+        )
+
+    def _is_gone(self, path: str) -> bool:
+        """A server's first listing is as old as the ingest, and another may have stored the file since."""
+        return self._view.is_gone(path) and self._second_view.is_gone(path)
 
     def _may_prune(self, root: str) -> bool:
         reason = self._why_unplugged(root)

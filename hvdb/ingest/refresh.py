@@ -7,21 +7,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hvdb.errors import HvdbError, InputError, Remedy
-from hvdb.files import require_file
+from hvdb.files import is_url
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.photos import PhotoIngest
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
+from hvdb.remote.allowed import is_allowed
 from hvdb.repository.assets import stored_parts
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.sources import known_sources
 from hvdb.schema.sources import Source
-from hvdb.sources.folders import is_under, why_unplugged
+from hvdb.sources.folders import is_under
+from hvdb.sources.view import View
 
 QUIET_SECONDS = 2.0
 _RESCAN_SECONDS = 600  # a network drive sends no word of changes
+_REMOTE_RESCAN_SECONDS = 60
 _TICK_MS = 500
 
 
@@ -39,17 +42,16 @@ def remembered_sources(opener: Opener) -> list[Source]:
 
 def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> IngestReport:
     """Ingest the folders that the collection knows, each with its excludes."""
-    plugged = []
-    for source in remembered_sources(opener):
-        if reason := why_unplugged(source.path):
-            log.warning("Passing over %s, which is %s.", source.path, reason)
-        else:
-            plugged.append(source)
+    sources, view = remembered_sources(opener), View()
+    absent = _absent(sources, view)
+    for path, reason in absent.items():
+        log.warning("Passing over %s, which is %s.", path, reason)
+    plugged = [source for source in sources if source.path not in absent]
     options = replace(options, spare_unplugged=True)
-    report = PhotoIngest(opener, model, plugged, options).run()
+    report = PhotoIngest(opener, model, plugged, options, view).run()
     repository = opener.existing_to_change("prune any")
     if not options.prune and repository.count_assets() > report.usable:
-        lost = Pruning(repository, [source.path for source in plugged], options).lost_paths()
+        lost = Pruning(repository, [source.path for source in plugged], options, view).lost_paths()
         if lost:
             log.info("Stored files that are gone: %d, such as %s. --prune forgets them.", len(lost), lost[0])
     return report
@@ -64,28 +66,46 @@ def watch(
 ) -> Iterator[IngestReport]:
     """Ingest now, and again after each change. Only the first ingest's error ends the watch."""
     for source in sources:
-        require_file(source.path)
+        View().volume(source.path).require(source.path)
     sources = sources or remembered_sources(opener)
     options = replace(options, spare_unplugged=True, quiet_seconds=QUIET_SECONDS)
+    local_roots = [source.path for source in sources if not is_url(source.path)]
+    rescan_seconds = _RESCAN_SECONDS if len(local_roots) == len(sources) else _REMOTE_RESCAN_SECONDS
     due, has_run = time.monotonic(), False
-    for has_changed in _ticks([source.path for source in sources], opener.store.location, stop):
+    absent: dict[str, str] = {}
+    for has_changed in _ticks(local_roots, opener.store.location, stop):
         if has_changed and has_run:
             due = min(due, time.monotonic() + QUIET_SECONDS)
         if time.monotonic() < due:
             continue
-        plugged = [source for source in sources if not why_unplugged(source.path)]
+        view = View()
+        absent_before, absent = absent, _absent(sources, view)
+        for url in filter(is_url, absent.keys() - absent_before.keys()):
+            log.warning("Passing over %s, which is %s.", url, absent[url])
+        plugged = [source for source in sources if source.path not in absent]
         try:
-            ingest = PhotoIngest(opener, model, plugged, options)
+            ingest = PhotoIngest(opener, model, plugged, options, view)
             report = ingest.run()
         except HvdbError as error:
             if not has_run:
                 raise
             log.warning("%s", error.for_command_line())
-            due = time.monotonic() + _RESCAN_SECONDS
+            due = time.monotonic() + rescan_seconds
             continue
-        due = time.monotonic() + (QUIET_SECONDS if ingest.survey.files_being_written else _RESCAN_SECONDS)
+        due = time.monotonic() + (QUIET_SECONDS if ingest.survey.files_being_written else rescan_seconds)
         options, has_run = replace(options, reread=False, known_failures=report.failed), True
         yield report
+
+
+def _absent(sources: Sequence[Source], view: View) -> dict[str, str]:
+    """The paths that are to be passed over, each with the reason."""
+
+    def reason(path: str) -> str | None:
+        if is_url(path) and not is_allowed(path):
+            return "a URL that you have not ingested on this machine. Name it once, if you trust it"
+        return view.why_unplugged(path)
+
+    return {source.path: why for source in sources if (why := reason(source.path))}
 
 
 def _ticks(roots: list[str], database: str, stop: threading.Event) -> Iterator[bool]:

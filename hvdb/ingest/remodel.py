@@ -17,6 +17,7 @@ from hvdb.arrays import Array
 from hvdb.errors import ImageError, InputError, ModelError, Remedy
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits, is_change
 from hvdb.ingest.disk import file_at
+from hvdb.ingest.downloads import Downloads
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.known import stored_pictures
@@ -44,6 +45,7 @@ from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset
 from hvdb.schema.payload import from_payload
 from hvdb.schema.problems import Failure
+from hvdb.sources.view import View
 from hvdb.transfer.copy import CopyReport, check_copy, copy_settings
 from hvdb.transfer.points import parts_by_asset
 
@@ -77,7 +79,7 @@ def copy_to_model(
 
     report, tally = CopyReport(), Tally()
     reader = Reader(encoder, lambda hash: stored_pictures(target, hash), MAX_PIXELS)
-    mover = _Mover(target, reader, filled_names(source.store))
+    mover = _Mover(target, reader, filled_names(source.store), View())
     batches = chunked(_assets(source), encoder.batch_size)
     with progress.task("Embedding", source.count_assets()) as advance:
         for results, vectors in in_parallel(mover.prepare, batches, usable_cores()):
@@ -119,14 +121,18 @@ class _Mover:
     target: OwnRepository
     reader: Reader
     tag_names: set[str]  # the new model makes its own tags
+    view: View
 
     def prepare(self, assets: list[Asset]) -> tuple[list[Change | Failure], dict[Content, Array]]:
         """Reads and embeds, and writes nothing."""
         copies = assets_with_keys(self.target.store, (asset.key for asset in assets))
         done = {asset.key: _frames_already_there(asset, copies.get(asset.key)) for asset in assets}
         unread = [part for asset in assets if not done[asset.key] for part in asset.parts if part.path]
-        files = (file_at(str(part.path), part.root or os.path.dirname(str(part.path))) for part in unread)
-        readings = self.reader.read(filter(None, files))
+        roots = {str(part.path): part.root or os.path.dirname(str(part.path)) for part in unread}
+        files = list(filter(None, (file_at(path, root, self.view) for path, root in roots.items())))
+        with Downloads() as downloads:
+            downloads.start(files)
+            readings = self.reader.read(files, downloads)
         results: list[Change | Failure] = []
         vectors: dict[Content, Array] = {}
         for asset in assets:
@@ -164,7 +170,7 @@ def _embedded_parts(
     for file, own in places_of(asset.parts).items():
         if not file.path:
             return Failure(asset.key, "it came as a vector, and has no file to embed")
-        reading = readings.get(file.path, Failure(file.path, "the file is missing"))
+        reading = readings.get(file.path, Failure(file.path, "the file is missing, or out of reach"))
         if isinstance(reading, Failure):
             return reading
         was_read_from_a_file = own[0].root is not None

@@ -25,6 +25,7 @@ from hvdb.repository.sources import known_sources
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.payload import OWN, from_payload
 from hvdb.schema.record import FORMAT, Record
+from hvdb.sources.view import View
 from hvdb.transfer.check import CheckReport, Findings, inspect
 
 _LOSSES = (
@@ -101,13 +102,13 @@ def _mend_contents(repository: Repository, model: CollectionModel, findings: Fin
 
 def _embed_again(repository: Repository, model: CollectionModel, ids: Sequence[PointId]) -> int:
     """The others are marked, so that their file or vector is stored again whenever it is next ingested."""
-    store, count = repository.store, 0
+    store, view, count = repository.store, View(), 0
     with task("Embedding", len(ids)) as advance:
         for batch in chunked(ids, 64):
             points = store.retrieve(batch)
             parts = [from_payload(payload).part for payload in points.payloads]
             readings: list[Reading] = []
-            if files := files_of(parts):
+            if files := files_of(parts, view):
                 reader = Reader(model.encoder(repository.record), lambda hash: None, MAX_PIXELS)
                 readings = [each for each in reader.read(files).values() if isinstance(each, Reading)]
             vectors = vectors_of(readings)

@@ -23,6 +23,7 @@ from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Part
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure
+from hvdb.sources.view import View
 
 ReadAgain = Callable[[list[Part]], dict[str, Reading]]
 
@@ -46,13 +47,19 @@ class Settler:
     """
 
     def __init__(
-        self, repository: OwnRepository, plan: Plan, is_listed: Callable[[str], bool], tally: Tally
+        self,
+        repository: OwnRepository,
+        plan: Plan,
+        view: View,
+        is_listed: Callable[[str], bool],
+        tally: Tally,
     ) -> None:
         self.bystanders = 0
         self.released: set[str] = set()
         self.is_unsettled = False
         self._repository = repository
         self._plan = plan
+        self._view = view
         self._is_listed = is_listed
         self._tally = tally
         self._contested: list[DoneJob] = []
@@ -74,10 +81,14 @@ class Settler:
         if not readings:
             return
         unreadable = self._read_changed_twins(readings, read_again)
+        self._view = View()  # a server's listings are from before the files were read
+        self._view.expect(files=readings)
         with self._repository.store.exclusive():
             around = self._surroundings(readings, listings)
             # Files are read one by one. They show one moment only if none has changed since.
-            restless = {path for path, each in readings.items() if not is_as_it_was_read(each.parts[0])}
+            restless = {
+                path for path, each in readings.items() if not is_as_it_was_read(each.parts[0], self._view)
+            }
             restless |= around.paths(State.CHANGED) - unreadable
             doubtful = _entangled(restless, readings, around)
             for path in sorted(doubtful & readings.keys()):
@@ -128,7 +139,7 @@ class Settler:
         return unreadable
 
     def _surroundings(self, readings: Mapping[str, Reading], listings: Sequence[Listing]) -> Surroundings:
-        return Surroundings(self._repository.store, _parts(readings), listings)
+        return Surroundings(self._repository.store, self._view.renewed_locally(), _parts(readings), listings)
 
     def _commit(
         self,

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from hvdb.ingest.disk import Disk, State
+from hvdb.ingest.disk import State, state_of
 from hvdb.ingest.links import directory_entry
 from hvdb.ingest.places import Parts, Place, places_of
 from hvdb.ports import Store
 from hvdb.repository.assets import assets_at_paths, assets_with_hashes, assets_with_keys
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.listing import Listing
+from hvdb.sources.view import View
 
 
 class Surroundings:
@@ -21,7 +22,9 @@ class Surroundings:
         states: How it stands with those of the twins' paths that were not read.
     """
 
-    def __init__(self, store: Store, read: Mapping[str, Parts], listings: Sequence[Listing] = ()) -> None:
+    def __init__(
+        self, store: Store, view: View, read: Mapping[str, Parts], listings: Sequence[Listing] = ()
+    ) -> None:
         ids = {listing.id for listing in listings if listing.id is not None}
         paths = {*read, *(listing.paths[0] for listing in listings if listing.id is None)}
         assets = assets_at_paths(store, paths)
@@ -39,12 +42,12 @@ class Surroundings:
 
         self.twins: dict[str | None, list[Part]] = defaultdict(list)
         self.states: dict[str, State] = {}
-        disk = Disk()
+        view.expect(files=(part.path for asset in self.assets for part in asset.parts if part.path))
         for place, part in _first_parts(self.assets).items():
             if place.hash in hashes:
                 self.twins[place.hash].append(part)
                 if place.path and place.path not in read and not place.displaced:
-                    self.states[place.path] = disk.state(part)
+                    self.states[place.path] = state_of(part, view)
         self._notice_other_spellings(read)
 
     def paths(self, state: State) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from more_itertools import map_reduce, unique_everseen
@@ -16,6 +17,7 @@ from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure, Skipped
 from hvdb.schema.sources import Source
 from hvdb.sources.folders import File, Scan
+from hvdb.sources.view import View
 
 if TYPE_CHECKING:
     from hvdb.tables.catalogue import Catalogue
@@ -37,6 +39,7 @@ class Survey:
         catalogue: Catalogue | None,
         spelling: Spelling,
         options: IngestOptions,
+        view: View,
         *,
         videos: bool,
     ) -> None:
@@ -50,8 +53,9 @@ class Survey:
         self._keys_without_ids: set[str] = set()
         self._unlisted_files: dict[str, File] = {}
         paths_by_exclude = map_reduce(sources, lambda source: source.exclude, lambda source: source.path)
+        are_a_pair = partial(belong_together, status=view.status)
         self._scans = [
-            Scan(paths, exclude, videos=videos, belong_together=belong_together)
+            Scan(paths, exclude, videos=videos, belong_together=are_a_pair, view=view)
             for exclude, paths in paths_by_exclude.items()
         ]
 

@@ -1,7 +1,7 @@
 """One read of one open file gives its hash, its facts and its pixels, so that they cannot disagree."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BytesIO
 from typing import BinaryIO
@@ -9,7 +9,7 @@ from typing import BinaryIO
 import xxhash
 
 from hvdb.errors import ImageError
-from hvdb.files import StrPath
+from hvdb.files import Status, StrPath, is_url
 from hvdb.media.decode import open_content
 from hvdb.media.formats.containers import video_container
 from hvdb.media.metadata import combine
@@ -19,6 +19,7 @@ from hvdb.media.opening import as_image_errors, hash_of, open_source
 from hvdb.media.photo import Photo
 from hvdb.media.picture import Picture
 from hvdb.media.video import Video
+from hvdb.remote.reading import Download, download
 from hvdb.schema.facts import Facts
 from hvdb.schema.limits import MAX_PIXELS
 
@@ -34,16 +35,17 @@ class MediaFile:
         mtime_ns: When it was last modified.
         inode: Its number in the file system.
         ctime_ns: When its content or its entry last changed. On Windows, when it was made.
+        etag: A server's mark of the content, for a remote file.
     """
 
-    def __init__(self, file: BinaryIO, sidecar_paths: Sequence[StrPath]) -> None:
+    def __init__(
+        self, file: BinaryIO, status_now: Callable[[], Status], sidecars: Mapping[StrPath, StrPath | bytes]
+    ) -> None:
         self._on_disk = self._source = file
-        self._sidecar_paths = sidecar_paths
+        self._status_now, self._sidecars = status_now, sidecars
         self._opened: Photo | Video | None = None
         with as_image_errors():
-            status = os.fstat(file.fileno())
-            self.size, self.mtime_ns = status.st_size, status.st_mtime_ns
-            self.inode, self.ctime_ns = status.st_ino, status.st_ctime_ns
+            self.size, self.mtime_ns, self.inode, self.ctime_ns, self.etag = status_now()
             self._container = video_container(file)
             if self._container or self.size > _LARGEST_IN_MEMORY:
                 self.hash = hash_of(file)
@@ -64,7 +66,7 @@ class MediaFile:
         """
         with self._reading():
             content = self._content()
-            edits, exports = read_sidecars(self._sidecar_paths)
+            edits, exports = read_sidecars(self._sidecars)
             claims = combine([*edits, *content.claims, *exports])
             width, height = content.size
         latitude, longitude = claims.position or (None, None)
@@ -116,8 +118,8 @@ class MediaFile:
                     self._require_unchanged()
 
     def _require_unchanged(self) -> None:
-        status = os.fstat(self._on_disk.fileno())
-        if (status.st_size, status.st_mtime_ns) != (self.size, self.mtime_ns):
+        status = self._status_now()
+        if (status.size, status.mtime_ns) != (self.size, self.mtime_ns):
             raise ImageError("it changed while it was read")
 
 
@@ -126,7 +128,7 @@ def open_media(path: StrPath, sidecars: Sequence[StrPath] = ()) -> Iterator[Medi
     """Open a photo or a video, and hash it.
 
     Args:
-        path: The file. Its content decides the format.
+        path: The file, or its URL. Its content decides the format.
         sidecars: The .xmp and .json files that describe it, the most trusted first.
 
     Yields:
@@ -135,5 +137,22 @@ def open_media(path: StrPath, sidecars: Sequence[StrPath] = ()) -> Iterator[Medi
     Raises:
         ImageError: The file cannot be read, or changed while it was hashed.
     """
-    with open_source(path) as file:
-        yield MediaFile(file, sidecars)
+    if is_url(path):
+        with as_image_errors():
+            fetched = download(str(path), sidecars=list(map(str, sidecars)))
+        with open_download(fetched) as media:
+            yield media
+    else:
+        with open_source(path) as file:
+            yield MediaFile(
+                file, lambda: Status.of(os.fstat(file.fileno())), {each: each for each in sidecars}
+            )
+
+
+@contextmanager
+def open_download(fetched: Download) -> Iterator[MediaFile]:
+    """As `open_media`, for a remote file that has been fetched ahead."""
+    with fetched.file as file:
+        if not fetched.status.size:
+            raise ImageError("empty file")
+        yield MediaFile(file, lambda: fetched.status, dict(fetched.sidecars.items()))

@@ -8,34 +8,48 @@ from typing import IO, BinaryIO
 import xxhash
 
 from hvdb.errors import ImageError, first_line
-from hvdb.files import StrPath
+from hvdb.files import Status, StrPath, is_url
+from hvdb.remote.reading import open_remote, remote_status
 
 
-def open_source(source: StrPath | bytes) -> BinaryIO:
-    """Open a file for reading.
+def open_source(source: StrPath | bytes, status: Status | None = None, *, peek: bool = False) -> BinaryIO:
+    """Open an asset's file, local or remote. Every reader comes through here.
 
     Args:
-        source: A path, or a file's content.
+        source: A path, a URL, or a file's content. Only a URL that the user has named is fetched.
+        status: What a listing has said of a remote file, which saves a request.
+        peek: Whether only a little of a remote file will be read.
 
     Returns:
         The open file, which the caller closes.
 
     Raises:
-        ImageError: The file is missing, unreadable, empty or not a regular one.
+        ImageError: The file is missing, unreadable, empty or not a regular one, or its URL is not allowed.
     """
     if isinstance(source, bytes):
         return BytesIO(source)
-    if "\0" in os.fspath(source):
-        raise ImageError("not a possible file name")
+    status = status if status and is_url(source) else status_of(source)
+    if not status.size:
+        raise ImageError("empty file")
     try:
-        status = os.stat(source)
-        if not stat.S_ISREG(status.st_mode):
-            raise ImageError("not a regular file")  # opening a FIFO would block
-        if not status.st_size:
-            raise ImageError("empty file")
-        return open(source, "rb")
+        return open_remote(str(source), status, peek=peek) if is_url(source) else open(source, "rb")
     except OSError as error:
         raise ImageError(first_line(error)) from error
+
+
+def status_of(path: StrPath) -> Status:
+    """The status of a regular file, local or remote. Raises ImageError."""
+    if "\0" in os.fspath(path):
+        raise ImageError("not a possible file name")
+    try:
+        if is_url(path):
+            return remote_status(str(path))
+        status = os.stat(path)
+    except OSError as error:
+        raise ImageError(first_line(error)) from error
+    if not stat.S_ISREG(status.st_mode):
+        raise ImageError("not a regular file")  # opening a FIFO would block
+    return Status.of(status)
 
 
 def hash_of(file: BinaryIO) -> str:

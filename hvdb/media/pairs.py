@@ -1,6 +1,7 @@
 """Whether two files of one name are one photo: a JPEG and its RAW, or a Live Photo and its clip."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -10,13 +11,13 @@ from typing import BinaryIO
 import xxhash
 
 from hvdb.errors import ImageError
-from hvdb.files import cache_root, make_own_folder
+from hvdb.files import Status, cache_root, make_own_folder
 from hvdb.media import likeness
 from hvdb.media.formats.containers import video_container
 from hvdb.media.metadata import combine
 from hvdb.media.metadata.claims import DateSource
 from hvdb.media.metadata.video_tags import LIVE_PHOTO_ID
-from hvdb.media.opening import as_image_errors, head_of, open_source
+from hvdb.media.opening import as_image_errors, head_of, open_source, status_of
 from hvdb.media.photo import Photo
 from hvdb.media.video import Video
 from hvdb.schema.limits import MAX_PIXELS
@@ -28,7 +29,7 @@ _TIME_ZONE_STEP_SECONDS, _FARTHEST_TIME_ZONE_SECONDS = 15 * 60, 14 * 3600
 _SIDE = 32
 
 
-def belong_together(photo_path: str, other_path: str) -> bool:
+def belong_together(photo_path: str, other_path: str, status: Callable[[str], Status] = status_of) -> bool:
     """Look inside two files that share a name. The answer is cached on disk until either changes.
 
     Modification times cannot settle it: copying a folder gives all of its files the same one.
@@ -36,20 +37,25 @@ def belong_together(photo_path: str, other_path: str) -> bool:
     Args:
         photo_path: A JPEG or HEIC.
         other_path: A RAW file or a video.
+        status: Gives a file's status. With a listing's, a known pair costs no request.
 
     Returns:
         Whether the other file is the photo's RAW or its Live Photo clip. False if either is unreadable.
     """
     try:
-        photo, other = os.stat(photo_path), os.stat(other_path)
-    except OSError:
+        photo, other = status(photo_path), status(other_path)
+    except (OSError, ImageError):
         return False
-    stamps = f"{photo.st_size} {photo.st_mtime_ns} {other.st_size} {other.st_mtime_ns}"
+    stamps = f"{photo.size} {photo.etag or photo.mtime_ns} {other.size} {other.etag or other.mtime_ns}"
     key = xxhash.xxh3_64_hexdigest(os.fsencode(f"{photo_path}\0{other_path}\0{stamps}"))
     answers = _answers()
     if key not in answers.known:
         try:
-            with open_source(photo_path) as first, open_source(other_path) as second, as_image_errors():
+            with (
+                open_source(photo_path, photo, peek=True) as first,
+                open_source(other_path, other, peek=True) as second,
+                as_image_errors(),
+            ):
                 answers.add(key, _are_one_photo(first, second))
         except ImageError:
             return False

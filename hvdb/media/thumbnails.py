@@ -1,15 +1,14 @@
 """Small JPEGs of any image that hvdb reads, cached on disk."""
 
-import os
 from contextlib import suppress
 from io import BytesIO
 
 import xxhash
 from PIL import Image
 
-from hvdb.errors import ImageError, first_line
 from hvdb.files import cache_root, make_own_folder, write_atomically
 from hvdb.media import decode
+from hvdb.media.opening import status_of
 
 _LARGEST_CACHED = 512
 
@@ -35,7 +34,7 @@ def thumbnail(path: str, size: int, time: float | None = None) -> bytes:
     """A small JPEG of a photo, or of a video's frame.
 
     Args:
-        path: The file.
+        path: The file, or its URL.
         size: The longest side, in pixels.
         time: Which frame of a video, in seconds. None gives a representative one.
 
@@ -45,11 +44,8 @@ def thumbnail(path: str, size: int, time: float | None = None) -> bytes:
     Raises:
         ImageError: The file cannot be read or decoded.
     """
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError) as error:
-        raise ImageError(first_line(error)) from error
-    request = (path, status.st_size, status.st_mtime_ns, size, time)
+    status = status_of(path)
+    request = (path, status.size, status.etag or status.mtime_ns, size, time)
     name = xxhash.xxh3_128_hexdigest(ascii(request).encode())
     folder = cache_root() / "thumbnails"
     file = folder / name[:2] / f"{name}.jpg"

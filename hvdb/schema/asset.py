@@ -20,6 +20,7 @@ class Part(Facts, frozen=True, kw_only=True, omit_defaults=True):
     mtime_ns: int | None = None
     inode: str | None = None  # as text, since it may not fit a signed integer
     ctime_ns: int | None = None
+    etag: str | None = None  # of a remote file
     sidecar_stamp: str | None = None
 
     displaced: bool = False  # another picture has taken the path, and this one has not turned up elsewhere

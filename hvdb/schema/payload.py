@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hvdb.errors import FormatError
+from hvdb.files import is_url
 from hvdb.filters import FieldPath
 from hvdb.ports import FieldKind, Payload, PointId
 from hvdb.schema.asset import Asset, Part
@@ -50,7 +51,7 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
 _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids depend on this
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
-_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "sidecar_stamp", "vector_hash", "replaces")
+_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "vector_hash", "replaces")
 
 
 class StoredPart(NamedTuple):
@@ -147,4 +148,6 @@ def _restored(own: Payload) -> Payload:
 def _folders(folder: str) -> tuple[str, ...]:
     """Every folder above a file, by path and by name: one keyword index then answers "under this folder"."""
     parent, name = os.path.split(folder)
+    if is_url(folder) and not is_url(parent):  # a bucket or a host
+        return folder, name
     return (*_folders(parent), folder, name) if name else (folder,)

@@ -8,16 +8,28 @@ from contextlib import contextmanager
 from PIL.Image import Image
 
 from hvdb.errors import ImageError, InputError
-from hvdb.files import StrPath, require_file
+from hvdb.files import StrPath, absolute, is_url, require_file
 from hvdb.media import MAX_PIXELS, decode
+from hvdb.remote.reading import fetch_named
+from hvdb.remote.urls import without_secrets
 from hvdb.search.request import Box
+
+_LARGEST_REMOTE_QUERY = 1 << 30
+
+
+def query_source(named: StrPath) -> str | bytes:
+    """The absolute path of a file that the user has named, or the content behind a URL."""
+    path = absolute(named)
+    if is_url(path):
+        return fetch_named(path, _LARGEST_REMOTE_QUERY)
+    return absolute(require_file(path if is_url(named) else named))
 
 
 def read_image(source: StrPath | bytes | Image, side: int, max_pixels: int = MAX_PIXELS) -> Image:
     """Decode any file that hvdb can ingest, as an ingest would.
 
     Args:
-        source: A path, a file's bytes or a PIL image. Of a video, one frame is taken.
+        source: A path, a URL, a file's bytes or a PIL image. Of a video, one frame is taken.
         side: A large image is scaled down where that is cheap, but to a short side of no less than this.
         max_pixels: A larger image is refused from its header.
 
@@ -28,7 +40,7 @@ def read_image(source: StrPath | bytes | Image, side: int, max_pixels: int = MAX
         NotFoundError: There is no such file.
         ImageError: It cannot be decoded, or is too large.
     """
-    readable = require_file(source) if isinstance(source, str | os.PathLike) else source
+    readable = query_source(source) if isinstance(source, str | os.PathLike) else source
     with naming_the_image(source):
         return decode(readable, side, max_pixels).image
 
@@ -64,5 +76,5 @@ def naming_the_image(source: object) -> Iterator[None]:
     try:
         yield
     except ImageError as error:
-        name = source if isinstance(source, str | os.PathLike) else "the image"
+        name = without_secrets(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the image"
         raise ImageError(f"Cannot read {name}: {error.cause}", *error.remedies) from error

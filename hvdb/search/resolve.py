@@ -14,13 +14,13 @@ from more_itertools import chunked
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError, NotFoundError
-from hvdb.files import absolute, require_file
-from hvdb.media import MAX_PIXELS, content_hash
+from hvdb.files import absolute
+from hvdb.media import MAX_PIXELS, content_hash, decode
 from hvdb.notions.space import Space
 from hvdb.ports import PointId
 from hvdb.repository.base import Repository, is_same_file
 from hvdb.repository.model import CollectionModel
-from hvdb.search.images import naming_the_image, read_crop, read_image
+from hvdb.search.images import naming_the_image, query_source, read_crop
 from hvdb.search.request import Box, Id, Query, Text
 
 if TYPE_CHECKING:
@@ -59,8 +59,8 @@ class Resolver:
             elif isinstance(query, Id):
                 keys.append((query.key, result))
             elif isinstance(query, str | os.PathLike):
-                result.path = absolute(require_file(query))
-                images.append((result.path, result))
+                result.path = absolute(query)
+                images.append((query_source(query), result))
             elif isinstance(query, np.ndarray | Sequence) and not isinstance(query, bytes):
                 result.embedding = self._checked_vector(query)
             else:
@@ -148,10 +148,14 @@ class Resolver:
         unknown = [(source, result) for source, result in images if result.embedding is None]
         for batch in chunked(unknown, 16):
             encoder = self.model.encoder(self.repository.record)
-            decoded = (read_image(source, encoder.side, self.max_pixels) for source, _ in batch)
+            decoded = (self._decoded(source, result, encoder.side) for source, result in batch)
             embeddings = encoder.embed_images(np.stack([encoder.prepare(image) for image in decoded]))
             for (_, result), embedding in zip(batch, embeddings, strict=True):
                 result.embedding = embedding
+
+    def _decoded(self, source: str | bytes | Image, result: Resolved, side: int) -> Image:
+        with naming_the_image(result.path):
+            return decode(source, side, self.max_pixels).image
 
     def _recognise(self, files: list[Resolved]) -> None:
         by_hash, by_path = defaultdict(list), defaultdict(list)

@@ -1,6 +1,5 @@
 """Sorting one folder's files into pictures, and the files that only accompany one."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from hvdb.schema.extensions import JPEG_LIKE, PHOTO, RAW, VIDEO
 from hvdb.schema.problems import Skipped
 from hvdb.sources import rules, sidecars
+from hvdb.sources.volumes import Entry
 
 BelongTogether = Callable[[str, str], bool]
 
@@ -22,7 +22,7 @@ class Name:
 
     __slots__ = ("path", "stem", "suffix")
 
-    def __init__(self, entry: os.DirEntry[str]) -> None:
+    def __init__(self, entry: Entry) -> None:
         self.path = entry.path
         self.stem, dot, self.suffix = entry.name.lower().rpartition(".")
         if not dot:
@@ -66,26 +66,32 @@ def sort_files(names: Sequence[Name], videos: bool, belong_together: BelongToget
     return Sorted(pictures, skipped)
 
 
-def _owners_of_companions(
-    names: Sequence[Name], videos: bool, belong_together: BelongTogether
-) -> dict[str, str]:
-    """The path of each RAW file and clip that belongs to a photo, and the path of that photo."""
+def possible_pairs(names: Sequence[Name], videos: bool) -> list[tuple[str, str]]:
+    """The paths of each photo and of a RAW file or a clip that is named like it."""
     others = [name for name in names if name.suffix in RAW or (videos and name.suffix in _CLIP_SUFFIXES)]
     if not others:
-        return {}
+        return []
     photos = defaultdict(list)
     for name in names:
         if name.suffix in JPEG_LIKE:
             photos[name.stem].append(name.path)
-    owners = {}
+    pairs = []
     for other in others:
         stem = other.stem
         if other.suffix in _CLIP_SUFFIXES and stem not in photos:
             stem = _CLIP_ENDING.sub("", stem)
-        for photo in photos.get(stem, ()):
-            if belong_together(photo, other.path):
-                owners[other.path] = photo
-                break
+        pairs += [(photo, other.path) for photo in photos.get(stem, ())]
+    return pairs
+
+
+def _owners_of_companions(
+    names: Sequence[Name], videos: bool, belong_together: BelongTogether
+) -> dict[str, str]:
+    """The path of each RAW file and clip that belongs to a photo, and the path of that photo."""
+    owners = {}
+    for photo, other in possible_pairs(names, videos):
+        if other not in owners and belong_together(photo, other):
+            owners[other] = photo
     return owners
 
 

@@ -7,11 +7,14 @@ from functools import cache
 from typing import NamedTuple
 
 from hvdb.errors import first_line
-from hvdb.files import OWN_DATA_MARKER, StrPath, absolute
+from hvdb.files import OWN_DATA_MARKER, Status, StrPath, absolute, is_url
+from hvdb.parallel import in_parallel
 from hvdb.schema.extensions import VIDEO
 from hvdb.schema.problems import Failure, Skipped
 from hvdb.sources import rules, sidecars
-from hvdb.sources.companions import BelongTogether, Name, sort_files
+from hvdb.sources.companions import BelongTogether, Name, Sorted, possible_pairs, sort_files
+from hvdb.sources.view import View
+from hvdb.sources.volumes import Entry, Volume
 
 
 class File(NamedTuple):
@@ -23,46 +26,27 @@ class File(NamedTuple):
     sidecar_stamp: str | None = None  # changes when they do; None if there are none
     inode: int = 0
     ctime_ns: int = 0
+    etag: str | None = None
+
+    @property
+    def status(self) -> Status:
+        return Status(self.size, self.mtime_ns, self.inode, self.ctime_ns, self.etag)
 
 
 def is_under(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(os.path.join(folder, ""))
-
-
-def is_gone(path: str) -> bool:
-    """Whether the file is known not to exist. One behind an unreadable folder or a dead link may well."""
-    try:
-        os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        parent = os.path.dirname(path)
-        return os.path.exists(parent) or (parent != path and is_gone(parent))
-    except OSError:
-        pass
-    return False
-
-
-def why_unplugged(root: str) -> str | None:
-    """Why a folder looks like a drive that is not there, if it does."""
-    try:
-        with os.scandir(root) as entries:
-            return None if any(not entry.name.startswith(".") for entry in entries) else "empty"
-    except NotADirectoryError:
-        return None
-    except FileNotFoundError:
-        return "missing"
-    except OSError:
-        return "unreadable"
+    return path == folder or path.startswith(f"{folder}/" if is_url(folder) else os.path.join(folder, ""))
 
 
 class Scan:
     """Iterating yields each picture under the paths once, in a stable order.
 
     Args:
-        paths: Folders to walk, and files to take whatever their names.
+        paths: Folders to walk, and files to take whatever their names. Either may be a URL that is allowed.
         exclude: Patterns of names, or of paths from a given folder, to leave out.
         videos: Whether to take videos.
         belong_together: Given the paths of a photo and of a RAW file or clip with the same name, whether
             they are one picture. By default the name alone says so.
+        view: What is already known of the places.
 
     Attributes:
         roots: The paths, made absolute.
@@ -77,6 +61,7 @@ class Scan:
         *,
         videos: bool = False,
         belong_together: BelongTogether = lambda photo, other: True,
+        view: View | None = None,
     ) -> None:
         self._named = {absolute(path) for path in paths}
         self.roots = sorted(self._named, key=lambda root: (len(root), root))
@@ -85,56 +70,67 @@ class Scan:
         self._excludes = rules.Excludes(exclude)
         self._videos = videos
         self._belong_together = belong_together
+        self._view = view or View()
 
     def __iter__(self) -> Iterator[File]:
+        folders = [root for root in self.roots if self._view.is_folder(root)]
+        self._list_ahead([(root, root) for root in folders if is_url(root)])
         self.failures.clear()
         self.skipped.clear()
-        visited: dict[tuple[int, int], str] = {}
-        folders = [root for root in self.roots if os.path.isdir(root)]
+        visited: dict[object, str] = {}
         named_files = self._named.difference(folders)
         pending = [(root, root) for root in reversed(folders)]
         links: deque[tuple[str, str]] = deque()  # followed last, so that a folder is known by its own name
         while pending or links:
             folder, root = pending.pop() if pending else links.popleft()
+            volume = self._view.volume(folder)
             subfolders, names = self._divide(self._entries(folder, visited), root)
             pending += [(entry.path, root) for entry in reversed(subfolders) if not entry.is_symlink()]
             links += [(entry.path, root) for entry in subfolders if entry.is_symlink()]
-            pictures, skipped = sort_files(names, self._videos, self._belong_together)
+            pictures, skipped = self._sort(volume, names)
             self.skipped += [each for each in skipped if each.path not in self._named]
             named_files.difference_update(pictures)
+            volume.expect(files=pictures)
             for path, sidecar_paths in pictures.items():
-                if file := self._file(path, root, sidecar_paths):
+                if file := self._file(volume, path, root, sidecar_paths):
                     yield file
         yield from self._named_files(sorted(named_files))
 
-    def _entries(self, folder: str, visited: dict[tuple[int, int], str]) -> list[os.DirEntry[str]]:
+    def _list_ahead(self, level: list[tuple[str, str]]) -> None:
+        """Have the view list remote folders side by side, level by level, but none that is left out."""
+        while level:
+            self._view.expect(folders=(folder for folder, _ in level))
+            level = [
+                (entry.path, root)
+                for folder, root in level
+                for entry in self._divide(self._entries(folder, {}), root)[0]
+            ]
+
+    def _entries(self, folder: str, visited: dict[object, str]) -> Sequence[Entry]:
         """What a folder holds, or nothing if it is not to be read."""
+        volume = self._view.volume(folder)
         try:
-            status = os.stat(folder)
-            identity = (status.st_dev, status.st_ino)
-            if status.st_ino and identity in visited:
+            identity = volume.identity(folder)
+            if identity and identity in visited:
                 if visited[identity] != folder:  # and not merely named as well as found
                     self.skipped.append(Skipped(folder, rules.ALREADY_REACHED))
                 return []
             visited[identity] = folder
-            with os.scandir(folder) as listing:
-                entries = {entry.name: entry for entry in listing}
+            entries = volume.entries(folder)
         except OSError as error:
             self.failures.append(Failure(folder, first_line(error)))
             return []
-        if OWN_DATA_MARKER in entries:
+        if any(entry.name == OWN_DATA_MARKER for entry in entries):
             self.skipped.append(Skipped(folder, rules.OWN_DATA))
             return []
-        return [entries[name] for name in sorted(entries)]
+        return entries
 
-    def _divide(
-        self, entries: list[os.DirEntry[str]], root: str
-    ) -> tuple[list[os.DirEntry[str]], list[Name]]:
+    def _divide(self, entries: Sequence[Entry], root: str) -> tuple[list[Entry], list[Name]]:
         """The subfolders and the files that no rule leaves out."""
         subfolders, names = [], []
         has_excludes = bool(self._excludes)
         for entry in entries:
-            if entry.name[0] == ".":
+            if entry.name.startswith("."):
                 self._skip(entry.path, rules.HIDDEN)
             elif has_excludes and self._excludes.match(entry.path, root):
                 self._skip(entry.path, rules.EXCLUDED)
@@ -148,27 +144,36 @@ class Scan:
                 subfolders.append(entry)
         return subfolders, names
 
+    def _sort(self, volume: Volume, names: list[Name]) -> Sorted:
+        """On a server, the files that share a name are looked into side by side."""
+        if volume.requests_at_once == 1:
+            return sort_files(names, self._videos, self._belong_together)
+        pairs = possible_pairs(names, self._videos)
+        answers = in_parallel(lambda pair: self._belong_together(*pair), pairs, volume.requests_at_once)
+        together = dict(zip(pairs, answers, strict=True))
+        return sort_files(names, self._videos, lambda photo, other: together[photo, other])
+
     def _skip(self, path: str, reason: str) -> None:
         if path not in self._named:  # what was named has a turn of its own
             self.skipped.append(Skipped(path, reason))
 
     def _named_files(self, paths: list[str]) -> Iterator[File]:
+        self._view.expect(files=paths)
         sidecars_in = cache(self._sidecars_in)
         for path in paths:
-            folder = os.path.dirname(path)
+            folder, volume = os.path.dirname(path), self._view.volume(path)
             is_video = path.rpartition(".")[2].lower() in VIDEO
             if self._excludes.match(path, folder):
                 self.skipped.append(Skipped(path, rules.EXCLUDED))
-            elif is_video and not self._videos and os.path.exists(path):
+            elif is_video and not self._videos and not volume.is_gone(path):
                 self.skipped.append(Skipped(path, rules.VIDEO_NOT_ASKED_FOR))
-            elif file := self._file(path, folder, sidecars_in(folder).get(path, ())):
+            elif file := self._file(volume, path, folder, sidecars_in(folder).get(path, ())):
                 yield file
 
     def _sidecars_in(self, folder: str) -> dict[str, tuple[str, ...]]:
         """The sidecars that a walk would give each picture of a folder, so that naming one gives the same."""
         try:
-            with os.scandir(folder) as listing:
-                names = [Name(entry) for entry in sorted(listing, key=lambda entry: entry.name)]
+            names = [Name(entry) for entry in self._view.volume(folder).entries(folder)]
         except OSError:
             return {}
         if not any(name.suffix in sidecars.SUFFIXES for name in names):
@@ -178,20 +183,11 @@ class Scan:
     def _pairs_with_a_named_photo(self, photo: str, other: str) -> bool:
         return photo in self._named and other not in self._named and self._belong_together(photo, other)
 
-    def _file(self, path: str, root: str, sidecar_paths: tuple[str, ...]) -> File | None:
+    def _file(self, volume: Volume, path: str, root: str, sidecar_paths: tuple[str, ...]) -> File | None:
         try:
-            status = os.stat(path)
+            size, mtime_ns, inode, ctime_ns, etag = volume.status(path)
         except OSError as error:
             self.failures.append(Failure(path, first_line(error)))
             return None
-        stamp = sidecars.stamp(sidecar_paths) if sidecar_paths else None
-        return File(
-            path,
-            root,
-            status.st_size,
-            status.st_mtime_ns,
-            sidecar_paths,
-            stamp,
-            status.st_ino,
-            status.st_ctime_ns,
-        )
+        stamp = sidecars.stamp(sidecar_paths, volume.status) if sidecar_paths else None
+        return File(path, root, size, mtime_ns, sidecar_paths, stamp, inode, ctime_ns, etag)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import translate
 
+from hvdb.files import absolute, is_url
+
 HIDDEN = "hidden"
 EXCLUDED = "excluded"
 SYSTEM_FOLDER = "a system folder"
@@ -48,7 +50,7 @@ class Excludes:
     """The user's patterns. Each matches a name, or a path from the scanned folder, in any case."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        expressions = [translate(os.path.normpath(pattern)) for pattern in patterns]
+        expressions = [translate(_normalised(pattern)) for pattern in patterns]
         self._any = re.compile("|".join(expressions), re.IGNORECASE) if expressions else None
 
     def __bool__(self) -> bool:
@@ -58,6 +60,11 @@ class Excludes:
         """Whether a path found under `root` is excluded."""
         if not self._any:
             return False
+        path, root = path.replace("/", os.sep), root.replace("/", os.sep)  # a URL, on Windows
         below = path[len(root) :].lstrip(os.sep)
         spellings = (os.path.basename(path), below, os.path.join(os.path.basename(root), below), path)
         return any(map(self._any.match, spellings))
+
+
+def _normalised(pattern: str) -> str:
+    return absolute(pattern).replace("/", os.sep) if is_url(pattern) else os.path.normpath(pattern)

@@ -3,9 +3,11 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import xxhash
+
+from hvdb.files import Status
 
 SUFFIXES = ("xmp", "json")
 
@@ -65,21 +67,21 @@ class Sidecars:
         return None
 
 
-def stamp(paths: Sequence[str]) -> str | None:
+def stamp(paths: Sequence[str], status_of: Callable[[str], Status]) -> str | None:
     """A short text that changes when a picture's sidecars do, or None if it has none."""
     stamps = []
     for path in paths:
         try:
-            status = os.stat(path)
+            status = status_of(path)
         except OSError:
             continue
         # Editors can keep the modification time, and a new rating keeps the size.
-        stamps.append(f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+        stamps.append(f"{status.size}:{status.mtime_ns}:{status.etag or status.ctime_ns}")
     return xxhash.xxh3_64_hexdigest(" ".join(stamps).encode()) if stamps else None
 
 
 def _folded_name(path: str) -> str:
-    return unicodedata.normalize("NFC", path.rpartition(os.sep)[2].lower())
+    return unicodedata.normalize("NFC", os.path.basename(path).lower())
 
 
 def _without_copy_number(name: str) -> tuple[str, str]:

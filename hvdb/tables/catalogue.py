@@ -36,8 +36,8 @@ class Metadata:
     """A catalogue, and how to read it.
 
     Attributes:
-        file: A CSV, TSV, JSON Lines, Parquet or XLSX file, or rows in memory as mappings. Relative paths
-            start at the file's folder, or for rows in memory at the current one.
+        file: A CSV, TSV, JSON Lines, Parquet or XLSX file or its URL, or rows in memory as mappings. Relative
+            paths start at the file's folder, or for rows in memory at the current one.
         id_column: The column whose values become the keys.
         path_column: The column that names the files, or several with commas. Found by itself if None.
         date_order: How 03/04/2024 is meant, where the table's other values do not tell.

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from hvdb.files import is_url
 from hvdb.tables.cells import Cell
 from hvdb.tables.references import references
 from hvdb.tables.table import resolve_path
@@ -85,7 +86,8 @@ class Finder:
             path = resolve_path(self._folder, reference)
             if path in self._paths:
                 return path
-            if os.path.isfile(path):  # a real file: only another way to that very file will do
+            # For a real file only another way to that very file will do, unless the files are all remote.
+            if os.path.isfile(path) and self._by_real_path:
                 return self._by_real_path.get(os.path.realpath(path))
         found = self._by_ending(reference, is_from_elsewhere=bool(_ABSOLUTE.match(reference)))
         if found is None and reference.endswith(".0"):  # a number that went through pandas
@@ -120,7 +122,7 @@ class Finder:
 
     @cached_property
     def _by_real_path(self) -> dict[str, str]:
-        return {os.path.realpath(path): path for path in self._paths}
+        return {os.path.realpath(path): path for path in self._paths if not is_url(path)}
 
 
 def _last_parts(path: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import posixpath
 import sys
 import zlib
 from array import array
@@ -15,7 +16,9 @@ from more_itertools import chunked, constrained_batches
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError, suggest
-from hvdb.files import StrPath, absolute
+from hvdb.files import StrPath, absolute, is_url
+from hvdb.remote.reading import local_copy
+from hvdb.remote.urls import origin_of, without_secrets
 from hvdb.tables.cells import (
     Cell,
     NamedRecord,
@@ -60,7 +63,7 @@ class Table:
         has_decimal_points: Whether the format itself suggests that 1.234 is a fraction.
     """
 
-    def __init__(self, file: Path | None) -> None:
+    def __init__(self, file: StrPath | None) -> None:
         self.name = str(file) if file else "the rows given"
         self.folder = os.path.dirname(absolute(file)) if file else os.getcwd()
         self.lines = array("L")
@@ -194,7 +197,7 @@ def load_table(source: TableSource, wanted: Wanted) -> Table:
     """Read a table, and note its bad rows in `faults`.
 
     Args:
-        source: Rows in memory, or a file. Its extension tells the format; an unknown one is read as CSV.
+        source: Rows in memory, a file or its URL. The extension tells the format; an unknown one means CSV.
         wanted: The columns by which the header is known.
 
     Raises:
@@ -203,24 +206,33 @@ def load_table(source: TableSource, wanted: Wanted) -> Table:
     if not isinstance(source, str | os.PathLike):
         table = Table(None)
         table.add_named(read_mappings(source))
+    elif is_url(place := absolute(source)):
+        table = Table(without_secrets(place))
+        with local_copy(place, MAX_BYTES) as copy:
+            _fill(table, copy, wanted)
     else:
-        file = require_file_within(source, MAX_BYTES)
-        table, extension = Table(file), file.suffix.lower()
-        if extension in PARQUET:
-            table.add_named(read_parquet(file, MAX_CELLS))
-        elif extension in JSON_LINES:
-            table.add_named(read_json_lines(open_text(file, MAX_BYTES), table.name))
-        elif extension in WORKBOOKS:
-            table.add_grid(read_workbook(file, wanted, MAX_BYTES))
-            table.has_decimal_points = False
-        else:
-            separator, records = read_delimited(open_text(file, MAX_BYTES), wanted)
-            table.add_grid(records, separator)
-            table.has_decimal_points = separator == ","
+        file = require_file_within(place if is_url(source) else source, MAX_BYTES)
+        table = Table(file)
+        _fill(table, file, wanted)
     if not table.columns:
         _require_sound_rows(table)
         raise InputError(f"The table is empty: {table.name}.")
     return table
+
+
+def _fill(table: Table, file: Path, wanted: Wanted) -> None:
+    extension = file.suffix.lower()
+    if extension in PARQUET:
+        table.add_named(read_parquet(file, MAX_CELLS))
+    elif extension in JSON_LINES:
+        table.add_named(read_json_lines(open_text(file, MAX_BYTES), table.name))
+    elif extension in WORKBOOKS:
+        table.add_grid(read_workbook(file, wanted, MAX_BYTES))
+        table.has_decimal_points = False
+    else:
+        separator, records = read_delimited(open_text(file, MAX_BYTES), wanted)
+        table.add_grid(records, separator)
+        table.has_decimal_points = separator == ","
 
 
 def read_table(path: StrPath, expected: Sequence[str]) -> Table:
@@ -240,6 +252,12 @@ def read_table(path: StrPath, expected: Sequence[str]) -> Table:
 
 def resolve_path(folder: str, cell: str) -> str:
     """The absolute path that a cell means, also if it was written on Windows."""
+    if is_url(cell):
+        return absolute(without_secrets(cell).removesuffix("?…"))
+    if is_url(folder):
+        origin = origin_of(folder)
+        inside = posixpath.join(folder.removeprefix(origin) or "/", cell.replace("\\", "/"))
+        return origin + posixpath.normpath(inside)
     literal = os.path.normpath(os.path.join(folder, cell))
     if "\\" in cell and not os.path.lexists(literal):
         return os.path.normpath(os.path.join(folder, cell.replace("\\", "/")))

@@ -1,6 +1,5 @@
 """Verifying a collection: the database's files, the documents, the points and the notions' vectors."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ import numpy as np
 
 from hvdb import progress
 from hvdb.errors import FormatError, NewerFormatError
+from hvdb.files import is_url
 from hvdb.filters import HasVector, Not
 from hvdb.notions.indexing import unused_vectors
 from hvdb.notions.notion import Notion
@@ -25,8 +25,10 @@ from hvdb.schema.asset import Part
 from hvdb.schema.columns import common_kind, kind_of
 from hvdb.schema.payload import OWN, StoredPart, from_payload, point_id
 from hvdb.schema.tags import TAGS
+from hvdb.sources.view import View
 
 _TOLERANCE = 0.01  # well above float16's rounding, and far below another projection
+_FILES_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,7 @@ def _check_points(repository: Repository, findings: Findings) -> None:
     strangers: list[PointId] = []
     lacking_parts: dict[str, int] = {}
     files: Counter[str] = Counter()
+    view, unseen = View(), []
     listed = 0
     for id, payload in _each_point(store, findings.points):
         listed += 1
@@ -145,7 +148,11 @@ def _check_points(repository: Repository, findings: Findings) -> None:
             kind = kind_of(stored.columns[name]) or "text"
             findings.unknown_columns[name] = common_kind(findings.unknown_columns.get(name), kind)
         if stored.part.root and (stored.part.time is None or not stored.number):
-            files[_state_of_file(stored.part)] += 1
+            unseen.append(stored.part)
+        if len(unseen) >= _FILES_AT_ONCE:
+            files.update(_states_of_files(unseen, view))
+            unseen.clear()
+    files.update(_states_of_files(unseen, view))
 
     findings.incomplete_keys = [key for key, lacking in lacking_parts.items() if lacking]
     findings.without_vector = _without_sound_vector(repository)
@@ -159,7 +166,7 @@ def _check_points(repository: Repository, findings: Findings) -> None:
     ):
         if faulty:
             findings.problems.append(f"{what}: {len(faulty):,}, such as {faulty[0]}.")
-    for state in ("missing", "changed since they were ingested"):
+    for state in ("missing", "out of reach", "changed since they were ingested"):
         if files[state]:
             findings.notes.append(f"Files that are {state}: {files[state]:,}.")
 
@@ -179,13 +186,18 @@ def _own_part(id: PointId, payload: Payload) -> StoredPart | None:
     return stored if id == point_id(stored.key, stored.number) else None
 
 
-def _state_of_file(part: Part) -> str:
+def _states_of_files(parts: list[Part], view: View) -> list[str]:
+    view.expect(files=(str(part.path) for part in parts))
+    return [_state_of_file(part, view) for part in parts]
+
+
+def _state_of_file(part: Part, view: View) -> str:
     try:
-        status = os.stat(str(part.path))
-    except OSError:
-        return "missing"
-    is_same = not part.displaced and (status.st_size, status.st_mtime_ns) == (part.size, part.mtime_ns)
-    return "as stored" if is_same else "changed since they were ingested"
+        status = view.status(str(part.path))
+    except OSError as error:
+        return "out of reach" if is_url(part.path) and not isinstance(error, FileNotFoundError) else "missing"
+    is_same = (status.size, status.mtime_ns, status.etag) == (part.size, part.mtime_ns, part.etag)
+    return "as stored" if is_same and not part.displaced else "changed since they were ingested"
 
 
 def _without_sound_vector(repository: Repository) -> list[PointId]:

@@ -15,8 +15,9 @@ from hvdb.arrays import Array
 from hvdb.errors import InputError, ModelError, Remedy, first_line
 from hvdb.ports import Device, ModelInfo, Precision, Runtime
 from hvdb.progress import log
-from hvdb_onnx.bundle import IMAGE_GRAPH, Manifest
+from hvdb_onnx.bundle import IMAGE_GRAPH, MANIFEST, Manifest
 from hvdb_onnx.cuda import GPU_BATCH, CudaError, SharedBatches, cuda_problem, share_of_a_batch
+from hvdb_onnx.integrity import CHECKSUMS
 from hvdb_onnx.models import ensure_bundle
 from hvdb_onnx.presets import resolve
 
@@ -32,7 +33,7 @@ _USE_FP32 = Remedy("Use {}.", "--precision fp32", 'precision="fp32"')
 
 
 class OnnxEncoder:
-    """Implements `hvdb.ports.Encoder` and `hvdb.ports.ChoosingPrecision`."""
+    """Implements `hvdb.ports.Encoder` and `hvdb.ports.ChoosingPrecision`, and can be shipped by Ray."""
 
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.source = resolve(model)
@@ -107,6 +108,12 @@ class OnnxEncoder:
         if verdict and not verdict.passed and verdict != earlier:
             log.warning("%s Going on in fp32.", verdict.describe(precision))
         return precision if verdict and verdict.passed else "fp32"
+
+    def image_files(self) -> list[Path]:
+        bundle = self._sound_bundle(IMAGE_GRAPH)
+        return sorted(
+            file for file in bundle.iterdir() if file.name.startswith((MANIFEST, CHECKSUMS, IMAGE_GRAPH))
+        )
 
     def try_out(self, images: Iterable[Image]) -> None:
         if self._runtime.precision != "fp32":

@@ -15,10 +15,8 @@ from hvdb_cli.options import open_collection
 
 def command(
     paths: Annotated[
-        list[Path] | None,
-        Argument(
-            metavar="PATH...", help="Folders or files. Default: the folders ingested before.", readable=False
-        ),
+        list[str] | None,
+        Argument(metavar="PATH|URL...", help="Folders or files. Default: the folders ingested before."),
     ] = None,
     model: options.Model = None,
     precision: Annotated[
@@ -47,8 +45,10 @@ def command(
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if any file or row fails.")] = False,
     max_pixels: options.MaxPixels = None,
     metadata: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A catalogue (CSV, JSON Lines, Parquet or XLSX) of columns to store."),
+        str | None,
+        Option(
+            metavar="FILE|URL", help="A catalogue (CSV, JSON Lines, Parquet or XLSX) of columns to store."
+        ),
     ] = None,
     id_column: Annotated[
         str | None, Option(metavar="COL", help="Key the assets by this column, not by path.")
@@ -73,6 +73,12 @@ def command(
     shard: Annotated[
         str, Option(metavar="I/N", help="Take only the Ith of N stable shares of the files.")
     ] = "1/1",
+    ray: Annotated[
+        str | None,
+        Option(
+            metavar="local|ADDRESS", help="Embed on Ray: on this machine, or on the cluster at HOST:PORT."
+        ),
+    ] = None,
     shards: options.Shards = None,
     replicas: options.Replicas = None,
     on_disk: options.OnDisk = False,
@@ -85,10 +91,11 @@ def command(
     hvdb ingest ./photos
     hvdb ingest --prune --watch
     hvdb ingest ./products --metadata catalog.csv --id-column sku
+    hvdb ingest s3://bucket/photos --ray local
     hvdb ingest --vectors embeddings.npy --metadata rows.csv --id-column id
     """
     share = _parse_shard(shard)
-    about_files = paths or prune or exclude or watch or reread or dry_run or share != (1, 1)
+    about_files = paths or prune or exclude or watch or reread or dry_run or ray or share != (1, 1)
     if vectors and (about_files or not (metadata and id_column)):
         raise typer.BadParameter(
             "--vectors needs --metadata and --id-column, and takes no paths and no option about files"
@@ -114,6 +121,7 @@ def command(
         "videos": videos,
         "reread": reread,
         "dry_run": dry_run,
+        "ray": ray,
     }
     with open_collection(db, collection, model, device) as photos:
         if watch:

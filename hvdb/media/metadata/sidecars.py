@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -19,20 +19,20 @@ _EPOCH = datetime(1970, 1, 1)
 _NOT_AS_EXPECTED = (LookupError, TypeError, ValueError, OverflowError)
 
 
-def read_sidecars(paths: Sequence[StrPath]) -> tuple[list[Claims], list[Claims]]:
+def read_sidecars(sidecars: Mapping[StrPath, StrPath | bytes]) -> tuple[list[Claims], list[Claims]]:
     """Read a picture's sidecars. One that is unreadable or damaged is named in a warning, and says nothing.
 
     Args:
-        paths: Files that end in .xmp or .json.
+        sidecars: By their paths, which end in .xmp or .json: each one's path again, or its content.
 
     Returns:
         What the XMP files say, which overrules the picture's own metadata; and what Takeout's files
         say, which only fills its gaps.
     """
     edits, exports = [], []
-    for path in paths:
+    for path, source in sidecars.items():
         try:
-            with open_source(path) as file:
+            with open_source(source) as file:
                 data = file.read(_LARGEST)
             if os.fspath(path).lower().endswith(".json"):
                 exports.append(_read_takeout(data))

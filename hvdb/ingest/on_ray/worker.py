@@ -1,0 +1,159 @@
+"""What runs on each of Ray's actors, and the messages to and from it."""
+
+import logging
+import pickle
+import threading
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from logging.handlers import QueueHandler
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
+
+import numpy as np
+import ray
+from more_itertools import iter_except
+from PIL.Image import Image
+
+import hvdb
+from hvdb.arrays import Array
+from hvdb.errors import HvdbError, ModelError, first_line
+from hvdb.files import is_url
+from hvdb.ingest.downloads import Downloads
+from hvdb.ingest.embed import Reader
+from hvdb.ingest.embedding import Results, files_in
+from hvdb.ingest.known import EmbeddedPicture
+from hvdb.ingest.on_ray.cluster import Crew
+from hvdb.ingest.on_ray.shipping import Parcel
+from hvdb.ingest.plan import Job
+from hvdb.parallel import usable_cores
+from hvdb.ports import Device, PrecisionChoice
+from hvdb.progress import log
+from hvdb.remote.allowed import allow
+from hvdb.repository.model import CollectionModel
+from hvdb.schema.problems import Failure
+from hvdb.sources.folders import File
+from hvdb.sources.view import View
+
+COLUMN = "message"
+ALREADY_STORED = EmbeddedPicture(None, None, np.empty(0, np.float32))  # the driver looks the pictures up
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What every worker is told, once. The larger parts wait in Ray's object store."""
+
+    version: str
+    parcel: Parcel
+    crew: Crew
+    device: Device
+    precision: PrecisionChoice
+    max_pixels: int
+    urls: list[str]  # that are being ingested
+    trial_images: Any
+    stored_hashes: Any  # sorted
+
+
+class Answer(NamedTuple):
+    jobs: list[Job]
+    results: Results
+    warnings: list[str]
+    error: HvdbError | None = None  # that ends the ingest
+
+
+def to_message(content: object) -> bytes:
+    """Pickled, as all of Ray's own traffic is. None of it is stored."""
+    return pickle.dumps(content)
+
+
+def jobs_to_message(jobs: list[Job]) -> bytes:
+    """The whole plan waits in the object store, so it is packed."""
+    return zlib.compress(to_message(jobs), 1)
+
+
+class Worker:
+    """Ray calls it from a thread for each of its cores. They share one model."""
+
+    def __init__(self, orders: Orders) -> None:
+        self._orders = orders
+        self._reader: Reader | HvdbError | None = None
+        self._loading = threading.Lock()
+        self._logged: SimpleQueue[logging.LogRecord] = SimpleQueue()
+        for url in orders.urls:
+            allow(url)
+        log.handlers = [QueueHandler(self._logged)]
+
+    def __call__(self, batch: dict[str, Array]) -> dict[str, list[bytes]]:
+        answers = (self._answer(pickle.loads(zlib.decompress(message))) for message in batch[COLUMN])
+        return {COLUMN: list(map(to_message, answers))}
+
+    def _answer(self, jobs: list[Job]) -> Answer:
+        try:
+            results, error = self._read(list(files_in(jobs))), None
+        except HvdbError as raised:
+            results, error = {}, raised
+        records = iter_except(self._logged.get_nowait, Empty)
+        warnings = [record.getMessage() for record in records if record.levelno >= logging.WARNING]
+        return Answer(jobs, results, warnings, error)
+
+    def _read(self, files: list[File]) -> Results:
+        reader = self._loaded()
+        failures: Results = {each.path: each for each in _unlike_the_plan(files)}
+        files = [file for file in files if file.path not in failures]
+        with Downloads() as downloads:
+            downloads.start(files)
+            return reader.read(files, downloads) | failures
+
+    def _loaded(self) -> Reader:
+        """Not in the constructor, where Ray would bury an error's message."""
+        with self._loading:
+            try:
+                self._reader = self._reader or self._load()
+            except HvdbError as error:
+                self._reader = error
+            except OSError as error:
+                self._reader = ModelError(
+                    f"A worker cannot keep the model in its cache: {first_line(error)}."
+                )
+        if isinstance(self._reader, HvdbError):
+            raise self._reader
+        return self._reader
+
+    def _load(self) -> Reader:
+        orders = self._orders
+        if hvdb.__version__ != orders.version:
+            raise ModelError(f"A worker has hvdb {hvdb.__version__}, and this is {orders.version}.")
+
+        def trial_images(side: int) -> Iterator[Image]:
+            yield from ray.get(orders.trial_images)
+
+        model = CollectionModel("", orders.parcel.unpack(), orders.device)
+        encoder = model.bulk_encoder(None, orders.precision, trial_images)
+        if encoder.info.fingerprint != orders.parcel.fingerprint:
+            raise ModelError(f"A worker has other weights for {orders.parcel.name} than this machine has.")
+        hashes = ray.get(orders.stored_hashes)
+
+        def find_known(hash: str) -> list[EmbeddedPicture] | None:
+            place = np.searchsorted(hashes, hash.encode())
+            return [ALREADY_STORED] if place < len(hashes) and hashes[place] == hash.encode() else None
+
+        # An encoder divides a GPU's batch among all of the machine's cores, and this worker has only some.
+        shares = max(1, usable_cores() // orders.crew.cores) if orders.crew.gpus else 1
+        return Reader(encoder, find_known, orders.max_pixels, batch_size=encoder.batch_size * shares)
+
+
+def _unlike_the_plan(files: list[File]) -> Iterator[Failure]:
+    """On another machine, a path may lead nowhere, or to another picture."""
+    view = View()
+    for file in files:
+        if is_url(file.path):
+            continue
+        try:
+            status = view.status(file.path)
+        except OSError as error:
+            yield Failure(file.path, f"{first_line(error)} on Ray's worker, which needs the same folders")
+            continue
+        if status.size != file.size or abs(status.mtime_ns - file.mtime_ns) >= 10**9:
+            yield Failure(
+                file.path, "it has changed since it was listed, or Ray's worker has another file there"
+            )

@@ -1,0 +1,69 @@
+"""The URLs that may be fetched: those that the user has named, and what lies under them.
+
+A collection can come from anyone, and so can its paths and its list of folders. So the list of what the user
+has ingested is kept with the user's settings, and not in a collection.
+"""
+
+import errno
+import re
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from hvdb.files import absolute, config_root, is_url
+from hvdb.remote.urls import ancestry, origin_of
+
+_named: set[str] = set()
+
+
+def allow(url: str) -> None:
+    """Let this process fetch a URL that its user has named."""
+    _named.add(url)
+
+
+def remember(urls: list[str]) -> None:
+    """Let all of the user's later commands fetch what has been ingested."""
+    remembered = _remembered()
+    if new := [url for url in urls if remembered.isdisjoint(ancestry(url))]:
+        file = _file()
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("a", encoding="utf-8") as stream:  # an editor may have left the last line open
+            stream.write("".join(f"\n{url}" for url in new) + "\n")
+
+
+def is_allowed(url: str) -> bool:
+    if url in _named:
+        return True
+    if ".." in re.split(r"[/\\;]", unquote(unquote(url))):  # a server would take it for the way up
+        return False
+    places = list(ancestry(url))
+    return not (_named.isdisjoint(places) and _remembered().isdisjoint(places))
+
+
+def require_allowed(url: str) -> None:
+    if not is_allowed(url):
+        raise PermissionError(
+            errno.EACCES,
+            f"hvdb fetches only from places that you have ingested, and this one on {origin_of(url)} is not "
+            f"among them. Ingest its folder, or add that URL to {_file()}",
+        )
+
+
+def _file() -> Path:
+    return config_root() / "allowed-urls.txt"
+
+
+def _remembered() -> frozenset[str]:
+    file = _file()
+    with suppress(OSError):
+        status = file.stat()
+        return _read(file, status.st_size, status.st_mtime_ns)
+    return frozenset()
+
+
+@lru_cache(maxsize=1)
+def _read(file: Path, size: int, mtime_ns: int) -> frozenset[str]:
+    lines = file.read_text("utf-8-sig", errors="replace").splitlines()
+    spellings = (each for line in lines for each in (line, line.strip()))  # a name may end in a space
+    return frozenset(absolute(each) for each in spellings if is_url(each))

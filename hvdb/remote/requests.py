@@ -1,0 +1,269 @@
+"""The three calls that hvdb makes on a remote file system, with retries."""
+
+import errno
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, NamedTuple, TypeVar
+
+from hvdb.errors import InputError, first_line
+from hvdb.files import Status
+from hvdb.remote.urls import is_on_the_web, origin_of, scheme_of, without_secrets
+
+T = TypeVar("T")
+
+INSTALL = "pip install 'hvdb[remote]'"
+ATTEMPTS = 5
+FIRST_PAUSE_SECONDS = 0.25  # each further one is twice as long
+FAILURES_OF_AN_OUTAGE = 16  # in a row, each after all its attempts
+
+_AT_ONCE = 16
+_AT_ONCE_WITH_SESSIONS = 4  # FTP and SFTP log in for each thread, and servers limit that
+_S3 = ("s3", "s3a")
+_TIME_FIELDS = ("LastModified", "mtime", "last_modified", "updated", "modify", "modified", "Last-Modified")
+_VERSION_FIELDS = ("ETag", "etag", "blob_id")
+_SECRET_NAME = re.compile("key|secret|token|passw|credential|connection_string", re.IGNORECASE)
+_SIGNED = re.compile(r"\b(Credential|Signature|sig)=[^\s,&]+")
+
+
+class Unreachable(OSError):
+    """The server gave no answer, or only errors that should have passed."""
+
+
+class Listed(NamedTuple):
+    name: str
+    is_folder: bool
+    status: Status | None  # None where the listing does not give it
+
+
+def require_driver(url: str) -> Any:
+    """fsspec's class for the URL. Raises InputError with the command that installs it."""
+    import fsspec
+
+    scheme = scheme_of(url)
+    try:
+        return fsspec.get_filesystem_class(scheme)
+    except ValueError:
+        raise InputError(f"fsspec knows no {scheme}:// URLs.") from None
+    except ImportError as error:
+        from importlib.metadata import metadata
+
+        extra = {"az": "abfs", "gs": "gcs"}.get(scheme, scheme)
+        if scheme in _S3 or is_on_the_web(url):
+            advice = f"Install it with: {INSTALL}"
+        elif extra in metadata("fsspec").get_all("Provides-Extra", ()):
+            advice = f"Install it with: pip install 'fsspec[{extra}]'"
+        else:
+            advice = first_line(error)
+        raise InputError(f"{scheme}:// URLs need a package that is not installed. {advice}") from None
+
+
+def requests_at_once(url: str) -> int:
+    with suppress(InputError):
+        if require_driver(url).async_impl:
+            return _AT_ONCE
+    return _AT_ONCE_WITH_SESSIONS
+
+
+def list_folder(url: str) -> list[Listed]:
+    """All that a folder holds, or an OSError: never a part of it."""
+
+    def call(system: Any, path: str) -> list[Listed]:
+        system.invalidate_cache()
+        if is_on_the_web(url):
+            return list(_links(system.ls(f"{path}/", detail=False), path))
+        try:
+            found = system.ls(path, detail=True)
+        except FileNotFoundError as error:
+            if scheme_of(url) in _S3 and not error.__cause__:  # s3fs's word for a whole listing with no key
+                return []
+            raise
+        if [(each["name"].strip("/"), each["type"]) for each in found] == [(path.strip("/"), "file")]:
+            is_marker = found[0]["name"].endswith("/")  # an object store's stand-in for an empty folder
+            if not is_marker:
+                raise NotADirectoryError
+        return list(_children(found, path))
+
+    return _request(url, call)
+
+
+def status_of(url: str) -> Status:
+    def call(system: Any, path: str) -> Status:
+        system.invalidate_cache()
+        try:
+            found = system.info(path)
+        except FileNotFoundError as error:
+            if is_on_the_web(url) and error.__cause__:  # fsspec calls every failure there a missing file
+                raise error.__cause__ from None
+            raise
+        if found["type"] == "directory":
+            raise IsADirectoryError
+        if found.get("size") is None:
+            found["size"] = len(system.cat_file(path))
+        return _status(found)
+
+    return _request(url, call)
+
+
+def read_range(url: str, start: int, end: int, size: int) -> bytes:
+    """The bytes from `start` up to `end` of a file of this size. A plain web server sends all of them."""
+
+    def call(system: Any, path: str) -> bytes:
+        # An open end shows a file that has grown. With no start, s3fs would first ask for the size.
+        data: bytes = system.cat_file(path, start=start, end=end if end < size else None)
+        return data
+
+    return _request(url, call)
+
+
+def _children(found: list[dict[str, Any]], folder: str) -> Iterator[Listed]:
+    folder = folder.strip("/")
+    for each in found:
+        is_folder = each["type"] == "directory"
+        path = each["name"].lstrip("/")
+        if is_folder and path == f"{folder}/" and "Key" in each:  # of keys with two slashes in a row
+            yield Listed("", True, None)
+        elif path.rstrip("/") != folder and (is_folder or not path.endswith("/")):
+            is_described = each["type"] == "file" and each.get("size") is not None
+            yield Listed(
+                path.rstrip("/").rpartition("/")[2], is_folder, _status(each) if is_described else None
+            )
+
+
+def _links(links: list[str], folder: str) -> Iterator[Listed]:
+    """Those links of an index page that lead to its own files and subfolders."""
+    names = {link.removeprefix(f"{folder}/").removeprefix("./") for link in links}
+    for name in names:
+        if re.fullmatch(r"[^/?#:]+/?", name) and f"{name}/" not in names:
+            yield Listed(name.rstrip("/"), name.endswith("/"), None)
+
+
+def _status(found: dict[str, Any]) -> Status:
+    time = next(filter(None, map(found.get, _TIME_FIELDS)), None)
+    version = next(filter(None, map(found.get, _VERSION_FIELDS)), None)
+    return Status(int(found["size"]), _nanoseconds(time), etag=str(version).strip('"') if version else None)
+
+
+def _nanoseconds(time: object) -> int:
+    """In whole seconds, on which a listing and a single look at the file agree. 0 if there is no time."""
+    if isinstance(time, str):
+        text = time
+        for parse in (_ftp_time, datetime.fromisoformat, parsedate_to_datetime):
+            with suppress(ValueError):
+                time = parse(text)
+                break
+    if isinstance(time, datetime):
+        time = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    return int(time) * 10**9 if isinstance(time, int | float) else 0
+
+
+def _ftp_time(text: str) -> datetime:
+    return datetime.strptime(text.partition(".")[0], "%Y%m%d%H%M%S")
+
+
+def _request(url: str, call: Callable[[Any, str], T]) -> T:
+    import tenacity
+
+    try:
+        driver = require_driver(url)
+    except InputError as error:
+        raise OSError(errno.ENOTSUP, error.cause) from None
+
+    def attempt() -> T:
+        try:
+            return call(*_connect(driver, url))
+        except Exception as error:
+            failure = _as_os_error(error, url)
+        if isinstance(failure, Unreachable) and not driver.async_impl:
+            driver.clear_instance_cache()  # its session may have ended
+        raise failure  # outside the handler, as the library's own error may show a credential
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Unreachable),
+        stop=tenacity.stop_after_attempt(ATTEMPTS),
+        wait=tenacity.wait_exponential_jitter(FIRST_PAUSE_SECONDS, jitter=FIRST_PAUSE_SECONDS),
+        reraise=True,
+    )(attempt)
+
+
+def _connect(driver: Any, url: str) -> tuple[Any, str]:
+    """The file system, which fsspec keeps for the next call, and the path on it.
+
+    Only the origin is parsed, so no sign in a file's name can lead to another place.
+    """
+    import fsspec
+
+    origin, scheme = origin_of(url), scheme_of(url)
+    options = driver._get_kwargs_from_urls(origin)
+    if driver.async_impl:
+        options["use_listings_cache"] = False
+    if scheme in _S3:
+        own = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 4 * _AT_ONCE}
+        options["config_kwargs"] = own | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    system = driver(**options)
+    if scheme in _S3:
+        system.retries = 1  # three layers of retries would multiply
+    path = driver._strip_protocol(origin).rstrip("/") + url.removeprefix(origin)
+    return system, path or "/"
+
+
+def _as_os_error(error: Exception, url: str) -> OSError:
+    kind, status = type(error).__name__, _http_status(error)
+    if kind == "NoCredentialsError":
+        return PermissionError(
+            errno.EACCES,
+            "no credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. "
+            "For a public bucket, set FSSPEC_S3_ANON=true",
+        )
+    if isinstance(error, FileNotFoundError) or status in (404, 410):
+        return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
+    if isinstance(error, NotADirectoryError):
+        return NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+    if isinstance(error, IsADirectoryError):
+        return IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+    reason = _redacted(error, scheme_of(url))
+    if isinstance(error, PermissionError) or status in (401, 403) or _is_refused_login(kind):
+        return PermissionError(errno.EACCES, f"access was refused: {reason}")
+    is_mistake = isinstance(error, ValueError | TypeError) or kind in (
+        "ParamValidationError",
+        "ProfileNotFound",
+    )
+    if is_mistake or (status and 400 <= status < 500 and status not in (408, 429)):
+        return OSError(errno.EINVAL, reason)
+    return Unreachable(errno.EIO, f"no answer in {ATTEMPTS} tries: {reason}")
+
+
+def _is_refused_login(kind: str) -> bool:
+    """Trying a wrong password again could lock the account."""
+    return kind == "error_perm" or "Authentication" in kind
+
+
+def _http_status(error: Exception) -> int | None:
+    """aiohttp has it on the error, and s3fs on the error of botocore's that it translated."""
+    response = getattr(error.__cause__, "response", None)
+    if isinstance(response, dict):
+        return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
+    status = getattr(error, "status", None)
+    return status if isinstance(status, int) else None
+
+
+def _redacted(error: Exception, scheme: str) -> str:
+    """Servers and libraries repeat the keys that they were given."""
+    import fsspec
+
+    text = (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
+    settings = {**os.environ, **fsspec.config.conf.get(scheme, {})}
+    for secret in sorted(_secrets(settings), key=len, reverse=True):
+        text = text.replace(secret, "…")
+    return first_line(Exception(_SIGNED.sub(r"\1=…", without_secrets(text)))).rstrip(".")
+
+
+def _secrets(settings: dict[str, Any]) -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _secrets(value)
+        elif isinstance(value, str) and len(value.strip()) > 5 and _SECRET_NAME.search(name):
+            yield value.strip()
