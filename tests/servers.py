@@ -1,4 +1,4 @@
-"""Real servers on loopback, for tests and benchmarks: S3 with a proxy before it, and a cluster of Ray's."""
+"""Real servers on loopback, for tests and benchmarks: S3 behind a proxy, a web server, and Ray."""
 
 import http.client
 import json
@@ -11,7 +11,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -186,6 +187,24 @@ def s3_server(folder):
                     s3.client.create_bucket(Bucket="bucket")
                 s3.put("s3://bucket/ready", b"yes")
         yield s3
+
+
+class _QuietFiles(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def web_server(folder):
+    """Python's own, which makes index pages and knows no ranges. Yields its URL."""
+    handler = partial(_QuietFiles, directory=folder)
+    with free_ports() as ports, ThreadingHTTPServer((HOST, ports[0]), handler) as server:
+        server.socket.listen(128)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://{HOST}:{ports[0]}"
+        finally:
+            server.shutdown()
 
 
 RAY_ENVIRONMENT = {

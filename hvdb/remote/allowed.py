@@ -14,6 +14,9 @@ from urllib.parse import unquote
 from hvdb.files import absolute, config_root, is_url
 from hvdb.remote.urls import ancestry, origin_of
 
+_WAY_UP = re.compile(r"[/\\]\.\.([/\\;?#]|$)")
+_DROPPED_BY_PARSERS = dict.fromkeys(b"\t\r\n")
+
 _named: set[str] = set()
 
 
@@ -35,7 +38,7 @@ def remember(urls: list[str]) -> None:
 def is_allowed(url: str) -> bool:
     if url in _named:
         return True
-    if ".." in re.split(r"[/\\;]", unquote(unquote(url))):  # a server would take it for the way up
+    if _WAY_UP.search(unquote(unquote(url)).translate(_DROPPED_BY_PARSERS)):
         return False
     places = list(ancestry(url))
     return not (_named.isdisjoint(places) and _remembered().isdisjoint(places))

@@ -194,8 +194,8 @@ def _states_of_files(parts: list[Part], view: View) -> list[str]:
 def _state_of_file(part: Part, view: View) -> str:
     try:
         status = view.status(str(part.path))
-    except OSError as error:
-        return "out of reach" if is_url(part.path) and not isinstance(error, FileNotFoundError) else "missing"
+    except OSError:
+        return "out of reach" if is_url(part.path) and not view.is_gone(str(part.path)) else "missing"
     is_same = (status.size, status.mtime_ns, status.etag) == (part.size, part.mtime_ns, part.etag)
     return "as stored" if is_same and not part.displaced else "changed since they were ingested"
 

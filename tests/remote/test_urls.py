@@ -1,0 +1,142 @@
+"""What a URL may be, and file systems other than S3."""
+
+import io
+import os
+import subprocess
+import sys
+
+import fsspec
+import numpy as np
+import pytest
+import servers
+from helpers import counts, everything, save_pictures
+
+from hvdb.errors import InputError
+from hvdb.remote import allowed, reading
+
+
+@pytest.fixture
+def site(tmp_path):
+    pytest.importorskip("aiohttp")
+    with servers.web_server(tmp_path / "site") as url:
+        yield url
+
+
+@pytest.fixture
+def memory():
+    system = fsspec.filesystem("memory")
+    yield system
+    system.rm("/library", recursive=True)
+
+
+def test_a_web_servers_index_pages(site, quick, tmp_path):
+    folder = tmp_path / "site" / "photos"
+    save_pictures(folder, 3)
+    save_pictures(folder / "day one", 2, start=3)
+    assert counts(quick.ingest(f"{site}/photos/")) == {"added": 5}
+    assert quick.thumbnail(f"{site}/photos/day%20one/3.jpg")
+    assert quick.search(f"{site}/photos/0.jpg?width=100", k=1)[0].path == f"{site}/photos/0.jpg"
+
+    (folder / "day one" / "index.html").write_text("<p>Back soon.</p>")
+    os.remove(folder / "0.jpg")
+    assert counts(quick.refresh(prune=True)) == {"unchanged": 2, "removed": 1}
+    assert quick.info().points == 4
+    assert counts(quick.ingest(f"{site}/photos/day%20one/4.jpg")) == {"unchanged": 1}
+
+
+def test_a_file_system_with_no_etags(memory, quick, tmp_path):
+    save_pictures(tmp_path / "photos" / "sub", 3)
+    memory.put(str(tmp_path / "photos"), "/library/photos", recursive=True)
+    assert counts(quick.ingest("memory://library/photos")) == {"added": 3}
+    memory.mv("/library/photos/sub/0.jpg", "/library/photos/moved.jpg")
+    memory.rm("/library/photos/sub/1.jpg")
+    assert counts(quick.refresh(prune=True)) == {"moved": 1, "unchanged": 1, "removed": 1}
+
+
+def test_a_file_url_is_its_path(quick, tmp_path):
+    (file,) = save_pictures(tmp_path / "my photos", 1)
+    quick.ingest(file.parent.as_uri())
+    assert list(everything(quick)) == [str(file)]
+    assert quick.search(file.as_uri()) == []  # it is its own query
+
+
+def test_reading_in_pieces_is_as_reading_a_file(memory, monkeypatch):
+    monkeypatch.setattr(reading, "LARGEST_PIECE", 20_000)
+    monkeypatch.setattr(reading, "_FIRST_PIECE", 700)
+    random = np.random.default_rng(0)
+    memory.pipe("/library/file", content := random.bytes(100_000))
+    allowed.allow("memory://library")
+    with reading.open_remote("memory://library/file") as remote:
+        local = io.BytesIO(content)
+        for offset, length, whence in random.integers(0, (110_000, 30_000, 3), (300, 3)).tolist():
+            move = (offset, offset % 500, -(offset % 100_000))[whence], whence
+            assert (remote.seek(*move), remote.read(length)) == (local.seek(*move), local.read(length))
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("s3://bucket/photos/a/b.jpg", True),
+        ("s3://bucket/photos/a..b.jpg", True),
+        ("s3://bucket/photos-private/a.jpg", False),
+        ("s3://bucket/a.jpg", False),
+        ("s3://bucket/photos/../private/a.jpg", False),
+        ("http://127.0.0.1:7500/a.jpg", True),
+        ("http://127.0.0.1:7500/%2e%2E/a.jpg", False),
+        ("http://127.0.0.1:7500/..%5Ca.jpg", False),
+        ("http://127.0.0.1:7500/..?a.jpg", False),
+        ("http://127.0.0.1:7500/.\t./a.jpg", False),
+        ("http://127.0.0.1:7500@127.0.0.1:7501/a.jpg", False),
+        ("http://127.0.0.1:75001/a.jpg", False),
+        ("simplecache::s3://bucket/photos/a.jpg", False),
+    ],
+)
+def test_what_lies_under_an_ingested_url(url, expected):
+    allowed.remember(["s3://bucket/photos", "http://127.0.0.1:7500"])
+    assert allowed.is_allowed(url) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("memory://KEY:hunter2@bucket/photos", "must hold no key"),
+        ("memory://KEY:hunter2/more@bucket/photos", "must hold no key"),
+        ("memory://hunter2@bucket/photos", "must hold no key"),
+        ("ftp://me:hunter2@127.0.0.1:7599/photos", "FSSPEC_FTP_PASSWORD"),
+        ("http://127.0.0.1:7599/photos?signature=hunter2", "without it"),
+        ("zip://photos::memory://library/a.zip", "no archives"),
+        ("simplecache::memory://library", "no chained"),
+        ("memory://library/../photos", r"\.\."),
+        ("nothing://bucket/photos", "knows no nothing://"),
+    ],
+)
+def test_urls_that_are_refused(typed, cause, quick):
+    with pytest.raises(InputError, match=cause) as raised:
+        quick.ingest(typed)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_no_other_message_shows_a_secret(site, cli, quick, tmp_path):
+    quick.ingest(save_pictures(tmp_path / "site", 1))
+    (tmp_path / "site" / "text.jpg").write_text("no picture")
+    with_login = site.replace("//", "//me:hunter2@")
+    for typed in (f"{site}/none.jpg?sig=hunter2", f"{site}/text.jpg?sig=hunter2", f"{with_login}/0.jpg"):
+        for command in (["search"], ["remove"], ["ingest", "site", "--metadata"]):
+            assert "hunter2" not in cli(*command, typed, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("missing", "arguments", "advice"),
+    [
+        ("s3fs", ["s3://bucket/photos"], "pip install 'hvdb[remote]'"),
+        ("gcsfs", ["gs://bucket/photos"], "pip install 'fsspec[gcs]'"),
+        ("ray", [".", "--ray", "local"], "pip install 'hvdb[ray]'"),
+    ],
+)
+def test_a_missing_extra_names_its_command(missing, arguments, advice, db):
+    program = f"import sys; sys.modules[{missing!r}] = None; from hvdb_cli.main import main; main()"
+    ended = subprocess.run(
+        [sys.executable, "-c", program, "ingest", *arguments], capture_output=True, text=True
+    )
+    assert ended.returncode == 1
+    assert ended.stderr.endswith(f"Install it with: {advice}\n")
