@@ -6,12 +6,13 @@ import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from hvdb.errors import InputError, Remedy, first_line
 from hvdb.parallel import usable_cores
 from hvdb.ports import Device, PrecisionChoice
+from hvdb.progress import log
 
 INSTALL = "pip install 'hvdb[ray]'"
 
@@ -63,12 +64,15 @@ def connected(address: str) -> Iterator[bool]:
         if ray.is_initialized():
             yield False
             return
-        try:
-            with patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):  # if Ray was imported before
+        with (
+            patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # in case Ray was imported before
+            patch("ray._private.worker.print_to_stdstream", _log_notice),
+        ):
+            try:
                 _start(address)
-            yield address == "local"
-        finally:
-            ray.shutdown()
+                yield address == "local"
+            finally:
+                ray.shutdown()
 
 
 def crew_for(nodes: Sequence[Mapping[str, float]], device: Device, precision: PrecisionChoice) -> Crew:
@@ -90,6 +94,13 @@ def crew_for(nodes: Sequence[Mapping[str, float]], device: Device, precision: Pr
     crews = [Crew(sum(cores // size for cores, _ in machines), size, 0) for size in sizes]
     all_cores = crews[0].workers
     return [crew for crew in crews if crew.workers * crew.cores >= 0.9 * all_cores][-1]
+
+
+def _log_notice(notice: dict[str, Any], ignore_prefix: bool) -> None:
+    """Ray would print these among the results. The first sentence says that a worker died, for example."""
+    for line in notice["lines"]:
+        if not line.startswith("Task "):  # each task of that worker has one too
+            log.warning("Ray: %s.", line.strip().partition(". ")[0].rstrip("."))
 
 
 def _start(address: str) -> None:

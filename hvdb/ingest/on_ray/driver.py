@@ -4,6 +4,7 @@ import logging
 import math
 import pickle
 import re
+import sys
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
@@ -105,7 +106,8 @@ class OnRay:
         if isinstance(result, Failure):
             return result
         stamps = {"mtime_ns": file.mtime_ns, "inode": str(file.inode), "ctime_ns": file.ctime_ns}
-        reading = Reading(tuple(replace(part, **stamps) for part in result.parts), result.vectors)
+        kind = sys.intern(result.parts[0].kind)  # a payload omits a default only if it is that very object
+        reading = Reading(tuple(replace(part, kind=kind, **stamps) for part in result.parts), result.vectors)
         was_embedded = reading.vectors[0].size > 0
         if was_embedded and not self.reader.reread:
             return reading
