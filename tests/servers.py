@@ -131,7 +131,7 @@ class S3:
             endpoint_url=f"http://{HOST}:{port}",
             aws_access_key_id=KEY,
             aws_secret_access_key=SECRET,
-            config=botocore.config.Config(retries={"total_max_attempts": 1}),
+            config=botocore.config.Config(retries={"total_max_attempts": 4}),  # a busy one may answer 500
         )
 
     def put(self, url, content):
@@ -210,6 +210,7 @@ def web_server(folder):
 RAY_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
+    "RAY_worker_niceness": "0",  # or other tests would starve the workers
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": "made-up-token-of-the-tests",
 }

@@ -10,6 +10,7 @@ from hvdb.files import is_url
 from hvdb.media import MediaFile, open_media
 from hvdb.media.file import open_download
 from hvdb.remote import requests
+from hvdb.remote.failures import FAILURES_OF_AN_OUTAGE, Unreachable
 from hvdb.remote.reading import LARGEST_PIECE, Download, download
 from hvdb.remote.urls import origin_of
 from hvdb.sources.folders import File
@@ -49,8 +50,8 @@ class Downloads:
         try:
             fetched = started.result() if started else _download(file)
         except OSError as error:
-            self._failures_in_a_row += isinstance(error, requests.Unreachable)
-            if self._failures_in_a_row >= requests.FAILURES_OF_AN_OUTAGE:
+            self._failures_in_a_row += isinstance(error, Unreachable)
+            if self._failures_in_a_row >= FAILURES_OF_AN_OUTAGE:
                 raise InputError(
                     f"{origin_of(file.path)} has stopped answering ({first_line(error)}). "
                     "What was stored is kept, and the same command goes on from there."

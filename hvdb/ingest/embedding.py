@@ -2,8 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import islice
 from typing import Protocol
 
@@ -20,7 +20,7 @@ from hvdb.schema.problems import Failure
 from hvdb.sources.folders import File
 
 Results = dict[str, Reading | Failure]  # by path
-Batches = Generator[tuple[list[Job], Results], None, None]
+Batches = Iterator[tuple[list[Job], Results]]
 
 _TRIAL_IMAGES = 24
 _JOBS_AHEAD = 32
@@ -31,7 +31,7 @@ class Embedding(Protocol):
     def reader(self) -> Reader:
         """For a few more files, in this process."""
 
-    def run(self, plan: Plan) -> Batches:
+    def running(self, plan: Plan) -> AbstractContextManager[Batches]:
         """Each of the plan's jobs once, in batches, with what its files gave."""
 
 
@@ -39,7 +39,8 @@ class OnThreads:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
 
-    def run(self, plan: Plan) -> Batches:
+    @contextmanager
+    def running(self, plan: Plan) -> Iterator[Batches]:
         threads = usable_cores()
         batch_size = min(self.reader.encoder.batch_size, math.ceil(len(plan) / threads))
         with Downloads() as downloads:
@@ -47,7 +48,9 @@ class OnThreads:
             def read(jobs: list[Job]) -> tuple[list[Job], Results]:
                 return jobs, self.reader.read(files_in(jobs), downloads)
 
-            yield from in_parallel(read, chunked(_fetched_ahead(plan, downloads), batch_size), threads)
+            batches = chunked(_fetched_ahead(plan, downloads), batch_size)
+            with closing(in_parallel(read, batches, threads)) as results:
+                yield results
 
 
 def files_in(jobs: Iterable[Job]) -> Iterator[File]:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 
 from more_itertools import chunked
 
@@ -203,8 +202,8 @@ class PhotoIngest:
             return
         self._embedding = self._embedding or self._new_embedding(plan)
         with (
+            self._embedding.running(plan) as batches,
             progress.task("Embedding", plan.file_count) as advance,
-            closing(self._embedding.run(plan)) as batches,
         ):
             for jobs, results in batches:
                 readings = self._successful(results)

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from more_itertools import chunked
+
 from hvdb.errors import InputError, Remedy
+from hvdb.files import is_url
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.places import is_named, paths_of
 from hvdb.ingest.removal import Removal
@@ -33,7 +36,7 @@ class Pruning:
         }
 
     def lost_paths(self) -> list[str]:
-        parts = (stored for root in self._assets_before for stored in self._parts(root))
+        parts = (stored for root in self._assets_before for stored in self._parts_to_judge(root))
         return sorted({str(stored.part.path) for stored in parts if self._is_lost(stored)})
 
     def run(self, survey: Survey) -> int:
@@ -42,7 +45,7 @@ class Pruning:
         removal, keys_by_root = Removal(store, self._second_view), defaultdict(set)
         for root in self._assets_before:
             unlisted_keys = set()
-            for stored in self._parts(root):
+            for stored in self._parts_to_judge(root):
                 if self._is_lost(stored):
                     removal.add_part(stored)
                     keys_by_root[root].add(stored.key)
@@ -75,6 +78,13 @@ class Pruning:
     def _parts(self, root: str) -> Iterator[StoredPart]:
         parts = stored_parts(self._repository.store, under(root))
         return (stored for stored in parts if self._options.in_share(str(stored.part.path)))
+
+    def _parts_to_judge(self, root: str) -> Iterator[StoredPart]:
+        """With the listings that `_is_gone` will need fetched side by side."""
+        for batch in chunked(self._parts(root), 2048):
+            urls = (str(stored.part.path) for stored in batch if is_url(stored.part.path))
+            self._second_view.expect(files=filter(self._view.is_gone, urls))
+            yield from batch
 
     def _is_lost(self, stored: StoredPart) -> bool:
         part = stored.part

@@ -52,7 +52,7 @@ def download(url: str, status: Status | None = None, sidecars: Sequence[str] = (
     with ExitStack() as on_failure:
         file = on_failure.enter_context(tempfile.SpooledTemporaryFile(_LARGEST_IN_MEMORY))
         _copy(url, status.size, file)
-        contents = {each: requests.read_range(each, 0, 0, 0) for each in sidecars}
+        contents = {each: requests.read_range(each, 0, LARGEST_PIECE) for each in sidecars}
         on_failure.pop_all()
     return Download(cast(BinaryIO, file), status, contents)
 

@@ -1,36 +1,30 @@
 """The three calls that hvdb makes on a remote file system, with retries."""
 
 import errno
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
 
 from hvdb.errors import InputError, first_line
 from hvdb.files import Status
-from hvdb.remote.urls import is_on_the_web, origin_of, scheme_of, without_secrets
+from hvdb.remote.failures import Unreachable, as_os_error, http_status
+from hvdb.remote.urls import is_on_the_web, origin_of, scheme_of
 
 T = TypeVar("T")
 
-INSTALL = "pip install 'hvdb[remote]'"
+_INSTALL = "pip install 'hvdb[remote]'"
 ATTEMPTS = 5
 FIRST_PAUSE_SECONDS = 0.25  # each further one is twice as long
-FAILURES_OF_AN_OUTAGE = 16  # in a row, each after all its attempts
 
 _AT_ONCE = 16
 _AT_ONCE_WITH_SESSIONS = 4  # FTP and SFTP log in for each thread, and servers limit that
+_SILENT_SECONDS = 30
 _S3 = ("s3", "s3a")
 _TIME_FIELDS = ("LastModified", "mtime", "last_modified", "updated", "modify", "modified", "Last-Modified")
 _VERSION_FIELDS = ("ETag", "etag", "blob_id")
-_SECRET_NAME = re.compile("key|secret|token|passw|credential|connection_string", re.IGNORECASE)
-_SIGNED = re.compile(r"\b(Credential|Signature|sig)=[^\s,&]+")
-
-
-class Unreachable(OSError):
-    """The server gave no answer, or only errors that should have passed."""
 
 
 class Listed(NamedTuple):
@@ -53,7 +47,7 @@ def require_driver(url: str) -> Any:
 
         extra = {"az": "abfs", "gs": "gcs"}.get(scheme, scheme)
         if scheme in _S3 or is_on_the_web(url):
-            advice = f"Install it with: {INSTALL}"
+            advice = f"Install it with: {_INSTALL}"
         elif extra in metadata("fsspec").get_all("Provides-Extra", ()):
             advice = f"Install it with: pip install 'fsspec[{extra}]'"
         else:
@@ -108,13 +102,17 @@ def status_of(url: str) -> Status:
     return _request(url, call)
 
 
-def read_range(url: str, start: int, end: int, size: int) -> bytes:
+def read_range(url: str, start: int, end: int, size: int | None = None) -> bytes:
     """The bytes from `start` up to `end` of a file of this size. A plain web server sends all of them."""
 
     def call(system: Any, path: str) -> bytes:
         # An open end shows a file that has grown. With no start, s3fs would first ask for the size.
-        data: bytes = system.cat_file(path, start=start, end=end if end < size else None)
-        return data
+        try:
+            return bytes(system.cat_file(path, start=start, end=None if end == size else end))
+        except Exception as error:
+            if http_status(error) == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # the file ends before it
+                return b""
+            raise
 
     return _request(url, call)
 
@@ -150,6 +148,8 @@ def _status(found: dict[str, Any]) -> Status:
 def _nanoseconds(time: object) -> int:
     """In whole seconds, on which a listing and a single look at the file agree. 0 if there is no time."""
     if isinstance(time, str):
+        from email.utils import parsedate_to_datetime  # slow to load
+
         text = time
         for parse in (_ftp_time, datetime.fromisoformat, parsedate_to_datetime):
             with suppress(ValueError):
@@ -176,7 +176,7 @@ def _request(url: str, call: Callable[[Any, str], T]) -> T:
         try:
             return call(*_connect(driver, url))
         except Exception as error:
-            failure = _as_os_error(error, url)
+            failure = as_os_error(error, url)
         if isinstance(failure, Unreachable) and not driver.async_impl:
             driver.clear_instance_cache()  # its session may have ended
         raise failure  # outside the handler, as the library's own error may show a credential
@@ -197,73 +197,20 @@ def _connect(driver: Any, url: str) -> tuple[Any, str]:
     import fsspec
 
     origin, scheme = origin_of(url), scheme_of(url)
+    own: dict[str, Any]  # the user's settings win
     options = driver._get_kwargs_from_urls(origin)
     if driver.async_impl:
         options["use_listings_cache"] = False
     if scheme in _S3:
         own = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 4 * _AT_ONCE}
         options["config_kwargs"] = own | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    if is_on_the_web(url):
+        import aiohttp
+
+        own = {"timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)}
+        options["client_kwargs"] = own | fsspec.config.conf.get(scheme, {}).get("client_kwargs", {})
     system = driver(**options)
     if scheme in _S3:
         system.retries = 1  # three layers of retries would multiply
     path = driver._strip_protocol(origin).rstrip("/") + url.removeprefix(origin)
     return system, path or "/"
-
-
-def _as_os_error(error: Exception, url: str) -> OSError:
-    kind, status = type(error).__name__, _http_status(error)
-    if kind == "NoCredentialsError":
-        return PermissionError(
-            errno.EACCES,
-            "no credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. "
-            "For a public bucket, set FSSPEC_S3_ANON=true",
-        )
-    if isinstance(error, FileNotFoundError) or status in (404, 410):
-        return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
-    if isinstance(error, NotADirectoryError):
-        return NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
-    if isinstance(error, IsADirectoryError):
-        return IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
-    reason = _redacted(error, scheme_of(url))
-    if isinstance(error, PermissionError) or status in (401, 403) or _is_refused_login(kind):
-        return PermissionError(errno.EACCES, f"access was refused: {reason}")
-    is_mistake = isinstance(error, ValueError | TypeError) or kind in (
-        "ParamValidationError",
-        "ProfileNotFound",
-    )
-    if is_mistake or (status and 400 <= status < 500 and status not in (408, 429)):
-        return OSError(errno.EINVAL, reason)
-    return Unreachable(errno.EIO, f"no answer in {ATTEMPTS} tries: {reason}")
-
-
-def _is_refused_login(kind: str) -> bool:
-    """Trying a wrong password again could lock the account."""
-    return kind == "error_perm" or "Authentication" in kind
-
-
-def _http_status(error: Exception) -> int | None:
-    """aiohttp has it on the error, and s3fs on the error of botocore's that it translated."""
-    response = getattr(error.__cause__, "response", None)
-    if isinstance(response, dict):
-        return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
-    status = getattr(error, "status", None)
-    return status if isinstance(status, int) else None
-
-
-def _redacted(error: Exception, scheme: str) -> str:
-    """Servers and libraries repeat the keys that they were given."""
-    import fsspec
-
-    text = (isinstance(error, OSError) and error.strerror) or str(error) or type(error).__name__
-    settings = {**os.environ, **fsspec.config.conf.get(scheme, {})}
-    for secret in sorted(_secrets(settings), key=len, reverse=True):
-        text = text.replace(secret, "…")
-    return first_line(Exception(_SIGNED.sub(r"\1=…", without_secrets(text)))).rstrip(".")
-
-
-def _secrets(settings: dict[str, Any]) -> Iterator[str]:
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            yield from _secrets(value)
-        elif isinstance(value, str) and len(value.strip()) > 5 and _SECRET_NAME.search(name):
-            yield value.strip()

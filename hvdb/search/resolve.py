@@ -14,9 +14,10 @@ from more_itertools import chunked
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError, NotFoundError
-from hvdb.files import absolute
+from hvdb.files import absolute, is_url
 from hvdb.media import MAX_PIXELS, content_hash, decode
 from hvdb.notions.space import Space
+from hvdb.parallel import in_parallel
 from hvdb.ports import PointId
 from hvdb.repository.base import Repository, is_same_file
 from hvdb.repository.model import CollectionModel
@@ -25,6 +26,8 @@ from hvdb.search.request import Box, Id, Query, Text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+_URLS_AT_ONCE = 4  # each one's content is held in memory
 
 
 @dataclass
@@ -60,7 +63,7 @@ class Resolver:
                 keys.append((query.key, result))
             elif isinstance(query, str | os.PathLike):
                 result.path = absolute(query)
-                images.append((query_source(query), result))
+                images.append((result.path if is_url(result.path) else query_source(query), result))
             elif isinstance(query, np.ndarray | Sequence) and not isinstance(query, bytes):
                 result.embedding = self._checked_vector(query)
             else:
@@ -71,8 +74,11 @@ class Resolver:
             self._from_keys(keys)
         if texts:
             self._from_texts(texts)
-        if images:
-            self._from_images(images)
+        if local := [(source, result) for source, result in images if not is_url(source)]:
+            self._from_images(local)
+        for remote in chunked((result for source, result in images if is_url(source)), _URLS_AT_ONCE):
+            contents = in_parallel(query_source, (str(result.path) for result in remote), _URLS_AT_ONCE)
+            self._from_images(list(zip(contents, remote, strict=True)))
         return results
 
     def _checked_vector(self, query: object) -> Array:

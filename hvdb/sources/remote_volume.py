@@ -3,7 +3,7 @@
 import copy
 import errno
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -15,7 +15,8 @@ from hvdb.files import Status
 from hvdb.parallel import in_parallel
 from hvdb.remote import requests
 from hvdb.remote.allowed import is_allowed, require_allowed
-from hvdb.remote.urls import is_on_the_web, name_of, parent_of
+from hvdb.remote.failures import FAILURES_OF_AN_OUTAGE, Unreachable
+from hvdb.remote.urls import ancestry, is_on_the_web, name_of, parent_of
 from hvdb.schema.extensions import SUFFIXES
 from hvdb.sources import sidecars
 
@@ -88,6 +89,12 @@ class RemoteVolume:
 
     def entries(self, folder: str) -> Sequence[RemoteEntry]:
         listing = self._allowed_listing(folder)
+        if (
+            is_on_the_web(folder)
+            and listing.folders
+            and listing == self._listings.get(parent_of(folder) or "")
+        ):
+            raise OSError(errno.ELOOP, "the same page as the folder above it, so it would never end")
         entries = [RemoteEntry(name, f"{folder}/{name}", True) for name in listing.folders]
         entries += [RemoteEntry(name, f"{folder}/{name}", False) for name in listing.files]
         return sorted(entries)
@@ -136,6 +143,8 @@ class RemoteVolume:
         parent, name = parent_of(path), name_of(path)
         if not parent:
             return False
+        if parent not in self._listings and any(map(self._is_known_to_lack, ancestry(parent))):
+            return True  # which spares a request for each folder that is gone
         try:
             listing = self._listing(parent)
         except (FileNotFoundError, NotADirectoryError):
@@ -143,6 +152,10 @@ class RemoteVolume:
         except OSError:
             return False
         return name not in listing.files and name not in listing.folders
+
+    def _is_known_to_lack(self, folder: str) -> bool:
+        above = self._listings.get(parent_of(folder) or "")
+        return isinstance(above, _Listing) and name_of(folder) not in above.folders
 
     def _is_denied_to_exist(self, path: str) -> bool:
         """A web page may leave a file out, or be a notice in place of the index."""
@@ -183,23 +196,24 @@ class RemoteVolume:
 
     def _answer(self, url: str, ask: Callable[[str], T]) -> T | OSError:
         """Once the server seems to be down, nothing more is asked of it."""
-        if len(self._failures_in_a_row) >= requests.FAILURES_OF_AN_OUTAGE:
+        if len(self._failures_in_a_row) >= FAILURES_OF_AN_OUTAGE:
             return self._failures_in_a_row[-1]
         try:
             answer = ask(url)
         except OSError as error:
-            if isinstance(error, requests.Unreachable):
+            if isinstance(error, Unreachable):
                 self._failures_in_a_row.append(error)
             return error
         self._failures_in_a_row = []
         return answer
 
-    def _side_by_side(self, ask: Callable[[str], object], urls: Iterable[str]) -> None:
+    def _side_by_side(self, ask: Callable[[str], object], urls: Collection[str]) -> None:
         def quietly(url: str) -> None:
             with suppress(OSError):  # it is kept, and raised when the answer is needed
                 ask(url)
 
-        consume(in_parallel(quietly, urls, self.requests_at_once))
+        if urls:
+            consume(in_parallel(quietly, urls, self.requests_at_once))
 
     def _advice_for_missing(self, path: str) -> str:
         if "*" in path:

@@ -1,4 +1,5 @@
 import os
+import uuid
 from unittest.mock import patch
 
 import pytest
@@ -39,6 +40,6 @@ def s3(seaweedfs):
 
 
 @pytest.fixture
-def url(s3, tmp_path):
-    """A folder in the bucket that no other test uses."""
-    return f"s3://bucket/{tmp_path.name}/photos"
+def url(s3):
+    """A folder in the bucket that no other test has used: thumbnails are cached from run to run."""
+    return f"s3://bucket/{uuid.uuid4().hex}/photos"

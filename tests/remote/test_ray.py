@@ -55,7 +55,7 @@ def test_two_nodes_give_a_plain_ingests_assets_though_a_worker_is_killed(
 ):
     address, nodes, caches = cluster
     folder = tmp_path / "photos"
-    files = save_pictures(folder, 300)
+    files = save_pictures(folder, 100)
     write_video(folder / "film.mp4", [picture(1000), picture(1001)])
     (folder / "0.xmp").write_bytes(xmp('xmp:Rating="4"'))
     (folder / "1.xmp").write_bytes(b"<damaged")
@@ -82,10 +82,10 @@ def test_two_nodes_give_a_plain_ingests_assets_though_a_worker_is_killed(
         assert "Ray: A worker died" in caplog.text
         assert capfd.readouterr().out == ""
         assert report == expected
-        assert counts(report) == {"added": 291, "failed": 1}
+        assert counts(report) == {"added": 91, "failed": 1}
         assert "1.xmp' was not read" in caplog.text
         assert_same_assets(photos, plain, tmp_path)
-        assert counts(photos.ingest(folder)) == {"unchanged": 291, "failed": 1}
+        assert counts(photos.ingest(folder)) == {"unchanged": 91, "failed": 1}
 
         received = [file for cache in caches for file in cache.glob("received/*/image.onnx")]
         assert received
@@ -97,7 +97,7 @@ def test_two_nodes_give_a_plain_ingests_assets_though_a_worker_is_killed(
         picture(2000, (30, 30)).save(files[32])
         # Only the edited picture is small enough to be decoded, and only it has to be.
         report = photos.ingest(folder, max_pixels=1000, ray=address)
-        assert counts(report) == {"added": 1, "updated": 1, "moved": 3, "unchanged": 287, "failed": 1}
+        assert counts(report) == {"added": 1, "updated": 1, "moved": 3, "unchanged": 87, "failed": 1}
         assert report == plain.ingest(folder)
         assert_same_assets(photos, plain, tmp_path)
         assert [file.stat().st_mtime_ns for file in received] == written

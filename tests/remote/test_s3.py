@@ -63,6 +63,7 @@ def test_a_bucket_gives_what_the_same_folder_gives(s3, url, quick, tmp_path):
     write_dng(folder / "raw.dng", picture(20), taken=shot)
     (folder / "raw.xmp").write_bytes(xmp('xmp:Rating="4"'))
     write_video(folder / "film.mp4", [picture(21), picture(22)])
+    (folder / "a::b.xmp").touch()
     (folder / "broken.jpg").write_bytes(b"no picture")
     (folder / "empty.jpg").touch()
     (folder / "notes.txt").write_text("left out")
@@ -255,6 +256,8 @@ def test_every_reader_works_in_a_later_process(s3, url, cli, quick, new_process,
     assert cli("search", "s3://bucket/query", "-k", 1, "--paths").out == f"{url}/sub/a.jpg\n"
     assert cli("search", "--like", "s3://bucket/query:2", "-k", 1, "--paths").out == f"{url}/sub/a.jpg\n"
     assert cli("search", f"{url}/b.jpg", "-k", 1, "--paths").out == f"{url}/copy of b.jpg\n"
+    signed = s3.client.generate_presigned_url("get_object", {"Bucket": "bucket", "Key": "query"})
+    assert cli("search", signed, "-k", 1, "--paths").out == f"{url}/sub/a.jpg\n"
     assert "does not exist" in cli("search", f"{url}/none.jpg", status=1).err
 
 

@@ -44,6 +44,13 @@ def test_a_web_servers_index_pages(site, quick, tmp_path):
     assert counts(quick.ingest(f"{site}/photos/day%20one/4.jpg")) == {"unchanged": 1}
 
 
+def test_a_site_that_leads_back_to_itself_ends(site, quick, tmp_path):
+    save_pictures(tmp_path / "site", 1)
+    for name in ("here", "again"):
+        (tmp_path / "site" / name).symlink_to(".")
+    assert counts(quick.ingest(site)) == {"added": 1, "failed": 2}
+
+
 def test_a_file_system_with_no_etags(memory, quick, tmp_path):
     save_pictures(tmp_path / "photos" / "sub", 3)
     memory.put(str(tmp_path / "photos"), "/library/photos", recursive=True)

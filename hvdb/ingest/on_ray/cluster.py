@@ -14,7 +14,7 @@ from hvdb.parallel import usable_cores
 from hvdb.ports import Device, PrecisionChoice
 from hvdb.progress import log
 
-INSTALL = "pip install 'hvdb[ray]'"
+_INSTALL = "pip install 'hvdb[ray]'"
 
 _MOST_CORES_OF_A_WORKER = 8  # with more threads, they wait for Python's lock
 _LOCAL_OBJECT_STORE_BYTES = 1 << 30
@@ -25,6 +25,7 @@ _QUIET_AND_LOCAL = {
     # machine's address by the route to a public one. A driver takes the address of the node that it joins.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # it would upload the current folder, photos and all
+    "RAY_worker_niceness": "0",  # or any other busy program would take nearly all of their time
     "RAY_BACKEND_LOG_LEVEL": "fatal",  # it prints advice for Ray Data's authors as errors
 }
 
@@ -44,7 +45,7 @@ class Crew(NamedTuple):
 def require_usable(address: str) -> None:
     """All that can be said without starting Ray."""
     if not (find_spec("ray") and find_spec("pandas")):
-        raise InputError(f"Ray Data is not installed. Install it with: {INSTALL}")
+        raise InputError(f"Ray Data is not installed. Install it with: {_INSTALL}")
     host, _, port = address.rpartition(":")
     if "://" in address:
         raise InputError(

@@ -5,12 +5,12 @@ import math
 import pickle
 import re
 import sys
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import chunked, peekable
 from msgspec.structs import replace
 
 import hvdb
@@ -20,7 +20,7 @@ from hvdb.errors import ModelError
 from hvdb.ingest.embed import Reader, Reading, look_the_same, with_pictures
 from hvdb.ingest.embedding import Batches, Results, files_in, trial_images
 from hvdb.ingest.on_ray.cluster import Crew, connected, crew_for
-from hvdb.ingest.plan import Plan
+from hvdb.ingest.plan import Job, Plan
 from hvdb.ports import Device, PrecisionChoice, Store
 from hvdb.schema.payload import HASH, lookup
 from hvdb.schema.problems import Failure
@@ -58,21 +58,26 @@ class OnRay:
         self._address, self._store, self._urls = address, store, urls
         self._device, self._precision = device, precision
 
-    def run(self, plan: Plan) -> Batches:
+    @contextmanager
+    def running(self, plan: Plan) -> Iterator[Batches]:
         with ExitStack() as stack:
             with progress.task("Starting Ray"):
                 orders = self._orders(plan, is_local=stack.enter_context(connected(self._address)))
             progress.log.info("Embedding on Ray: %s.", orders.crew)
-            for answer in stack.enter_context(closing(_answers(plan, orders))):
-                for warning in answer.warnings:
-                    progress.log.warning("%s", warning)
-                if answer.error:
-                    raise answer.error
-                files = {file.path: file for file in files_in(answer.jobs)}
-                results: Results = {
-                    path: self._completed(files[path], each) for path, each in answer.results.items()
-                }
-                yield answer.jobs, results
+            answers = peekable(stack.enter_context(closing(_answers(plan, orders))))
+            with progress.task("Starting the workers"):
+                answers.peek()
+            yield map(self._received, answers)
+
+    def _received(self, answer: "Answer") -> tuple[list[Job], Results]:
+        for warning in answer.warnings:
+            progress.log.warning("%s", warning)
+        if answer.error:
+            raise answer.error
+        files = {file.path: file for file in files_in(answer.jobs)}
+        return answer.jobs, {
+            path: self._completed(files[path], each) for path, each in answer.results.items()
+        }
 
     def _orders(self, plan: Plan, *, is_local: bool) -> "Orders":
         import ray
