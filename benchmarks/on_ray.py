@@ -118,8 +118,8 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="siglip2")
     arguments.add_argument("--kind", choices=["web", "camera"], default="web")
-    arguments.add_argument("--files", type=int, default=800)
-    arguments.add_argument("--parts-stored", type=int, default=40_000)
+    arguments.add_argument("--files", type=int, default=320)
+    arguments.add_argument("--parts-stored", type=int, default=20_000)
     arguments.add_argument(
         "--db", help="a Qdrant server for the part `driver`; by default the embedded store"
     )

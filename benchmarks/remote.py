@@ -62,7 +62,7 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="siglip2")
     arguments.add_argument("--kind", choices=["web", "camera"], default="web")
-    arguments.add_argument("--files", type=int, default=400)
+    arguments.add_argument("--files", type=int, default=200)
     arguments.add_argument("--delay", type=float, default=0.05, help="seconds")
     arguments.add_argument("--repeats", type=int, default=2)
     run_parts(arguments, rate, rescan)

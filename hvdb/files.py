@@ -90,6 +90,12 @@ def is_misplaced_url(path: StrPath) -> bool:
     return start is not None and not os.path.exists(start[0])
 
 
+def output_path(path: StrPath) -> Path:
+    if is_misplaced_url(path):
+        raise InputError("hvdb writes only to local files and folders, and this is a URL.")
+    return Path(absolute(path))
+
+
 def require_file(path: StrPath) -> Path:
     """The path, or an error that offers similar names from its folder."""
     path = Path(os.path.expanduser(path))
@@ -102,7 +108,7 @@ def require_file(path: StrPath) -> Path:
 
 
 def require_vacant(folder: StrPath) -> Path:
-    folder = Path(absolute(folder))
+    folder = output_path(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not empty. Choose another --out.")
     return folder

@@ -74,7 +74,8 @@ class Ingesting(Handle):
     def refresh(self, **options: Unpack[IngestKeywords]) -> IngestReport:
         """Ingest the folders that the collection knows, each with its excludes.
 
-        A folder that is missing or empty is taken for an unplugged drive, and passed over.
+        A folder that is missing or empty is taken for an unplugged drive, and passed over. A URL that cannot
+        be listed is passed over too, and is among the report's failures.
 
         Args:
             **options: As for `ingest`, but no `exclude`.

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 
 from more_itertools import chunked
 
@@ -109,12 +110,17 @@ class PhotoIngest:
             require_usable(self._options.ray)
         if self._record and (self._model.chosen or not self._record.model):
             self._model.encoder(self._record)  # refuse another model even if there is nothing to embed
-        for source in self._sources:
-            try:
-                self._view.volume(source.path).require(source.path)
-            except NotFoundError:
-                if not (self._options.prune and self._record and self._store.count(under(source.path))):
-                    raise
+        with progress.task("Listing") if self._urls else nullcontext():
+            for source in self._sources:
+                self._require_source(source.path)
+
+    def _require_source(self, path: str) -> None:
+        try:
+            self._view.volume(path).require(path)
+        except NotFoundError:
+            can_be_pruned = self._options.prune and self._record and self._store.count(under(path))
+            if not can_be_pruned:
+                raise
 
     def _compared(self, wanted: Iterable[Wanted]) -> Iterator[tuple[Wanted, list[Asset], Job | None]]:
         reread = self._options.reread and not self._options.dry_run  # a preview shows what has changed

@@ -18,6 +18,7 @@ from hvdb.repository.assets import stored_parts
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.sources import known_sources
+from hvdb.schema.problems import Failure
 from hvdb.schema.sources import Source
 from hvdb.sources.folders import is_under
 from hvdb.sources.view import View
@@ -49,6 +50,8 @@ def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> I
     plugged = [source for source in sources if source.path not in absent]
     options = replace(options, spare_unplugged=True)
     report = PhotoIngest(opener, model, plugged, options, view).run()
+    # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.
+    report.failed += [Failure(path, why) for path, why in absent.items() if is_url(path) and why != "empty"]
     repository = opener.existing_to_change("prune any")
     if not options.prune and repository.count_assets() > report.usable:
         lost = Pruning(repository, [source.path for source in plugged], options, view).lost_paths()

@@ -11,7 +11,9 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
+from hvdb.errors import first_line
 from hvdb.files import absolute, config_root, is_url
+from hvdb.progress import log
 from hvdb.remote.urls import ancestry, origin_of
 
 _WAY_UP = re.compile(r"[/\\]\.\.([/\\;?#]|$)")
@@ -28,11 +30,22 @@ def allow(url: str) -> None:
 def remember(urls: list[str]) -> None:
     """Let all of the user's later commands fetch what has been ingested."""
     remembered = _remembered()
-    if new := [url for url in urls if remembered.isdisjoint(ancestry(url))]:
-        file = _file()
+    new = [url for url in urls if remembered.isdisjoint(ancestry(url))]
+    if not new:
+        return
+    file = _file()
+    try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("a", encoding="utf-8") as stream:  # an editor may have left the last line open
             stream.write("".join(f"\n{url}" for url in new) + "\n")
+    except OSError as error:
+        log.warning(
+            "Later commands will not fetch from %s, as %s cannot be written: %s. "
+            "HVDB_CONFIG names another folder.",
+            new[0],
+            file,
+            first_line(error),
+        )
 
 
 def is_allowed(url: str) -> bool:

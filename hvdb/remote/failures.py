@@ -12,6 +12,9 @@ from hvdb.remote.urls import scheme_of, without_secrets
 FAILURES_OF_AN_OUTAGE = 16  # in a row, each after all its attempts
 
 _SECRET_NAME = re.compile("key|secret|token|passw|credential|connection_string", re.IGNORECASE)
+_SET_UP_WRONGLY = re.compile(
+    r"ProfileNotFound|(ParamValidation|PartialCredentials|ConfigParse|\w*SSO\w*)Error"
+)
 _SIGNED = re.compile(r"\b(Credential|Signature|sig)=[^\s,&]+")
 
 
@@ -35,11 +38,10 @@ def as_os_error(error: Exception, url: str) -> OSError:
         return IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
     reason = _redacted(error, scheme_of(url))
     if isinstance(error, PermissionError) or status in (401, 403) or _is_refused_login(kind):
+        if reason == "Forbidden":  # the answer to a HEAD request has no text
+            reason = "the credentials are wrong, or do not allow it"
         return PermissionError(errno.EACCES, f"access was refused: {reason}")
-    is_mistake = isinstance(error, ValueError | TypeError) or kind in (
-        "ParamValidationError",
-        "ProfileNotFound",
-    )
+    is_mistake = isinstance(error, ValueError | TypeError) or _SET_UP_WRONGLY.fullmatch(kind)
     if is_mistake or (status and 400 <= status < 500 and status not in (408, 429)):
         return OSError(errno.EINVAL, reason)
     return Unreachable(errno.EIO, f"still failing after several tries: {reason}")

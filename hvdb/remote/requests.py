@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from hvdb.errors import InputError, first_line
 from hvdb.files import Status
 from hvdb.remote.failures import Unreachable, as_os_error, http_status
-from hvdb.remote.urls import is_on_the_web, origin_of, scheme_of
+from hvdb.remote.urls import is_on_s3, is_on_the_web, origin_of, scheme_of
 
 T = TypeVar("T")
 
@@ -22,7 +22,6 @@ FIRST_PAUSE_SECONDS = 0.25  # each further one is twice as long
 _AT_ONCE = 16
 _AT_ONCE_WITH_SESSIONS = 4  # FTP and SFTP log in for each thread, and servers limit that
 _SILENT_SECONDS = 30
-_S3 = ("s3", "s3a")
 _TIME_FIELDS = ("LastModified", "mtime", "last_modified", "updated", "modify", "modified", "Last-Modified")
 _VERSION_FIELDS = ("ETag", "etag", "blob_id")
 
@@ -46,7 +45,7 @@ def require_driver(url: str) -> Any:
         from importlib.metadata import metadata
 
         extra = {"az": "abfs", "gs": "gcs"}.get(scheme, scheme)
-        if scheme in _S3 or is_on_the_web(url):
+        if is_on_s3(url) or is_on_the_web(url):
             advice = f"Install it with: {_INSTALL}"
         elif extra in metadata("fsspec").get_all("Provides-Extra", ()):
             advice = f"Install it with: pip install 'fsspec[{extra}]'"
@@ -72,7 +71,7 @@ def list_folder(url: str) -> list[Listed]:
         try:
             found = system.ls(path, detail=True)
         except FileNotFoundError as error:
-            if scheme_of(url) in _S3 and not error.__cause__:  # s3fs's word for a whole listing with no key
+            if is_on_s3(url) and not error.__cause__:  # s3fs's word for a whole listing with no key
                 return []
             raise
         if [(each["name"].strip("/"), each["type"]) for each in found] == [(path.strip("/"), "file")]:
@@ -201,7 +200,7 @@ def _connect(driver: Any, url: str) -> tuple[Any, str]:
     options = driver._get_kwargs_from_urls(origin)
     if driver.async_impl:
         options["use_listings_cache"] = False
-    if scheme in _S3:
+    if is_on_s3(url):
         own = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 4 * _AT_ONCE}
         options["config_kwargs"] = own | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     if is_on_the_web(url):
@@ -210,7 +209,7 @@ def _connect(driver: Any, url: str) -> tuple[Any, str]:
         own = {"timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)}
         options["client_kwargs"] = own | fsspec.config.conf.get(scheme, {}).get("client_kwargs", {})
     system = driver(**options)
-    if scheme in _S3:
+    if is_on_s3(url):
         system.retries = 1  # three layers of retries would multiply
     path = driver._strip_protocol(origin).rstrip("/") + url.removeprefix(origin)
     return system, path or "/"

@@ -17,6 +17,10 @@ def scheme_of(url: str) -> str:
     return url.partition("://")[0]
 
 
+def is_on_s3(url: str) -> bool:
+    return scheme_of(url) in ("s3", "s3a")
+
+
 def is_on_the_web(url: str) -> bool:
     return scheme_of(url) in _WEB
 
@@ -49,16 +53,18 @@ def without_secrets(text: str) -> str:
 
 
 def require_plain(url: str) -> None:
-    """Refuse a URL that chains file systems or holds a login. No message repeats it."""
+    """Refuse a URL that chains file systems, lacks its host or holds a login. No message repeats it."""
     scheme = scheme_of(url)
     if _CHAINED.search(url):
         raise InputError(
             "hvdb reads no archives and no chained URLs (with ::). Name the files' own place, or unpack them."
         )
+    if origin_of(url) == f"{scheme}://" and (scheme != "hdfs" or url == "hdfs://"):  # it has a default host
+        raise InputError(f"The URL has no bucket or host after {scheme}://.")
     user, _, host = origin_of(url).partition("://")[2].rpartition("@")
     has_login = ":" in user or (user and scheme not in _WITH_USER_NAMES)
     if has_login or not _HOST_AND_PORT.fullmatch(host):  # a password may hold a slash
-        if scheme in ("s3", "s3a"):
+        if is_on_s3(url):
             advice = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
         elif scheme in _WITH_USER_NAMES:
             advice = f"Set FSSPEC_{scheme.upper()}_PASSWORD, or give it in fsspec's configuration."

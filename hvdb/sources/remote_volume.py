@@ -16,7 +16,7 @@ from hvdb.parallel import in_parallel
 from hvdb.remote import requests
 from hvdb.remote.allowed import is_allowed, require_allowed
 from hvdb.remote.failures import FAILURES_OF_AN_OUTAGE, Unreachable
-from hvdb.remote.urls import ancestry, is_on_the_web, name_of, parent_of
+from hvdb.remote.urls import ancestry, is_on_s3, is_on_the_web, name_of, parent_of
 from hvdb.schema.extensions import SUFFIXES
 from hvdb.sources import sidecars
 
@@ -215,9 +215,15 @@ class RemoteVolume:
         if urls:
             consume(in_parallel(quietly, urls, self.requests_at_once))
 
+    def _lacks_its_bucket(self) -> bool:
+        """An empty prefix gives an empty listing, so only a missing bucket gives this error."""
+        return any(isinstance(answer, FileNotFoundError) for answer in self._listings.values())
+
     def _advice_for_missing(self, path: str) -> str:
         if "*" in path:
             return " Name a folder, and leave files out with --exclude: patterns are not expanded in a URL."
+        if is_on_s3(path) and self._lacks_its_bucket():
+            return " The server has no such bucket. For a server other than AWS, check AWS_ENDPOINT_URL."
         with suppress(OSError):
             if parent := parent_of(path):
                 siblings = self._listing(parent)

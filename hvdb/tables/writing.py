@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 from more_itertools import chunked
 
 from hvdb.errors import InputError, first_line
-from hvdb.files import StrPath, absolute
+from hvdb.files import StrPath, output_path
 from hvdb.ports import FieldKind
 from hvdb.tables.table import JSON_LINES, PARQUET
 
@@ -44,7 +44,7 @@ def without_guard(text: str) -> str:
 
 def check_table_path(path: StrPath, headings: Sequence[Heading]) -> Path:
     """Refuse a file that cannot be written, or that holds something else, such as the user's catalogue."""
-    file = Path(absolute(path))
+    file = output_path(path)
     if file.suffix.lower() not in (".csv", *JSON_LINES, *PARQUET):
         raise InputError(f"{file.name} should end in .csv, .jsonl or .parquet.")
     if not file.parent.is_dir():

@@ -157,7 +157,7 @@ def test_a_failed_listing_is_never_taken_for_deleted_files(s3, url, quick, fault
     else:
         with pytest.raises(InputError, match=f"Cannot read {url}"):
             quick.ingest(url, prune=True, confirm=True)
-    assert counts(quick.refresh(prune=True, confirm=True)) == {}
+    assert counts(quick.refresh(prune=True, confirm=True)) == {"failed": 1}
     assert f"Passing over {url}" in caplog.text
     assert quick.check().notes == ["Files that are out of reach: 4."]
     assert quick.info().points == 4
@@ -167,7 +167,7 @@ def test_an_emptied_folder_is_pruned_only_when_confirmed(s3, url, quick):
     put_pictures(s3, url, "a.jpg")
     quick.ingest(url)
     s3.delete(f"{url}/a.jpg")
-    assert counts(quick.refresh(prune=True, confirm=True)) == {}
+    assert quick.refresh(prune=True, confirm=True).removed == 0
     with pytest.raises(InputError, match="Nothing was pruned"):
         quick.ingest(url, prune=True)
     assert counts(quick.ingest(url, prune=True, confirm=True)) == {"removed": 1}
@@ -251,7 +251,8 @@ def test_every_reader_works_in_a_later_process(s3, url, cli, quick, new_process,
     cli("list", "--copy-to", "out")
     copies = sorted(file.read_bytes() for file in (tmp_path / "out").iterdir())
     assert copies == sorted(map(jpeg, (0, 1, 1, 2)))
-    assert "local folder" in cli("list", "--copy-to", url, status=1).err
+    for command in (["list", "--copy-to", url], ["export", "--metadata", f"{url}/rows.csv"]):
+        assert "writes only to local" in cli(*command, status=1).err
 
     assert cli("search", "s3://bucket/query", "-k", 1, "--paths").out == f"{url}/sub/a.jpg\n"
     assert cli("search", "--like", "s3://bucket/query:2", "-k", 1, "--paths").out == f"{url}/sub/a.jpg\n"
@@ -323,7 +324,7 @@ def test_a_collection_from_elsewhere_makes_no_request(s3, url, quick, db, new_pr
     assert len(hvdb.copy_files(hits, "out").failed) == 2
     assert not any(group.confirmed for group in quick.duplicates())
     assert quick.check().notes == ["Files that are out of reach: 2."]
-    assert counts(quick.refresh(prune=True, confirm=True, reread=True)) == {}
+    assert counts(quick.refresh(prune=True, confirm=True, reread=True)) == {"failed": 3}
     with hvdb.open(tmp_path / "other") as other:
         assert len(quick.copy_to(other, model=PIXELS).failed) == 2
     assert quick.remove(hits[1].id) == 1
@@ -364,6 +365,7 @@ def test_no_credential_is_stored_or_shown(s3, url, cli, quick, db, tmp_path, mon
     cases = [
         ({"AWS_SECRET_ACCESS_KEY": "a-wrong-secret"}, "access was refused"),
         ({"AWS_ACCESS_KEY_ID": f"{servers.KEY}\nX"}, "Cannot read"),  # the library quotes the header
+        ({"AWS_SECRET_ACCESS_KEY": ""}, f"{url}: Partial credentials"),
         ({"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}, "no credentials were found"),
     ]
     try:
@@ -387,7 +389,7 @@ def test_mistyped_urls(s3, url, quick):
         (url[:-1], "Did you mean 'photos'"),
         (f"{url}/*.jpg", "patterns are not expanded"),
         (f"{url}/b.jpg", "does not exist"),
-        ("s3://no-such-bucket/photos", "does not exist"),
+        ("s3://no-such-bucket/photos", "no such bucket"),
     ):
         with pytest.raises(NotFoundError, match=advice):
             quick.ingest(typed)

@@ -60,6 +60,13 @@ def test_a_file_system_with_no_etags(memory, quick, tmp_path):
     assert counts(quick.refresh(prune=True)) == {"moved": 1, "unchanged": 1, "removed": 1}
 
 
+def test_settings_that_cannot_be_written_stop_no_ingest(memory, quick, tmp_path, caplog):
+    memory.put(str(save_pictures(tmp_path, 1)[0]), "/library/a.jpg")
+    (tmp_path / "settings").touch()
+    assert counts(quick.ingest("memory://library")) == {"added": 1}
+    assert "Later commands will not fetch from memory://library" in caplog.text
+
+
 def test_a_file_url_is_its_path(quick, tmp_path):
     (file,) = save_pictures(tmp_path / "my photos", 1)
     quick.ingest(file.parent.as_uri())
@@ -114,6 +121,8 @@ def test_what_lies_under_an_ingested_url(url, expected):
         ("zip://photos::memory://library/a.zip", "no archives"),
         ("simplecache::memory://library", "no chained"),
         ("memory://library/../photos", r"\.\."),
+        ("memory://", "no bucket"),
+        ("memory:///photos", "no bucket"),
         ("nothing://bucket/photos", "knows no nothing://"),
     ],
 )
