@@ -66,8 +66,10 @@ def driver(options):
 
     folder = options.work / f"placeholders-{options.parts_stored}"
     for number in range(options.parts_stored):
-        (folder / str(number // 1000)).mkdir(parents=True, exist_ok=True)
-        (folder / str(number // 1000) / f"{number}.jpg").write_bytes(b"x" * (1 + number % 4000))
+        file = folder / str(number // 1000) / f"{number}.jpg"
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(b"x" * (1 + number % 4000))
     encoder = registry.open_encoder(options.model, Runtime("cpu"))
     sample = next(iter(Scan([options.data / "camera"])))
     (real,), (vector,) = Reader(encoder, lambda hash: None, hvdb.MAX_PIXELS).read([sample])[sample.path]
@@ -87,9 +89,12 @@ def driver(options):
         hvdb.open(options.db or scratch, "driver-benchmark", model=options.model) as photos,
         patch.object(worker, "Worker", AtOnce),
     ):
+        before = time.process_time()
         seconds, planning, committed = timed_ingest(photos, folder, ray="local", precision="fp32")
+        processor = time.process_time() - before
         photos.delete()
     planned = options.parts_stored / planning
+    print(f"The driver took {1000 * processor / options.parts_stored:.2f} ms of processor time a part.")
     row("Parts", "Whole, s", "Planned/s", "Committed/s", "Both, parts/s")
     row(
         options.parts_stored,

@@ -100,7 +100,8 @@ class Pruning:
         reason = self._why_unplugged(root)
         if reason and self._options.spare_unplugged:
             return False
-        if reason and not self._is_confirmed(doubt := f"{root} is {reason}, as on an unplugged drive"):
+        doubt = f"{root} is {reason}, as {'on a wrong server' if is_url(root) else 'on an unplugged drive'}"
+        if reason and not self._is_confirmed(doubt):
             raise _refusal(doubt)
         return True
 

@@ -45,9 +45,12 @@ def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> I
     """Ingest the folders that the collection knows, each with its excludes."""
     sources, view = remembered_sources(opener), View()
     absent = _absent(sources, view)
+    plugged = [source for source in sources if source.path not in absent]
+    for url in list(filter(is_url, absent)):
+        if absent[url] in ("missing", "empty") and any(is_under(url, source.path) for source in plugged):
+            del absent[url]  # the listing of a folder above it speaks for it
     for path, reason in absent.items():
         log.warning("Passing over %s, which is %s.", path, reason)
-    plugged = [source for source in sources if source.path not in absent]
     options = replace(options, spare_unplugged=True)
     report = PhotoIngest(opener, model, plugged, options, view).run()
     # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.

@@ -117,6 +117,8 @@ def remove(repository: OwnRepository, targets: Iterable[StrPath], confirm: Confi
     with store.exclusive():  # worked out again, as others could write while the question waited
         removal.carry_out(repository, removal.changes())
         forget_sources(store, paths)
+    if not removal.keys and paths:
+        log.info("Nothing was stored there, and the collection has now forgotten %s.", ", ".join(paths))
     if handed_on := sum(change.is_merged for change in changes):
         log.info("Copies that took over their originals' ids and columns: %s.", f"{handed_on:,}")
     return len(removal.keys)

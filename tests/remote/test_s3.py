@@ -173,6 +173,13 @@ def test_an_emptied_folder_is_pruned_only_when_confirmed(s3, url, quick):
     assert counts(quick.ingest(url, prune=True, confirm=True)) == {"removed": 1}
 
 
+def test_a_known_folder_that_vanishes_under_another_is_no_failure(s3, url, quick):
+    put_pictures(s3, url, "a.jpg", "b.jpg", "sub/c.jpg")
+    quick.ingest(url, f"{url}/sub")
+    s3.delete(f"{url}/sub/c.jpg")
+    assert counts(quick.refresh(prune=True)) == {"unchanged": 2, "removed": 1}
+
+
 def test_passing_faults_are_retried_and_lasting_ones_lose_nothing(s3, url, quick):
     put_pictures(s3, url, *(f"{number}.jpg" for number in range(40)))
     s3.put(f"{url}/7.xmp", xmp('xmp:Rating="4"'))
