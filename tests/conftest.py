@@ -17,6 +17,8 @@ from helpers import PIXELS, ROOT, SHARED, Factors
 import hvdb
 from hvdb import progress, registry
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests load ONNX Runtime before hvdb does
+
 
 @pytest.fixture(scope="session", autouse=True)
 def model_cache(request, tmp_path_factory):

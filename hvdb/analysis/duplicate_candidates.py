@@ -5,7 +5,6 @@ import stat
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +12,13 @@ from more_itertools import chunked
 
 from hvdb import progress
 from hvdb.arrays import Array, unit
+from hvdb.files import is_url
 from hvdb.filters import Filter
 from hvdb.media.sketch import SKETCH_VALUES, sketch_values
 from hvdb.ports import Payload, PointId
 from hvdb.repository.base import Repository
 from hvdb.schema.payload import OWN
-from hvdb.sources.folders import why_unplugged
+from hvdb.sources.view import View
 
 # The less there is to check a pair with, the more its cosine must say.
 THRESHOLD_WITH_FILES = 0.5
@@ -157,10 +157,12 @@ def _one_for_each_file(points: Sequence[Point]) -> Iterator[tuple[list[int], boo
     """The rows that share a file, its plainest name first, and whether the file is at hand."""
     present: dict[Hashable, list[int]] = defaultdict(list)
     absent: dict[str | None, list[int]] = defaultdict(list)
+    view = View()
+    view.expect(files=(point.path for point in points if point.path))
     for row, point in enumerate(points):
         if point.is_displaced:
             continue
-        if point.path and (identity := _identity(point.path)):
+        if point.path and (identity := _identity(point.path, view)):
             present[identity].append(row)
         elif point.root:
             absent[point.path].append(row)
@@ -172,10 +174,9 @@ def _one_for_each_file(points: Sequence[Point]) -> Iterator[tuple[list[int], boo
         yield rows, True
 
     # With no file at hand, the drive is unplugged or the collection is seen from another machine.
-    is_unplugged = cache(why_unplugged)
     left_out = 0
     for rows in absent.values():
-        if not present and is_unplugged(str(points[rows[0]].root)):
+        if not present and view.why_unplugged(str(points[rows[0]].root)):
             yield rows, False
         else:
             left_out += 1
@@ -183,9 +184,11 @@ def _one_for_each_file(points: Sequence[Point]) -> Iterator[tuple[list[int], boo
         progress.log.warning(f"Files that are gone or out of reach were left out: {left_out:,}.")
 
 
-def _identity(path: str) -> Hashable | None:
+def _identity(path: str, view: View) -> Hashable | None:
     """What all names of one file share. None if there is no file."""
     try:
+        if is_url(path):
+            return path.partition("://")[2], view.status(path)  # s3:// and s3a:// name one file
         status = os.stat(path)
     except (OSError, ValueError):
         return None

@@ -12,6 +12,7 @@ from hvdb import progress
 from hvdb.analysis.duplicate_candidates import LOOK_ALIKES, TOLERANCE, Candidates, Link
 from hvdb.analysis.duplicate_files import File, confirm, read_file
 from hvdb.errors import ImageError, InputError, Remedy
+from hvdb.files import absolute
 from hvdb.filters import Filter
 from hvdb.parallel import in_parallel, usable_cores
 from hvdb.repository.base import Repository
@@ -132,7 +133,7 @@ class _Grouping:
             for row in self._contents[content].rows if self._contents[content].has_files else ():
                 if row not in self._hits:
                     continue
-                path = os.path.abspath(str(self._points[row].path))
+                path = absolute(str(self._points[row].path))
                 try:
                     yield read_file(row, content, path)
                 except ImageError as error:

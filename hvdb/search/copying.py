@@ -10,7 +10,8 @@ from itertools import count
 from pathlib import Path
 
 from hvdb.errors import InputError, first_line
-from hvdb.files import StrPath, absolute
+from hvdb.files import StrPath, is_url, output_path
+from hvdb.remote.reading import local_file
 from hvdb.schema.hit import Hit
 from hvdb.schema.problems import Failure
 
@@ -41,21 +42,22 @@ def copy_files(hits: Iterable[Hit], folder: StrPath) -> CopiedFiles:
         What was copied. A file that is missing or cannot be read raises nothing.
 
     Raises:
-        InputError: The folder cannot be made.
+        InputError: The folder cannot be made, or is a URL.
     """
-    target, report = Path(absolute(folder)), CopiedFiles()
+    target, report = output_path(folder), CopiedFiles()
     try:
         target.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {target}: {first_line(error)}") from error
     seen: set[str] = set()
     for hit in hits:
-        if not (hit.path and os.path.isfile(hit.path)):
+        if not (hit.path and (is_url(hit.path) or os.path.isfile(hit.path))):
             report.failed.append(Failure(hit.path or str(hit.id), "there is no such file"))
         elif hit.path not in seen:
             seen.add(hit.path)
             try:
-                _copy(Path(hit.path), target, report)
+                with local_file(hit.path) as source:
+                    _copy(source, target, report)
             except OSError as error:
                 report.failed.append(Failure(hit.path, first_line(error)))
     return report

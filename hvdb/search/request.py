@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, get_args
 
 from hvdb.errors import InputError
+from hvdb.files import is_url
 from hvdb.schema.extensions import SUFFIXES
 from hvdb.schema.limits import MAX_PIXELS
 
@@ -231,4 +232,4 @@ def _split_weight(term: str) -> tuple[str, float]:
 def _names_a_file(text: str) -> bool:
     """A mistyped name counts, so that it gets an error and is not searched for as words."""
     _, dot, suffix = text.rpartition(".")
-    return os.path.isfile(text) or (bool(dot) and suffix.lower() in SUFFIXES)
+    return is_url(text) or os.path.isfile(text) or (bool(dot) and suffix.lower() in SUFFIXES)

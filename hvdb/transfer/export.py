@@ -10,7 +10,7 @@ import numpy as np
 from more_itertools import chunked, ilen
 
 from hvdb.errors import InputError, Remedy
-from hvdb.files import StrPath, absolute
+from hvdb.files import StrPath, output_path
 from hvdb.filters import FieldPath, Filter
 from hvdb.notions.space import Space
 from hvdb.progress import task
@@ -108,7 +108,7 @@ def _row(repository: Repository, point: Point, columns: dict[FieldPath, Heading]
 
 
 def _checked_npy(path: StrPath) -> Path:
-    file = Path(absolute(path))
+    file = output_path(path)
     if file.suffix.lower() != ".npy":
         raise InputError(f"{file.name} should end in .npy.")
     if not file.parent.is_dir():

@@ -1,6 +1,5 @@
 """`hvdb attach`"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -18,7 +17,7 @@ def command(
     path_field: Annotated[
         str | None, Option(metavar="FIELD", help="The payload field with each image's path. Default: path.")
     ] = None,
-    image_root: Annotated[Path | None, Option(metavar="FOLDER", help="Where relative paths start.")] = None,
+    image_root: Annotated[str | None, Option(metavar="FOLDER", help="Where relative paths start.")] = None,
     device: options.Device = "auto",
     db: options.Db = None,
     collection: options.CollectionName = "default",

@@ -10,7 +10,7 @@ from hvdb_cli.options import open_collection
 
 
 def command(
-    image: Annotated[Path, Argument(metavar="IMAGE", help="The image to explain.")],
+    image: Annotated[str, Argument(metavar="IMAGE", help="The image to explain, or its URL.")],
     notions: Annotated[
         list[str], Option("--notion", metavar="NAME[:WEIGHT]", help="The notion. Repeat it to blend.")
     ],
