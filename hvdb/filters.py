@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 FieldPath = tuple[str, ...]
+EACH = "[]"  # in a path, after the name of a list of objects: what follows is looked up in each of them
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from hvdb.filters import FieldPath, Filter
+from hvdb.filters import EACH, FieldPath, Filter
 from hvdb.ports import FieldKind, Payload, PointId
 from hvdb.repository.base import Fields, Repository, StoredFile, parse_point_id
 from hvdb.schema.columns import kind_of
@@ -23,7 +23,7 @@ class AttachedRepository(Repository):
         for points in islice(self.store.scroll(batch=500), 2):
             for payload in points.payloads:
                 for path, kind in _leaves(payload, ()):
-                    name = ".".join(path).lower()
+                    name = ".".join(part for part in path if part != EACH).lower()
                     if name not in fields or kind == "float":
                         fields[name] = path, kind
         path_field = (self.record.adoption or Adoption()).path_field or "path"
@@ -70,8 +70,11 @@ class AttachedRepository(Repository):
 
 def _leaves(payload: Payload, above: FieldPath) -> Iterator[tuple[FieldPath, FieldKind]]:
     for name, value in payload.items():
-        value = value[0] if isinstance(value, list) and value else value
+        path, items = (*above, name), value if isinstance(value, list) else []
         if isinstance(value, dict):
-            yield from _leaves(value, (*above, name))
-        elif kind := kind_of(value):
-            yield (*above, name), kind
+            yield from _leaves(value, path)
+        elif items and isinstance(items[0], dict):
+            for item in items:
+                yield from _leaves(item, (*path, EACH)) if isinstance(item, dict) else ()
+        elif kind := kind_of(items[0] if items else value):
+            yield path, kind

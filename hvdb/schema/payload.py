@@ -7,10 +7,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
+from more_itertools import collapse
 
 from hvdb.errors import FormatError
 from hvdb.files import is_url
-from hvdb.filters import FieldPath
+from hvdb.filters import EACH, FieldPath
 from hvdb.ports import FieldKind, Payload, PointId
 from hvdb.schema.asset import Asset, Part
 from hvdb.text import restored, storable
@@ -124,8 +125,12 @@ def user_columns(payload: Payload) -> Payload:
 
 
 def lookup(payload: Payload, path: FieldPath) -> Any:
+    """The value, or None. Through a list of objects, it is a list of all that they hold there."""
     value: Any = payload
-    for name in path:
+    for depth, name in enumerate(path):
+        if name == EACH and isinstance(value, list):
+            found = [lookup(item, path[depth + 1 :]) for item in value]
+            return [each for each in collapse(found, base_type=dict) if each is not None] or None
         value = value.get(name) if isinstance(value, dict) else None
     return value
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError, StoreError
-from hvdb.filters import AnyOf, Between, Condition, FieldPath, Filter, HasVector, Native, Not, OneOf
+from hvdb.filters import EACH, AnyOf, Between, Condition, FieldPath, Filter, HasVector, Native, Not, OneOf
 from hvdb.ports import Points, VectorSpec
 
 SIDE_SUFFIX = "__hvdb"
@@ -102,7 +102,13 @@ def _is_plain(name: str) -> bool:
 
 @lru_cache(maxsize=4096)  # an audit asks for each field of each point
 def json_path(path: FieldPath) -> str:
-    return ".".join(part if re.fullmatch(r"\w+", part, re.ASCII) else f'"{part}"' for part in path)
+    steps: list[str] = []
+    for part in path:
+        if part == EACH and steps:
+            steps[-1] += "[]"
+        else:
+            steps.append(part if re.fullmatch(r"\w+", part, re.ASCII) else f'"{part}"')
+    return ".".join(steps)
 
 
 def to_points(records: Iterable[Any], vectors: Sequence[str], payload: bool) -> Points:

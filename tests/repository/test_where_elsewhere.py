@@ -27,14 +27,14 @@ PRODUCTS = [
 ]
 
 
-def foreign(database, payloads, indexed=()):
-    with closing(registry.open_store(database, "products", hvdb.Connection())) as store:
+def foreign(database, payloads, indexed=(), name="products"):
+    with closing(registry.open_store(database, name, hvdb.Connection())) as store:
         store.create({"image": VectorSpec(2, "cosine")}, hvdb.Layout(), {})
         for field in indexed:
             store.index_field((field,), "text")
         vectors = np.ones((len(payloads), 2), np.float32)
         store.upsert(Points(list(range(len(payloads))), payloads, {"image": vectors}))
-    return hvdb.open(database, "products")
+    return hvdb.open(database, name)
 
 
 def found(photos, where):
@@ -59,6 +59,22 @@ def test_an_attached_collection(database, indexed, caplog):
         assert "nearest values: 'Paris, France'" in caplog.text
         assert found(products, "tags=sael") == []
         assert "nearest values: 'Sale'," in caplog.text
+
+
+def test_a_field_inside_a_list_of_objects(anywhere):
+    payloads = [
+        {"variants": [{"color": "Red", "sizes": [{"eu": 38}]}, {"color": "blue", "sizes": [{"eu": 40}]}]},
+        {"variants": [{"price": 5.5}, {"color": ["green", "red"]}]},
+        {"variants": []},
+    ]
+    expected = {
+        "variants.color=red": [0, 1], "variants[].color=blue": [0], "variants.color!=blue": [1, 2],
+        "variants.color~ree": [1], "variants.color=": [2], "variants.price<6": [1],
+        "variants.sizes.eu=40": [0],
+    }  # fmt: skip
+    with foreign(anywhere[0], payloads, name=anywhere[1]) as products:
+        assert {where: found(products, where) for where in expected} == expected
+        assert products.values("variants.color") == {"blue": 1, "green": 1, "Red": 1, "red": 1, None: 1}
 
 
 def test_an_attached_collection_gets_no_index(server):

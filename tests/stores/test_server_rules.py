@@ -127,6 +127,7 @@ def test_filters_take_the_form_that_the_owners_indexes_serve(qdrant, factors):
     with hvdb.open(server.url, "products") as products:
         assert sorted(everything(products, "stock=3,4")) == [n for n in range(150) if n % 10 in (3, 4)]
         assert len(everything(products, "stock!=3")) == 135
+        assert not everything(products, "stock=11,2.5")
         assert sorted(everything(products, f"maker={uuid.UUID(int=2)}")) == list(range(2, 150, 5))
         assert not everything(products, "maker=nobody")
         assert {hit.id % 10 for hit in products.search(id=7, same="stock")} == {7}

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from hvdb.errors import InputError, NotFoundError, suggest
+from hvdb.errors import InputError, NotFoundError, Remedy, suggest
 from hvdb.filters import FieldPath
 from hvdb.ports import FieldKind
 from hvdb.repository.base import Fields
@@ -82,7 +82,7 @@ def find_field(name: str, fields: Fields) -> tuple[FieldPath, FieldKind]:
 
 def _fields_named(name: str, fields: Fields) -> list[str]:
     tidy = " ".join(name.split()).lower()
-    for spelling in (tidy, unicodedata.normalize("NFC", tidy)):
+    for spelling in (tidy, unicodedata.normalize("NFC", tidy), tidy.replace("[].", ".")):
         if spelling in fields:
             return [spelling]
     folded = fold(name)
@@ -102,6 +102,8 @@ def _split(typed: str, fields: Fields) -> tuple[str, str, str]:
 
 
 def _unreadable(typed: str) -> InputError:
+    examples = "color=red,blue or name~shirt or "
     return InputError(
-        f"Cannot read the filter {typed!r}. Write it like color=red,blue or name~shirt or 'year>=2012'."
+        f"Cannot read the filter {typed!r}.",
+        Remedy("Write it like {}.", f"{examples}'year>=2012'", f"{examples}year>=2012"),
     )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from hvdb.errors import InputError
+from hvdb.errors import InputError, StoreError
 from hvdb.filters import AnyOf, Between, Condition, FieldPath, OneOf
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
@@ -125,7 +125,10 @@ def _moment(text: str) -> datetime:
 def _neighbours(store: Store, empty: Between) -> list[Any]:
     """The stored values just below and just above a range that holds none."""
     assert empty.gte is not None
-    found = [_next_value(store, empty.path, empty.gte, upwards=upwards) for upwards in (False, True)]
+    try:
+        found = [_next_value(store, empty.path, empty.gte, upwards=upwards) for upwards in (False, True)]
+    except StoreError:  # strict mode refuses a range where the index is for exact values only
+        return []
     return [value for value in found if value is not None]
 
 
