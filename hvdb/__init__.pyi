@@ -10,6 +10,7 @@ from .analysis.saliency import Explanation as Explanation
 from .analysis.sheet import Tile as Tile
 from .analysis.sheet import contact_sheet as contact_sheet
 from .analysis.tags import Tag as Tag
+from .analysis.tree_map import TreeMap as TreeMap
 from .collection import Collection as Collection
 from .collection import open as open
 from .errors import HvdbError as HvdbError
@@ -34,6 +35,7 @@ from .schema.problems import Failure as Failure
 from .schema.problems import Skipped as Skipped
 from .search.copying import CopiedFiles as CopiedFiles
 from .search.copying import copy_files as copy_files
+from .search.facets import Facet as Facet
 from .search.images import read_image as read_image
 from .search.neighbours import Neighbour as Neighbour
 from .search.request import Id as Id

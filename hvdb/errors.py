@@ -37,6 +37,11 @@ class HvdbError(Exception):
         steps = [remedy.advice.replace("{}", remedy.command_line) for remedy in self.remedies]
         return " ".join([self.cause, *steps])
 
+    def for_page(self) -> str:
+        """The message with only the remedies that are whole commands: a page has no flags to add."""
+        commands = [remedy for remedy in self.remedies if remedy.command_line.startswith("`hvdb ")]
+        return HvdbError(self.cause, *commands).for_command_line()
+
     def __str__(self) -> str:
         steps = [remedy.advice.replace("{}", remedy.python) for remedy in self.remedies]
         return " ".join([self.cause, *steps])

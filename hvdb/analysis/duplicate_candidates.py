@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 from more_itertools import chunked
 
 from hvdb import progress
@@ -42,6 +43,7 @@ class Point(NamedTuple):
     root: str | None  # set if hvdb itself read the file
     is_video: bool
     is_displaced: bool
+    file: Hashable | None  # as `file_identity` gives it
 
 
 @dataclass
@@ -58,20 +60,23 @@ class Candidates:
     Attributes:
         points: Every point, by its row.
         contents: Without files that are gone, and with each file under one of its names.
+        digest: Changes when one of the points or their files does.
     """
 
     def __init__(self, repository: Repository, where: Filter) -> None:
         self._repository, self._where = repository, where
         self.points: list[Point] = []
-        vectors, sketches = [], []
+        vectors, sketches, digest = [], [], xxhash.xxh3_128()
         for ids, payloads, embeddings in repository.stream(where, payload=True):
             self.points += map(self._point, ids, payloads)
             vectors.append(embeddings.astype(np.float16))
             sketches.append(np.array([_sketch(payload) for payload in payloads], np.float16))
+            digest.update(ascii((self.points[-len(ids) :], payloads)).encode() + vectors[-1].tobytes())
         self._vectors, self._sketches = np.concatenate(vectors), np.concatenate(sketches)
         self.contents: list[Content] = []
         self._content_of: dict[PointId, int] = {}  # has no frames: a video matches only by its bytes
         self._gather()
+        self.digest = digest.digest(), len(self.contents)  # an unplugged drive counts too
 
     def cosines(self, first: Sequence[int], second: Sequence[int]) -> Array:
         """Between the points in these rows, pair by pair."""
@@ -94,7 +99,10 @@ class Candidates:
         hit = self._repository.to_hit(id, payload)
         own = hit.payload.get(OWN, {})
         is_video = own.get("kind") == "video"
-        return Point(id, hit.path, own.get("hash"), own.get("root"), is_video, own.get("displaced", False))
+        file = file_identity(hit.path) if hit.path else None
+        return Point(
+            id, hit.path, own.get("hash"), own.get("root"), is_video, own.get("displaced", False), file
+        )
 
     def _gather(self) -> None:
         by_key: dict[Hashable, int] = {}
@@ -160,8 +168,8 @@ def _one_for_each_file(points: Sequence[Point]) -> Iterator[tuple[list[int], boo
     for row, point in enumerate(points):
         if point.is_displaced:
             continue
-        if point.path and (identity := _identity(point.path)):
-            present[identity].append(row)
+        if point.file:
+            present[point.file].append(row)
         elif point.root:
             absent[point.path].append(row)
         else:
@@ -183,7 +191,7 @@ def _one_for_each_file(points: Sequence[Point]) -> Iterator[tuple[list[int], boo
         progress.log.warning(f"Files that are gone or out of reach were left out: {left_out:,}.")
 
 
-def _identity(path: str) -> Hashable | None:
+def file_identity(path: str) -> Hashable | None:
     """What all names of one file share. None if there is no file."""
     try:
         status = os.stat(path)

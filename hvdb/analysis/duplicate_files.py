@@ -2,13 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from PIL import Image
 
 from hvdb.analysis import same_picture
+from hvdb.analysis.duplicate_candidates import file_identity
 from hvdb.arrays import Array
 from hvdb.errors import ImageError
 from hvdb.media import MAX_PIXELS, open_media
@@ -18,6 +19,8 @@ from hvdb.schema import extensions
 from hvdb.schema.facts import Facts
 
 _FULL_SIZE = 1 << 20  # a decoder's cheap scaling pads the edges, which would shift one picture on the other
+
+Verdicts = dict[tuple[str, str], bool]
 
 
 class File(NamedTuple):
@@ -34,18 +37,37 @@ class File(NamedTuple):
         return self.facts.width or 0, self.facts.height or 0
 
 
-def read_file(row: int, content: int, path: str) -> File:
-    """Hash a file and read its header. Raises ImageError."""
-    with open_media(path) as media:
-        return File(row, content, path, media.hash, media.size, media.mtime_ns, media.facts())
+class FileReader:
+    """Reads a file again only if it has changed.
+
+    Attributes:
+        verdicts: For two files' hashes, whether they show one picture.
+    """
+
+    def __init__(self) -> None:
+        self.verdicts: Verdicts = {}
+        self._read: dict[str, tuple[Hashable, File]] = {}
+
+    def read(self, row: int, content: int, path: str) -> File:
+        """Hash a file and read its header. Raises ImageError."""
+        identity = file_identity(path)
+        known_as, file = self._read.get(path, (None, None))
+        if not (file and identity and identity == known_as):
+            with open_media(path) as media:
+                file = File(row, content, path, media.hash, media.size, media.mtime_ns, media.facts())
+            self._read[path] = identity, file
+        return file._replace(row=row, content=content)
 
 
-def confirm(files: Sequence[File], neighbours: Mapping[int, set[int]]) -> list[list[File]]:
+def confirm(
+    files: Sequence[File], neighbours: Mapping[int, set[int]], verdicts: Verdicts
+) -> list[list[File]]:
     """Put each file with the best one that it is a copy of.
 
     Args:
         files: Best first.
         neighbours: For a content, those that may be copies of it.
+        verdicts: Those of earlier comparisons. New ones are added.
 
     Returns:
         The groups, each best first, with those of one file. Every member was compared with its group's
@@ -56,7 +78,7 @@ def confirm(files: Sequence[File], neighbours: Mapping[int, set[int]]) -> list[l
     for file in files:
         by_hash[file.hash].append(file)
         by_content[file.content].append(file)
-    pixels = _Pixels()
+    pixels = _Pixels(verdicts)
     kept_for: dict[str, File] = {}
     for kept in files:
         if kept.hash in kept_for:
@@ -84,16 +106,25 @@ def confirm(files: Sequence[File], neighbours: Mapping[int, set[int]]) -> list[l
 class _Pixels:
     """Compares files. It remembers a preview of each, and only the last two whole."""
 
-    def __init__(self) -> None:
+    def __init__(self, verdicts: Verdicts) -> None:
+        self._verdicts = verdicts
         self._decode = lru_cache(maxsize=2)(_decode)
         self._previews: dict[str, Array | None] = {}
         self._not_comparable: set[str] = set()
+        self._failed: set[str] = set()  # these may do better another time
 
     def match(self, kept: File, other: File) -> bool:
         if _are_different_shots(kept.facts, other.facts):
             return False
         if not same_picture.have_same_shape(kept.dimensions, other.dimensions):
             return False
+        if (verdict := self._verdicts.get((kept.hash, other.hash))) is None:
+            verdict = self._compare(kept, other)
+            if self._failed.isdisjoint((kept.hash, other.hash)):
+                self._verdicts[kept.hash, other.hash] = verdict
+        return verdict
+
+    def _compare(self, kept: File, other: File) -> bool:
         for file in (kept, other):
             if file.hash not in self._previews and (image := self._image(file)):
                 self._previews[file.hash] = same_picture.preview(image)
@@ -103,23 +134,24 @@ class _Pixels:
         return first is not None and second is not None and same_picture.are_same_picture(first, second)
 
     def _image(self, file: File) -> Image.Image | None:
-        image = None if file.hash in self._not_comparable else self._decode(file)
+        try:
+            image = None if file.hash in self._not_comparable else self._decode(file)
+        except ImageError:
+            image = None
+            self._failed.add(file.hash)
         if image is None:
             self._not_comparable.add(file.hash)
         return image
 
 
 def _decode(file: File) -> Image.Image | None:
-    """None if the file's pixels cannot vouch for it."""
-    try:
-        if _holds_more_than_a_picture(file):
-            return None
-        with open_media(file.path) as media:
-            if media.hash != file.hash:
-                return None
-            return same_picture.shrink_to_limit(media.pictures(_FULL_SIZE)[0].image)
-    except ImageError:
+    """None if the file's pixels cannot vouch for it. Raises ImageError."""
+    if _holds_more_than_a_picture(file):
         return None
+    with open_media(file.path) as media:
+        if media.hash != file.hash:
+            raise ImageError("it has just changed")
+        return same_picture.shrink_to_limit(media.pictures(_FULL_SIZE)[0].image)
 
 
 def _holds_more_than_a_picture(file: File) -> bool:

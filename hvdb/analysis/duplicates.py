@@ -1,8 +1,9 @@
 """Finding exact and near duplicates: neighbours from the index, confirmed on their files."""
 
 import os
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from more_itertools import always_iterable
 
 from hvdb import progress
 from hvdb.analysis.duplicate_candidates import LOOK_ALIKES, TOLERANCE, Candidates, Link
-from hvdb.analysis.duplicate_files import File, confirm, read_file
+from hvdb.analysis.duplicate_files import File, FileReader, confirm
 from hvdb.errors import ImageError, InputError, Remedy
 from hvdb.filters import Filter
 from hvdb.parallel import in_parallel, usable_cores
@@ -20,6 +21,7 @@ from hvdb.schema.payload import OWN
 
 _FACTS_WORTH_KEEPING = ("taken", "camera", "latitude", "rating", "keywords")
 MAX_POINTS = 2_000_000
+_ANSWERS_KEPT = 4
 _MAX_THREADS = 8  # each holds two large pictures
 
 
@@ -48,32 +50,50 @@ class DuplicateGroup:
         return [str(hit.path) for hit in self.members[1:] if self.confirmed and hit.path not in withheld]
 
 
-def find_duplicates(
-    repository: Repository, where: Filter, threshold: float | None, tolerance: float | None
-) -> list[DuplicateGroup]:
-    tolerance = TOLERANCE if tolerance is None else tolerance
-    if not ((threshold is None or 0 < threshold <= 1) and tolerance >= 0):
-        raise InputError("The threshold is a cosine above 0 and up to 1, and the tolerance is 0 or more.")
-    if (count := repository.store.count(where)) > MAX_POINTS:
-        raise InputError(
-            f"There are {count:,} points, and the limit is {MAX_POINTS:,}.",
-            Remedy("Narrow them with {}.", "--where", "where="),
-        )
-    if not count:
-        return []
-    repository.store.optimize(even_if_small=True)
-    candidates = Candidates(repository, where)
-    links = candidates.links(threshold, tolerance)
-    grouping = _Grouping(repository, candidates, links)
-    groups = grouping.look_alikes() if tolerance >= LOOK_ALIKES else grouping.copies()
-    return sorted(groups, key=lambda group: (-len(group.members), str(group.members[0].id)))
+class DuplicateFinder:
+    """It remembers its last answers and what it read, and does again only what a change calls for."""
+
+    def __init__(self) -> None:
+        self._files = FileReader()
+        self._answers: dict[Hashable, list[DuplicateGroup]] = {}
+        self._lock = threading.Lock()  # a second caller is better off waiting for the first one's answer
+
+    def find(
+        self, repository: Repository, where: Filter, threshold: float | None, tolerance: float | None
+    ) -> list[DuplicateGroup]:
+        tolerance = TOLERANCE if tolerance is None else tolerance
+        if not ((threshold is None or 0 < threshold <= 1) and tolerance >= 0):
+            raise InputError("The threshold is a cosine above 0 and up to 1, and the tolerance is 0 or more.")
+        if (count := repository.store.count(where)) > MAX_POINTS:
+            raise InputError(
+                f"There are {count:,} points, and the limit is {MAX_POINTS:,}.",
+                Remedy("Narrow them with {}.", "--where", "where="),
+            )
+        if not count:
+            return []
+        with self._lock:
+            candidates = Candidates(repository, where)
+            question = candidates.digest, threshold, tolerance
+            if question not in self._answers:
+                if len(self._answers) == _ANSWERS_KEPT:
+                    del self._answers[next(iter(self._answers))]
+                repository.store.optimize(even_if_small=True)
+                grouping = _Grouping(
+                    repository, candidates, candidates.links(threshold, tolerance), self._files
+                )
+                groups = grouping.look_alikes() if tolerance >= LOOK_ALIKES else grouping.copies()
+                groups.sort(key=lambda group: (-len(group.members), str(group.members[0].id)))
+                self._answers[question] = groups
+            return list(self._answers[question])
 
 
 class _Grouping:
     """Turns the links between contents into groups of hits."""
 
-    def __init__(self, repository: Repository, candidates: Candidates, links: Sequence[Link]) -> None:
-        self._candidates, self._links = candidates, links
+    def __init__(
+        self, repository: Repository, candidates: Candidates, links: Sequence[Link], files: FileReader
+    ) -> None:
+        self._candidates, self._links, self._files = candidates, links, files
         self._points, self._contents = candidates.points, candidates.contents
         self._components = self._connected(links)
         rows = [row for component in self._components for row in self._rows(component)]
@@ -118,7 +138,9 @@ class _Grouping:
             neighbours[second].add(first)
 
         def confirm_component(component: list[int]) -> list[list[File]]:
-            return confirm(sorted(self._read(component), key=self._file_order), neighbours)
+            return confirm(
+                sorted(self._read(component), key=self._file_order), neighbours, self._files.verdicts
+            )
 
         clusters = []
         with progress.task("Confirming", len(self._components)) as advance:
@@ -134,7 +156,7 @@ class _Grouping:
                     continue
                 path = os.path.abspath(str(self._points[row].path))
                 try:
-                    yield read_file(row, content, path)
+                    yield self._files.read(row, content, path)
                 except ImageError as error:
                     progress.log.warning(f"{path} could not be compared: {error}")
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
-from hvdb.notions.choosing import NotionChoice, NotionRef, make_space
+from hvdb.notions.choosing import NotionChoice, NotionRef, find_notion, make_space
 from hvdb.notions.creating import PromptSource
 from hvdb.repository.where import Where, make_filter
 from hvdb.search import describe
@@ -17,15 +18,21 @@ from hvdb.search.request import Query
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from hvdb.analysis.duplicates import DuplicateGroup
+    from hvdb.analysis.duplicates import DuplicateFinder, DuplicateGroup
     from hvdb.analysis.evaluation import EvalRow
     from hvdb.analysis.saliency import Explanation
+    from hvdb.analysis.tree_map import TreeMap
     from hvdb.geometry.delta import Hyperbolicity
 
 
 class Analysing(Handle):
     def duplicates(
-        self, *, threshold: float | None = None, tolerance: float | None = None, where: Where = None
+        self,
+        *,
+        threshold: float | None = None,
+        tolerance: float | None = None,
+        where: Where = None,
+        reuse: bool = False,
     ) -> list[DuplicateGroup]:
         """Group exact and near duplicates, and confirm them on their files. Nothing is deleted.
 
@@ -34,6 +41,8 @@ class Analysing(Handle):
             tolerance: The most that their stored 8 × 8 versions may differ. 255 groups look-alikes too,
                 and confirms nothing.
             where: The assets to look among.
+            reuse: Whether to trust what earlier calls with `reuse` found out about a file, for as long as its
+                size and its times stay the same. Otherwise every file that may be a duplicate is read.
 
         Returns:
             The groups, largest first. A group's `extras` are the files that its best one makes needless.
@@ -41,10 +50,16 @@ class Analysing(Handle):
         Raises:
             InputError: A setting is out of range, or there are too many points.
         """
-        from hvdb.analysis.duplicates import find_duplicates
+        from hvdb.analysis.duplicates import DuplicateFinder
 
-        repository = self._opener.to_read()
-        return find_duplicates(repository, make_filter(repository, where), threshold, tolerance)
+        repository, finder = self._opener.to_read(), self._duplicate_finder if reuse else DuplicateFinder()
+        return finder.find(repository, make_filter(repository, where), threshold, tolerance)
+
+    @cached_property
+    def _duplicate_finder(self) -> DuplicateFinder:
+        from hvdb.analysis.duplicates import DuplicateFinder
+
+        return DuplicateFinder()
 
     def evaluate(
         self,
@@ -96,6 +111,7 @@ class Analysing(Handle):
         query: Query,
         notion: NotionChoice = None,
         *,
+        ignore: NotionRef | None = None,
         prompts: PromptSource | None = None,
         count: int = 3,
     ) -> dict[str, list[tuple[str, float]]]:
@@ -104,6 +120,7 @@ class Analysing(Handle):
         Args:
             query: An image, a vector, a `Text` or an `Id`.
             notion: One notion or several, as for `search`.
+            ignore: A notion whose kind of likeness should not count.
             prompts: Prompts for a notion that is not stored.
             count: How many to give of each notion.
 
@@ -114,7 +131,7 @@ class Analysing(Handle):
             NotFoundError: A file, key or notion does not exist.
         """
         repository = self._opener.to_read()
-        space = make_space(repository, self._model, notion, prompts=prompts)
+        space = make_space(repository, self._model, notion, ignore, prompts)
         return describe.nearest_prompts(repository, self._model, space, query, count)
 
     def explain(
@@ -122,6 +139,7 @@ class Analysing(Handle):
         image: StrPath | bytes | Image,
         notion: NotionChoice = None,
         *,
+        ignore: NotionRef | None = None,
         prompts: PromptSource | None = None,
     ) -> Explanation:
         """Find where in an image a notion looks, compared with plain search.
@@ -129,6 +147,7 @@ class Analysing(Handle):
         Args:
             image: A path, a file's bytes or a PIL image.
             notion: One notion or several, as for `search`.
+            ignore: A notion whose kind of likeness should not count.
             prompts: Prompts for a notion that is not stored.
 
         Returns:
@@ -140,7 +159,7 @@ class Analysing(Handle):
         from hvdb.analysis.saliency import SIDE, explain
 
         repository = self._opener.to_read()
-        space = make_space(repository, self._model, notion, prompts=prompts)
+        space = make_space(repository, self._model, notion, ignore, prompts)
         return explain(self._model.encoder(repository.record), space, read_image(image, SIDE))
 
     def plot(self, *, notion: NotionChoice = None, label: str | None = None, where: Where = None) -> Image:
@@ -162,6 +181,26 @@ class Analysing(Handle):
         repository = self._opener.to_read()
         space = make_space(repository, self._model, notion)
         return plot(repository, space, label, make_filter(repository, where))
+
+    def tree_map(self, notion: NotionRef, *, where: Where = None) -> TreeMap:
+        """Lay a tree out on the Poincaré disk as `plot` does, with up to 3,000 assets, for you to draw.
+
+        Args:
+            notion: A tree: a stored notion's name, a notion's file or a `Notion`.
+            where: The assets to place.
+
+        Returns:
+            The places of its nodes and of the assets.
+
+        Raises:
+            InputError: The notion does not exist or is not a tree, or the filter cannot be used.
+        """
+        from hvdb.analysis.tree_map import tree_map
+
+        repository = self._opener.to_read()
+        return tree_map(
+            repository, find_notion(repository, self._model, notion), make_filter(repository, where)
+        )
 
     def delta(self, *, notion: NotionChoice = None, where: Where = None, seed: int = 0) -> Hyperbolicity:
         """Measure how tree-like the collection is.

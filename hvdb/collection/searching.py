@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace as replaced
-from typing import Unpack
+from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from hvdb.collection.handle import Handle
+from hvdb.files import StrPath
 from hvdb.ports import Payload
 from hvdb.repository.where import Where, make_filter
 from hvdb.schema.hit import Hit
 from hvdb.search import browse, flow
 from hvdb.search.fields import Value, columns_of
 from hvdb.search.request import Id, Query, SearchOptions, SearchRequest, one_query
+
+if TYPE_CHECKING:
+    from hvdb.arrays import Array
+    from hvdb.search.facets import Facet
 
 
 class Searching(Handle):
@@ -69,19 +74,35 @@ class Searching(Handle):
         request = replaced(request or SearchRequest(), **options)
         return flow.search_many(self._opener.to_read(), self._model, request, list(queries), on_unknown)
 
-    def get(self, key: str | int) -> Hit:
+    def get(self, key: str | int, *, part: int = 0) -> Hit:
         """Look up one asset.
 
         Args:
             key: Its id from a catalogue, or else its path.
+            part: Which of its pictures, from 0.
 
         Returns:
-            The asset by its first part, with a score of 0.
+            The asset by that part, with a score of 0.
 
         Raises:
-            NotFoundError: No asset has this key.
+            NotFoundError: There is no such asset or part.
         """
-        return self._opener.to_read().get(key)
+        return browse.find_part(self._opener.to_read(), key, part)
+
+    def vector(self, key: str | int, *, part: int = 0) -> Array:
+        """Read a stored embedding, which can serve as a query.
+
+        Args:
+            key: The asset's id from a catalogue, or else its path.
+            part: Which of its pictures, from 0.
+
+        Returns:
+            The model's embedding of that picture.
+
+        Raises:
+            NotFoundError: There is no such asset or part.
+        """
+        return browse.part_vector(self._opener.to_read(), key, part)
 
     def parts(self, key: str | int) -> list[Hit]:
         """List an asset's pictures: a product's photos, or a video's frames.
@@ -98,7 +119,7 @@ class Searching(Handle):
         return self._opener.to_read().parts_of(key)
 
     def browse(
-        self, *, where: Where = None, limit: int = 100, cursor: str | None = None
+        self, *, where: Where = None, limit: int = 100, cursor: str | None = None, newest_first: bool = False
     ) -> tuple[list[Hit], str | None]:
         """Page through the assets, in a stable order.
 
@@ -106,6 +127,7 @@ class Searching(Handle):
             where: A filter such as "year>=2012", a store's own filter, or a list of them.
             limit: The most assets on the page.
             cursor: What the call for the page before returned.
+            newest_first: Whether to go by the date that hvdb read from each file. Undated assets come last.
 
         Returns:
             The page, and the cursor of the next one, or None after the last.
@@ -113,7 +135,24 @@ class Searching(Handle):
         Raises:
             InputError: The filter, the limit or the cursor cannot be used.
         """
-        return browse.browse(self._opener.to_read(), where, limit, cursor)
+        return browse.browse(self._opener.to_read(), where, limit, cursor, newest_first=newest_first)
+
+    def count(self, *, where: Where = None) -> int:
+        """Count the assets that pass a filter.
+
+        Args:
+            where: A filter such as "year>=2012", a store's own filter, or a list of them.
+
+        Returns:
+            How many assets have a part that passes.
+
+        Raises:
+            InputError: The filter cannot be used.
+        """
+        from hvdb.search.listing import count_assets
+
+        repository = self._opener.to_read()
+        return count_assets(repository, make_filter(repository, where))
 
     def assets(self, *, where: Where = None, sort: str | None = None) -> Iterator[Hit]:
         """List the assets that pass a filter.
@@ -152,6 +191,36 @@ class Searching(Handle):
         repository = self._opener.to_read()
         return count_values(repository, column, make_filter(repository, where))
 
+    def facet_fields(self) -> list[str]:
+        """List the fields that are worth picking a filter from.
+
+        Returns:
+            Those of place, taken, rating, kind, keyword and camera that have values, and then your columns.
+        """
+        from hvdb.search.facets import facet_fields
+
+        return facet_fields(self._opener.to_read())
+
+    def facet(self, field: str, *, where: Where = None, containing: str = "", limit: int = 50) -> Facet:
+        """Offer a field's values as filters. Unlike `values`, it joins spellings, and counts dates by year.
+
+        Args:
+            field: A column, or a field such as "place".
+            where: The assets to count.
+            containing: Only the values with this in them, whatever its case and accents.
+            limit: The most values to give.
+
+        Returns:
+            The values, each with the number of assets that have it.
+
+        Raises:
+            InputError: The filter or the limit cannot be used, or the field does not exist.
+        """
+        from hvdb.search.facets import facet
+
+        repository = self._opener.to_read()
+        return facet(repository, field, make_filter(repository, where), containing, limit)
+
     def columns(self, hits: Sequence[Hit], names: Sequence[str]) -> list[Payload]:
         """Read columns of hits by the names that filters use, such as "color", "taken" or "folder".
 
@@ -166,6 +235,49 @@ class Searching(Handle):
             NotFoundError: A column does not exist.
         """
         return columns_of(self._opener.to_read(), hits, names)
+
+    def write_hits(self, hits: Sequence[Hit], out: StrPath) -> int:
+        """Write hits to a table: their ids, paths, scores, prompts and times, and each column with a value.
+
+        Args:
+            hits: From this collection.
+            out: A .csv, .jsonl or .parquet file. An earlier table of hits is replaced.
+
+        Returns:
+            The number of rows.
+
+        Raises:
+            InputError: The file exists and holds something else.
+        """
+        from hvdb.search.hit_table import write_hits
+
+        return write_hits(self._opener.to_read(), hits, out)
+
+    def open_file(self, hit: Hit) -> BinaryIO:
+        """Open a hit's own file, to read its bytes.
+
+        Args:
+            hit: From this collection.
+
+        Returns:
+            The open file, which you close.
+
+        Raises:
+            ImageError: It has no file, or the file cannot be read.
+        """
+        from hvdb.search.originals import open_file
+
+        return open_file(hit)
+
+    def missing_folders(self) -> dict[str, str]:
+        """Find the ingested folders that are out of reach, as on a drive that is unplugged.
+
+        Returns:
+            Each such folder, with "missing", "empty" or "unreadable".
+        """
+        from hvdb.search.originals import missing_folders
+
+        return missing_folders(self._opener.to_read())
 
     def thumbnail(self, key: str | int, size: int = 320, *, part: int = 0) -> bytes:
         """Make a small JPEG of an asset.

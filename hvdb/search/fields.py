@@ -17,6 +17,8 @@ from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, KIND, PATH, PLAC
 
 Value = str | float | bool
 
+EARLIEST = "0001-01-01T00:00:00"
+
 _TYPES: dict[FieldKind, tuple[type, ...]] = {
     "text": (str,),
     "date": (str,),
@@ -57,7 +59,7 @@ class Field:
         """A list's items, or the one value. A time counts as its day, and another kind as blank."""
         items: list[Any] = value if isinstance(value, list) else [value]
         items = [item for item in items if isinstance(item, _TYPES[self.kind]) and item != ""]
-        return [day for item in items if (day := _in_utc(item)[:10])] if self.kind == "date" else items
+        return [day for item in items if (day := in_utc(item)[:10])] if self.kind == "date" else items
 
     def own_items(self, hit: Hit) -> list[Value]:
         """What another asset must hold to have the same value. Of a place, that is its town."""
@@ -71,7 +73,7 @@ class Field:
     def sort_value(self, hit: Hit) -> tuple[Value, ...]:
         """Empty for a blank."""
         value = self.shown(hit)
-        if self.kind == "date" and isinstance(value, str) and (moment := _in_utc(value)):
+        if self.kind == "date" and isinstance(value, str) and (moment := in_utc(value)):
             return (moment,)
         return tuple(map(self.comparable, self.items(value)))
 
@@ -107,7 +109,7 @@ def columns_of(repository: Repository, hits: Sequence[Hit], names: Sequence[str]
     return [{field.name: field.shown(hit) for field in fields} for hit in hits]
 
 
-def _in_utc(text: str) -> str:
+def in_utc(text: str) -> str:
     """A date or a time in one spelling, or "" if it is neither."""
     try:
         moment = datetime.fromisoformat(text)

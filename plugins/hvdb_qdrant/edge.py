@@ -187,8 +187,7 @@ class EdgeStore:
     def index_field(self, path: FieldPath, kind: FieldKind) -> None:
         with self._shard() as shard:
             key, (schema_type, schema) = common.json_path(path), edge_config.field_index(kind)
-            existing = shard.info().payload_schema.get(key)
-            if not existing or existing.data_type != schema_type:
+            if not _has_index(shard, key, schema_type):
                 self._update(UpdateOperation.create_field_index(key, schema), trust=Trust.DOCUMENTS)
 
     def optimize(self, *, even_if_small: bool = False) -> None:
@@ -231,19 +230,28 @@ class EdgeStore:
     def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
         key = common.json_path(path)
         with self._shard() as shard:
-            index = shard.info().payload_schema.get(key)
-            if not index or index.data_type != edge.PayloadSchemaType.Keyword:
+            if not _has_index(shard, key, edge.PayloadSchemaType.Keyword):
                 return None
             return common.facet_texts(shard.facet(edge.FacetRequest(key, limit)).hits)
 
     def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
         key = common.json_path(path)
         with self._shard(where=where) as shard:
-            index = shard.info().payload_schema.get(key)
-            if not index or index.data_type != edge.PayloadSchemaType.Keyword:
+            if not _has_index(shard, key, edge.PayloadSchemaType.Keyword):
                 return None
             request = edge.FacetRequest(key, limit, exact=True, filter=_DIALECT.filter(where))
             return common.facet_counts(shard.facet(request).hits)
+
+    def latest(self, path: FieldPath, where: Filter, limit: int) -> Points | None:
+        key = common.json_path(path)
+        with self._shard(where=where) as shard:
+            if not _has_index(shard, key, edge.PayloadSchemaType.Datetime):
+                return None
+            order = edge.OrderBy(key, edge.Direction.Desc)
+            records, _ = shard.scroll(
+                edge.ScrollRequest(None, limit, _DIALECT.filter(where), True, False, order)
+            )
+            return common.to_points(records, (), True)
 
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
@@ -403,6 +411,11 @@ class EdgeStore:
 
     def _require_space(self, needed: int) -> None:
         disk.require_room(self._folder, needed)
+
+
+def _has_index(shard: EdgeShard, key: str, schema_type: Any) -> bool:
+    index = shard.info().payload_schema.get(key)
+    return index is not None and index.data_type == schema_type
 
 
 def _is_collection(folder: Path) -> bool:

@@ -1,0 +1,34 @@
+"""The assets' own files, for those who play or download them."""
+
+from typing import BinaryIO
+
+from hvdb.errors import ImageError
+from hvdb.media.opening import open_source
+from hvdb.repository.base import Repository
+from hvdb.repository.sources import known_sources
+from hvdb.schema.hit import Hit
+from hvdb.schema.payload import OWN
+from hvdb.sources.folders import why_unplugged
+
+_SAMPLE = 32
+
+
+def path_of(hit: Hit) -> str:
+    if not hit.path:
+        raise ImageError(f"The point {hit.id!r} has no image file.")
+    return hit.path
+
+
+def open_file(hit: Hit) -> BinaryIO:
+    return open_source(path_of(hit))
+
+
+def missing_folders(repository: Repository) -> dict[str, str]:
+    """Some points are asked too, since a collection from hvdb 0.1 has no list of its folders."""
+    if adoption := repository.record.adoption:
+        folders = {adoption.image_root}
+    else:
+        folders = {hit.payload[OWN].get("root") for hit in repository.page((), _SAMPLE, None)[0]}
+        folders |= {source.path for source in known_sources(repository.store)}
+    local = sorted(folder for folder in folders if folder and "://" not in folder)
+    return {folder: reason for folder in local if (reason := why_unplugged(folder))}
