@@ -5,17 +5,19 @@ import ipaddress
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, unquote_plus, urlsplit
 
 from fastapi import Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 
 from hvdb.errors import InputError
+from hvdb_cli.web.answers import refusal
 
 UPLOAD_PATH = "/api/uploads"
 MAX_UPLOAD_BYTES = 100 << 20
 MAX_JSON_BYTES = 1 << 20
-_COOKIE = "hvdb_token"
+_BEFORE_SIGNING_IN = ("/", "/style.css", "/icon.svg")  # the form that asks for the token, and its looks
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
@@ -37,37 +39,61 @@ class Access:
             raise InputError(f"Others can reach {self.host}. Set a secret with --token or HVDB_TOKEN.")
 
     async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = self._intercept(request) or await proceed(request)
+        response = self._refusal(request) or await self._sign_in(request) or await proceed(request)
         response.headers.update(_HEADERS)
         return response
 
-    def _intercept(self, request: Request) -> Response | None:
+    def _refusal(self, request: Request) -> Response | None:
         headers = request.headers
         # A foreign name that resolves to this machine would make another site's page same-origin.
         if not self._is_own_name(headers.get("host", "")):
-            return _refusal(400, "This host name is not allowed. Start the server with --allow-host NAME.")
-        if self.token:
-            if request.url.path == "/" and _matches(request.query_params.get("token"), self.token):
-                response = RedirectResponse("/", 303)  # keeps the token out of bookmarks
-                response.set_cookie(_COOKIE, _pass(self.token), httponly=True, samesite="lax")
-                return response
-            has_header = _matches(headers.get("authorization"), f"Bearer {self.token}")
-            if not (has_header or _matches(request.cookies.get(_COOKIE), _pass(self.token))):
-                return _refusal(
-                    401, "Open /?token=YOUR_TOKEN once, or send Authorization: Bearer YOUR_TOKEN."
-                )
+            return refusal(400, "This host name is not allowed. Start the server with --allow-host NAME.")
+        if request.url.path not in _BEFORE_SIGNING_IN and not self._is_admitted(request):
+            return _unauthorised()
         is_read = request.method in ("GET", "HEAD")
         is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if "origin" in headers and headers["origin"].partition("://")[2] != headers["host"]:
             is_foreign = True
         if is_foreign and (not is_read or request.url.path.startswith("/api/")):
-            return _refusal(403, "Requests from other sites are refused.")
+            return refusal(403, "Requests from other sites are refused.")
         if "transfer-encoding" in headers:
-            return _refusal(411, "Send the body with a Content-Length.")
+            return refusal(411, "Send the body with a Content-Length.")
         limit = MAX_UPLOAD_BYTES if request.url.path == UPLOAD_PATH else MAX_JSON_BYTES
         if int(headers.get("content-length", 0)) > limit:
-            return _refusal(413, f"This is larger than the limit of {limit >> 20} MB.")
+            return refusal(413, f"This is larger than the limit of {limit >> 20} MB.")
         return None
+
+    def _is_admitted(self, request: Request) -> bool:
+        if not self.token:
+            return True
+        name, value = _cookie(self.token)
+        header = request.headers.get("authorization", "")
+        as_sent = header.encode("latin-1").decode(errors="replace")  # curl sends UTF-8
+        has_header = any(_matches(each, f"Bearer {self.token}") for each in (header, as_sent))
+        return has_header or _matches(request.cookies.get(name, ""), value)
+
+    async def _sign_in(self, request: Request) -> Response | None:
+        """At the page's own address: take the token from the form or the URL, or else ask for it."""
+        if not self.token or request.url.path != "/":
+            return None
+        pairs = request.url.query.split("&")
+        in_url = [pair.removeprefix("token=") for pair in pairs if pair.startswith("token=")]
+        # Typed or pasted into an address, a + or a % is often meant as itself.
+        given = [read(each) for each in in_url for read in (unquote_plus, unquote, str)]
+        if request.method == "POST":
+            typed = parse_qs((await request.body()).decode(errors="replace")).get("token", [])
+            given += [*typed, *map(str.strip, typed)]
+        if any(_matches(each, self.token) for each in given):
+            search = "&".join(pair for pair in pairs if not pair.startswith("token="))
+            response = RedirectResponse(f"/?{search}" if search else "/", 303)  # keeps it out of bookmarks
+            response.set_cookie(*_cookie(self.token), httponly=True, samesite="lax")
+            return response
+        if self._is_admitted(request):
+            return None
+        if "text/html" not in request.headers.get("accept", ""):
+            return _unauthorised()
+        form = Path(__file__).with_name("sign_in.html").read_text(encoding="utf-8")
+        return HTMLResponse(form.replace('"alert" hidden', '"alert"') if given else form, 401)
 
     def _is_own_name(self, header: str) -> bool:
         try:
@@ -91,13 +117,19 @@ def _is_loopback(host: str) -> bool:
     return host == "localhost" or bool((address := _address(host)) and address.is_loopback)
 
 
-def _pass(token: str) -> str:
-    return hmac.new(token.encode(), b"cookie", "sha256").hexdigest()
+def _cookie(token: str) -> tuple[str, str]:
+    """Its name and value. Cookies know no ports, so two servers on one host need two names."""
+    name, value = (hmac.new(token.encode(), use, "sha256").hexdigest() for use in (b"name", b"cookie"))
+    return f"hvdb_{name[:8]}", value
 
 
-def _matches(given: str | None, secret: str) -> bool:
-    return given is not None and hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+def _matches(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
-def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"detail": message}, status)
+def _unauthorised() -> Response:
+    return refusal(
+        401,
+        "Open /?token=YOUR_TOKEN once, or send Authorization: Bearer YOUR_TOKEN.",
+        "The server now has another token. Reload the page to enter it.",
+    )

@@ -1,7 +1,9 @@
 """The API's requests and answers, with their limits. No field is ever read as a path or a URL."""
 
 from typing import Annotated, Any, Literal
+from urllib.parse import parse_qs
 
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 import hvdb
@@ -9,22 +11,51 @@ from hvdb.errors import InputError
 
 MAX_K = 500
 MAX_PROMPTS = 500
+MAX_EXAMPLES = 32
+MAX_FILTERS = 32
+MAX_SELECTED = 1000
 
 ShortText = Annotated[str, Field(min_length=1, max_length=1000)]
+Share = Annotated[float, Field(ge=0, le=1)]
+# No length limit: with one, pydantic refuses the surrogates of a file name that is not UTF-8.
+Id = Annotated[str | int, Field(description="A stored asset.")]
+Part = Annotated[int, Field(ge=0, description="Which of the asset's pictures.")]
+
+
+def _key(id: Annotated[str, Query(max_length=4096, description="A point's id.")], request: Request) -> str:
+    """Read from the raw query, so that an id that is not UTF-8 survives."""
+    return parse_qs(request.url.query, keep_blank_values=True, errors="surrogateescape")["id"][-1]
+
+
+KeyInQuery = Annotated[str, Depends(_key)]
+PartInQuery = Annotated[int, Query(ge=0, description="Which of the asset's pictures.")]
+WhereInQuery = Annotated[
+    list[str] | None, Query(max_length=MAX_FILTERS, description="Filters, such as color=red.")
+]
 
 
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Draft(_Request):
+    """A notion that is not stored, fitted just as saving it would fit it. Give `text` or `preset`."""
+
+    text: Annotated[str, Field(description="As in a prompt file.")] = ""
+    tree: Annotated[bool, Field(description="Whether each line of `text` is a branch, like A > B.")] = False
+    preset: ShortText | None = None
+    subject: Annotated[ShortText | None, Field(description="What a preset's prompts speak of.")] = None
+
+
 class PromptChoice(_Request):
     prompts: Annotated[list[ShortText], Field(max_length=MAX_PROMPTS)] = []
     preset: ShortText | None = None
     subject: Annotated[ShortText | None, Field(description="What a preset's prompts speak of.")] = None
+    draft: Draft | None = None
 
     def chosen_prompts(self) -> hvdb.Prompts | None:
-        if self.prompts and self.preset:
-            raise InputError("Give prompts or a preset, not both.")
+        if sum(map(bool, (self.prompts, self.preset, self.draft))) > 1:
+            raise InputError("Give only one of prompts, a preset and a draft.")
         if self.preset:
             return hvdb.Prompts.from_preset(self.preset, self.subject)
         return hvdb.Prompts.of(self.prompts) if self.prompts else None
@@ -33,16 +64,31 @@ class PromptChoice(_Request):
 class Subject(PromptChoice):
     """An image, and the notions to see it by."""
 
-    # No length limit: with one, pydantic refuses the surrogates of a file name that is not UTF-8.
-    id: Annotated[str | int | None, Field(description="A stored point.")] = None
+    id: Id | None = None
+    part: Part = 0
     upload: Annotated[ShortText | None, Field(description="From POST /api/uploads.")] = None
     notions: Annotated[dict[ShortText, float], Field(max_length=16, description="Names with weights.")] = {}
+    ignore: ShortText | None = None
+
+
+class Picture(_Request):
+    id: Id
+    part: Part = 0
+
+
+class Example(Picture):
+    weight: Annotated[float, Field(ge=0, le=1000)] = 1
 
 
 class SearchRequest(Subject):
     text: ShortText | None = None
-    ignore: ShortText | None = None
-    where: Annotated[list[ShortText], Field(max_length=32)] = []
+    crop: Annotated[
+        tuple[Share, Share, Share, Share] | None,
+        Field(description="Left, top, width and height, as shares of the query's picture."),
+    ] = None
+    like: Annotated[list[Example], Field(max_length=MAX_EXAMPLES)] = []
+    unlike: Annotated[list[Example], Field(max_length=MAX_EXAMPLES)] = []
+    where: Annotated[list[Annotated[str, Field(min_length=1)]], Field(max_length=MAX_FILTERS)] = []
     rerank: Literal["hyperbolic", "none"] | None = None
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
 
@@ -50,6 +96,16 @@ class SearchRequest(Subject):
 class NotionRequest(PromptChoice):
     name: ShortText
     replace: bool = False
+
+
+class Selected(Picture):
+    score: Annotated[float, Field(allow_inf_nan=False)] = 0
+    prompt: str | None = None
+
+
+class DownloadRequest(_Request):
+    hits: Annotated[list[Selected], Field(min_length=1, max_length=MAX_SELECTED)]
+    content: Literal["files", "table"] = "files"
 
 
 class Hit(BaseModel):
@@ -63,10 +119,16 @@ class Hit(BaseModel):
 
 class Hits(BaseModel):
     hits: list[Hit]
+    warnings: list[str] = []
 
 
 class Page(Hits):
     cursor: str | None
+
+
+class Count(BaseModel):
+    count: int
+    warnings: list[str]
 
 
 class Group(BaseModel):
@@ -79,3 +141,4 @@ class Group(BaseModel):
 class Groups(BaseModel):
     groups: list[Group]
     total: int
+    warnings: list[str]

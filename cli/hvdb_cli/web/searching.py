@@ -1,134 +1,66 @@
-"""The routes."""
+"""The routes that search, and that say what a notion makes of a picture."""
 
 import base64
-import json
-import threading
-from dataclasses import asdict
-from typing import Annotated, Any
-from urllib.parse import parse_qs
 
-import xxhash
-from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse
-from PIL import Image
+from fastapi import APIRouter
 
 import hvdb
-from hvdb.errors import InputError, NotFoundError
+from hvdb.errors import InputError
 from hvdb_cli.web import schema
-from hvdb_cli.web.guard import UPLOAD_PATH
-
-_UPLOADS_KEPT = 32
-_UPLOAD_SIDE = 1024
-_MAX_UPLOAD_PIXELS = 210_000_000
-_SMALL, _LARGE = 320, 1600
-_JPEG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/jpeg": {}}}}
-_IMAGE_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
+from hvdb_cli.web.answers import Answer, collected_warnings
+from hvdb_cli.web.drafts import Drafts, Recipe
+from hvdb_cli.web.pictures import LARGE
+from hvdb_cli.web.uploads import Uploads
 
 
-class Answer(JSONResponse):
-    """Escaped to ASCII, since a file name that is not UTF-8 cannot be sent any other way."""
+def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRouter:
+    router = APIRouter()
 
-    def render(self, content: object) -> bytes:
-        return json.dumps(content, default=asdict).encode()
-
-
-class Uploads:
-    """The last few query images, in memory only."""
-
-    def __init__(self) -> None:
-        self._images: dict[str, Image.Image] = {}
-        self._lock = threading.Lock()
-
-    def add(self, data: bytes) -> str:
-        image = hvdb.read_image(data, _UPLOAD_SIDE, _MAX_UPLOAD_PIXELS)
-        token = xxhash.xxh3_128_hexdigest(data)
-        image.thumbnail((2 * _UPLOAD_SIDE, 2 * _UPLOAD_SIDE))
-        image.info.clear()  # it is upright sRGB now, and must not be converted twice
-        with self._lock:
-            self._images.pop(token, None)
-            self._images[token] = image
-            if len(self._images) > _UPLOADS_KEPT:
-                del self._images[next(iter(self._images))]
-        return token
-
-    def get(self, token: str) -> Image.Image:
-        if image := self._images.get(token):
-            return image
-        raise NotFoundError("That uploaded image is no longer kept. Drop it in again.")
-
-
-def _key(id: Annotated[str, Query(max_length=4096, description="A point's id.")], request: Request) -> str:
-    """Read from the raw query, so that an id that is not UTF-8 survives."""
-    return parse_qs(request.url.query, keep_blank_values=True, errors="surrogateescape")["id"][-1]
-
-
-Key = Annotated[str, Depends(_key)]
-Where = Annotated[list[str] | None, Query(max_length=32, description="Filters, such as color=red.")]
-
-
-def make_router(photos: hvdb.Collection) -> APIRouter:
-    router, uploads = APIRouter(), Uploads()
-
-    def stored_notions(request: schema.Subject) -> dict[hvdb.Notion, float]:
+    def notions_of(request: schema.Subject) -> dict[hvdb.Notion, float]:
         """Looked up here: the facade would also take a name as the path of a notion file."""
-        return {photos.notion(name): weight for name, weight in request.notions.items()}
+        stored = {photos.notion(name): weight for name, weight in request.notions.items()}
+        return stored | {drafts.fit(Recipe.of(request.draft)): 1.0} if request.draft else stored
 
-    @router.get("/api/info")
-    def info() -> Answer:
-        """The collection's size, model, fields and notions."""
-        return Answer(photos.info())
+    def ignored_by(request: schema.Subject) -> hvdb.Notion | None:
+        return photos.notion(request.ignore) if request.ignore else None
 
-    @router.get("/api/points", response_model=schema.Page)
-    def points(
-        where: Where = None,
-        cursor: str | None = None,
-        limit: Annotated[int, Query(ge=1, le=schema.MAX_K)] = 60,
-    ) -> Answer:
-        """A page of points. Pass its cursor to get the next."""
-        hits, following = photos.browse(where=where, limit=limit, cursor=cursor)
-        return Answer({"hits": hits, "cursor": following})
+    def stored_picture(id: str | int, part: int) -> hvdb.Query:
+        """A key stands for an asset's first picture."""
+        return photos.vector(id, part=part) if part else hvdb.Id(id)
 
-    @router.get("/api/point", response_model=schema.Hit)
-    def point(key: Key) -> Answer:
-        """One point's metadata."""
-        return Answer(photos.get(key))
-
-    @router.get("/api/image", response_class=Response, responses=_JPEG)
-    def image(key: Key, large: bool = False, part: Annotated[int, Query(ge=0)] = 0) -> Response:
-        """One of an asset's pictures, decoded and sent as a JPEG."""
-        return _jpeg(photos.thumbnail(key, _LARGE if large else _SMALL, part=part))
-
-    @router.post(UPLOAD_PATH, openapi_extra=_IMAGE_BODY)
-    async def upload(request: Request) -> dict[str, str]:
-        """Keep an image for a while, to search with. The body is the file itself."""
-        return {"upload": await run_in_threadpool(uploads.add, await request.body())}
-
-    @router.get(UPLOAD_PATH + "/{token}", response_class=Response, responses=_JPEG)
-    def uploaded(token: str) -> Response:
-        """A thumbnail of an upload."""
-        return _jpeg(hvdb.to_jpeg(uploads.get(token), _SMALL))
+    def query_of(request: schema.SearchRequest) -> hvdb.Query | None:
+        given = 3 - [request.id, request.upload, request.text].count(None)
+        if given > 1 or not (given or request.like):
+            raise InputError("Give exactly one of id, upload and text.")
+        if request.id is not None:
+            if request.part and request.crop:
+                return photos.thumbnail(request.id, LARGE, part=request.part)
+            return stored_picture(request.id, request.part)
+        if request.upload:
+            return uploads.get(request.upload)
+        return hvdb.Text(request.text) if request.text else None
 
     @router.post("/api/search", response_model=schema.Hits)
     def search(request: schema.SearchRequest) -> Answer:
-        """Search by one of id, upload and text. Prompts or a preset make a notion that is not stored."""
-        if [request.id, request.upload, request.text].count(None) != 2:
-            raise InputError("Give exactly one of id, upload and text.")
-        search = hvdb.SearchRequest(
-            uploads.get(request.upload) if request.upload else None,
-            k=request.k,
-            notion=stored_notions(request),
-            ignore=photos.notion(request.ignore) if request.ignore else None,
-            prompts=request.chosen_prompts(),
-            where=request.where,
-            rerank=request.rerank,
-        )
-        return Answer({"hits": photos.search(search, text=request.text, id=request.id)})
+        """Search by one of id, upload and text. Prompts, a preset or a draft make a notion for this alone."""
+        # A search leaves out the assets that it was given by key, and knows nothing of the others.
+        pictures: list[schema.Subject | schema.Picture] = [request, *request.like, *request.unlike]
+        left_out = {photos.get(each.id).id for each in pictures if each.id is not None and each.part}
+        with collected_warnings() as warnings:
+            hits = photos.search(
+                query_of(request),
+                k=request.k + len(left_out),
+                prompts=request.chosen_prompts(),
+                notion=notions_of(request),
+                ignore=ignored_by(request),
+                like=[(stored_picture(each.id, each.part), each.weight) for each in request.like],
+                unlike=[(stored_picture(each.id, each.part), each.weight) for each in request.unlike],
+                crop=request.crop,
+                where=request.where,
+                rerank=request.rerank,
+            )
+        others = [hit for hit in hits if hit.id not in left_out]
+        return Answer({"hits": others[: request.k], "warnings": warnings})
 
     @router.post("/api/explain")
     def explain(request: schema.Subject) -> Answer:
@@ -136,12 +68,15 @@ def make_router(photos: hvdb.Collection) -> APIRouter:
         if (request.id is None) == (request.upload is None):
             raise InputError("Give exactly one of id and upload.")
         picture = (
-            uploads.get(request.upload or "") if request.id is None else photos.thumbnail(request.id, _LARGE)
+            uploads.get(request.upload or "")
+            if request.id is None
+            else photos.thumbnail(request.id, LARGE, part=request.part)
         )
-        overlay = photos.explain(picture, stored_notions(request), prompts=request.chosen_prompts()).overlay()
-        return Answer(
-            {"saliency": "data:image/jpeg;base64," + base64.b64encode(hvdb.to_jpeg(overlay, _LARGE)).decode()}
+        explanation = photos.explain(
+            picture, notions_of(request), ignore=ignored_by(request), prompts=request.chosen_prompts()
         )
+        jpeg = hvdb.to_jpeg(explanation.overlay(), LARGE)
+        return Answer({"saliency": "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()})
 
     @router.post("/api/prompts")
     def nearest_prompts(request: schema.Subject) -> Answer:
@@ -150,39 +85,11 @@ def make_router(photos: hvdb.Collection) -> APIRouter:
             raise InputError("Give the id of a point.")
         return Answer(
             photos.nearest_prompts(
-                hvdb.Id(request.id), stored_notions(request), prompts=request.chosen_prompts()
+                stored_picture(request.id, request.part),
+                notions_of(request),
+                ignore=ignored_by(request),
+                prompts=request.chosen_prompts(),
             )
         )
 
-    @router.get("/api/notions")
-    def notions() -> Answer:
-        """The stored notions."""
-        return Answer([notion.summary() for notion in photos.notions()])
-
-    @router.post("/api/notions", status_code=201)
-    def create_notion(request: schema.NotionRequest) -> Answer:
-        """Fit a notion, store it and index it."""
-        notion = photos.create_notion(request.name, request.chosen_prompts() or [], replace=request.replace)
-        return Answer(notion.summary(), 201)
-
-    @router.get("/api/presets")
-    def list_presets() -> dict[str, tuple[str, ...]]:
-        """Each preset's prompts."""
-        return {name: hvdb.Prompts.from_preset(name).labels for name in hvdb.presets()}
-
-    @router.get("/api/dupes", response_model=schema.Groups)
-    def dupes(
-        threshold: Annotated[float | None, Query(gt=0, le=1)] = None,
-        tolerance: Annotated[float | None, Query(ge=0, le=255)] = None,
-        where: Where = None,
-        limit: Annotated[int, Query(ge=1, le=10_000)] = 200,
-    ) -> Answer:
-        """Groups of exact and near duplicates, the largest first."""
-        groups = photos.duplicates(threshold=threshold, tolerance=tolerance, where=where)
-        return Answer({"groups": groups[:limit], "total": len(groups)})
-
     return router
-
-
-def _jpeg(data: bytes) -> Response:
-    return Response(data, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"})

@@ -1,41 +1,66 @@
 """Putting the application together, and running it."""
 
+import os
 import socket
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 
 import hvdb
 from hvdb import progress
-from hvdb.errors import ConflictError, ImageError, InputError, NotFoundError, StoreError, first_line
-from hvdb_cli.web.api import Answer, make_router
-from hvdb_cli.web.guard import Access
+from hvdb.errors import InputError, first_line
+from hvdb_cli.web import browsing, downloads, notions, pictures, searching
+from hvdb_cli.web.answers import Answer, error_answer, refusal
+from hvdb_cli.web.drafts import Drafts
+from hvdb_cli.web.guard import MAX_JSON_BYTES, Access
+from hvdb_cli.web.uploads import Uploads
 
-_STATUS = {NotFoundError: 404, ConflictError: 409, ImageError: 415, StoreError: 503}
+_STATIC_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+
+
+class _PageFiles(StaticFiles):
+    """With types of our own: Windows' registry may say that .js is text/plain, which no browser runs."""
+
+    def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(full_path, *arguments, **options)
+        response.headers["Content-Type"] = _STATIC_TYPES.get(os.path.splitext(full_path)[1], "text/plain")
+        response.headers["Cache-Control"] = "no-cache"  # or an upgrade would mix old scripts with new
+        return response
 
 
 def make_app(photos: hvdb.Collection, access: Access) -> FastAPI:
     # FastAPI's documentation pages are off, as they load scripts from the internet.
     app = FastAPI(title="hvdb", version=hvdb.__version__, docs_url=None, redoc_url=None)
     app.middleware("http")(access.__call__)
-    app.include_router(make_router(photos))
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    uploads, drafts = Uploads(), Drafts(photos)
+    app.include_router(browsing.routes(photos))
+    app.include_router(searching.routes(photos, uploads, drafts))
+    app.include_router(pictures.routes(photos, uploads))
+    app.include_router(notions.routes(photos, drafts))
+    app.include_router(downloads.routes(photos))
+    app.mount("/", _PageFiles(directory=Path(__file__).with_name("static"), html=True))
 
     @app.exception_handler(hvdb.HvdbError)
     def expected(request: Request, error: hvdb.HvdbError) -> Answer:
-        return Answer(
-            {"detail": error.for_command_line()},
-            next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400),
-        )
+        return error_answer(error)
 
     @app.exception_handler(RequestValidationError)
     def invalid(request: Request, error: RequestValidationError) -> Answer:
         first = error.errors()[0]
-        return Answer({"detail": f"{'.'.join(map(str, first['loc'][1:])) or 'body'}: {first['msg']}"}, 422)
+        place = ".".join(map(str, first["loc"][1:])) or "body"
+        return refusal(
+            422, f"{place}: {first['msg']}", f"The server cannot take this “{place}”: {first['msg']}."
+        )
 
     return app
 
@@ -51,10 +76,16 @@ def serve(photos: hvdb.Collection, access: Access, port: int, announce: Callable
             f"Cannot listen on {access.host}:{port}: {first_line(error)}. Try another --port."
         ) from error
     with listener:
-        listener.setsockopt(
-            socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-        )  # or each answer waits 40 ms for an ACK
+        # Without this, each answer waits 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         progress.show_with(None)  # requests run side by side, and their bars would tangle
-        config = uvicorn.Config(make_app(photos, access), log_level="warning", access_log=False)
+        config = uvicorn.Config(
+            make_app(photos, access),
+            log_level="warning",
+            access_log=False,
+            http="h11",
+            h11_max_incomplete_event_size=2 * MAX_JSON_BYTES,  # the page's URL holds a draft's prompts
+            timeout_graceful_shutdown=3,  # a paused video keeps its connection open
+        )
         announce(f"http://{f'[{access.host}]' if is_v6 else access.host}:{listener.getsockname()[1]}/")
         uvicorn.Server(config).run([listener])

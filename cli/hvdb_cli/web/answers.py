@@ -1,0 +1,56 @@
+"""How the server answers: in JSON, with the library's warnings, and with errors in two wordings."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import asdict
+
+from fastapi.responses import JSONResponse
+
+from hvdb import progress
+from hvdb.errors import ConflictError, HvdbError, ImageError, NotFoundError, StoreError
+
+_STATUS = {NotFoundError: 404, ConflictError: 409, ImageError: 415, StoreError: 503}
+_SHELL_ADVICE = re.compile(r" Write it like [^.]*\.$")
+_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+
+
+class Answer(JSONResponse):
+    """Escaped to ASCII, since a file name that is not UTF-8 cannot be sent any other way."""
+
+    def render(self, content: object) -> bytes:
+        return json.dumps(content, default=asdict).encode()
+
+
+def refusal(status: int, detail: str, message: str | None = None) -> Answer:
+    """`detail` is for someone at a terminal, and `message` for someone at a page."""
+    return Answer({"detail": detail, "message": message or detail}, status)
+
+
+def error_answer(error: HvdbError) -> Answer:
+    status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
+    return refusal(status, error.for_command_line(), _SHELL_ADVICE.sub("", error.for_page()))
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """What the library warns of within the block goes to this list, and not to the terminal."""
+    progress.log.addFilter(_collect)  # once: a logger ignores a filter that it has
+    warnings: list[str] = []
+    token = _warnings.set(warnings)
+    try:
+        yield warnings
+    finally:
+        _warnings.reset(token)
+
+
+def _collect(record: logging.LogRecord) -> bool:
+    warnings = _warnings.get()
+    if warnings is None or record.levelno < logging.WARNING:
+        return True
+    if record.getMessage() not in warnings:
+        warnings.append(record.getMessage())
+    return False

@@ -1,0 +1,98 @@
+// The page: the URL and the collection's overview go in, and everything that is shown follows from them.
+
+import { counted } from "./hits.js";
+import { Draft } from "./panel/draft.js";
+import { FilterChips, Filters } from "./panel/filters.js";
+import { Notions } from "./panel/notions.js";
+import { Conditions } from "./parts/conditions.js";
+import { Header } from "./parts/header.js";
+import { DropZone } from "./parts/intake.js";
+import { Notice, Problem } from "./parts/messages.js";
+import { SelectionBar } from "./parts/selection.js";
+import { overview, refreshOverview } from "./state/overview.js";
+import { useRequest } from "./state/requests.js";
+import { hasQuery, route } from "./state/route.js";
+import { describe, draftOf, isFlat, steer } from "./state/steering.js";
+import { html, render, store, useLayoutEffect } from "./ui.js";
+import { Browse } from "./views/browse.js";
+import { Details } from "./views/details.js";
+import { Duplicates } from "./views/duplicates.js";
+import { Results, queryName } from "./views/results.js";
+import { TreeView } from "./views/tree.js";
+
+const wide = matchMedia("(min-width: 801px)");
+const isPanelOpen = store(wide.matches);
+wide.onchange = () => isPanelOpen.set(wide.matches);
+
+function viewOf(state) {
+  if (state.view === "dupes" || state.view === "tree") return state.view;
+  return hasQuery(state) ? "results" : "browse";
+}
+
+// For the tab, a bookmark and the list behind Back.
+function titleOf(state, steering) {
+  const view = viewOf(state);
+  const names = {
+    browse: "Browse",
+    dupes: "Duplicates",
+    tree: [state.of, ...state.branch].join(" › "),
+    results: queryName(state),
+  };
+  const examples = [state.like.length && `+${state.like.length}`, state.unlike.length && `−${state.unlike.length}`];
+  return [
+    state.open && `Details of ${queryName(state.open)}`,
+    [state.crop && "A part of", names[view], ...examples].filter(Boolean).join(" "),
+    steering && describe(steering),
+    ...state.where,
+    "hvdb",
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+function SidePanel({ state, steering, fitting, collection }) {
+  const { info } = collection;
+  return html`<aside aria-label="Notions and filters">
+    <details open=${isPanelOpen.use()} onToggle=${(event) => isPanelOpen.set(event.target.open)}>
+      <summary>Notions and filters</summary>
+      ${isFlat(info) && html`<${Notions} state=${state} steering=${steering} collection=${collection} />`}
+      ${info.reads_text && html`<${Draft} state=${state} fitting=${fitting} collection=${collection} />`}
+      <${Filters} where=${state.where} collection=${collection} />
+      <p class="note about">${info.collection}: ${counted(info.points, "asset")} · ${info.model ?? "no model"}</p>
+    </details>
+  </aside>`;
+}
+
+function App() {
+  const state = route.use();
+  const { data: collection, error } = overview.use();
+  const draft = draftOf(state);
+  const fitting = useRequest(draft && { path: "drafts", body: draft }, { live: false });
+  // While a changed draft is fitted, the last one keeps its place in the page.
+  const steering = collection && steer(state, collection, fitting.data ?? fitting.previous);
+  const view = viewOf(state);
+  const title = titleOf(state, steering);
+  useLayoutEffect(() => void (document.title = title), [title, state]);
+  return html`
+    <${Header} text=${state.text} view=${view} info=${collection?.info} />
+    <div class="layout">
+      ${collection ? html`<${SidePanel} state=${state} steering=${steering} fitting=${fitting} collection=${collection} />` : html`<div />`}
+      <main id="main" class="stack" tabindex="-1">
+        ${error && html`<div class="pinned"><${Problem} error=${error} retry=${refreshOverview} /></div>`}
+        ${collection && html`<${Conditions} collection=${collection} steering=${steering} />`}
+        <${FilterChips} where=${state.where} />
+        ${view === "browse" && html`<${Browse} state=${state} />`}
+        ${view === "results" && collection && html`<${Results} state=${state} steering=${steering} info=${collection.info} isFitting=${fitting.busy} />`}
+        ${view === "dupes" && html`<${Duplicates} state=${state} />`}
+        ${view === "tree" && html`<${TreeView} state=${state} />`}
+      </main>
+    </div>
+    <${SelectionBar} />
+    ${collection && html`<${Details} picture=${state.open} steering=${steering} collection=${collection} />`}
+    <${Notice} />
+    <${DropZone} />
+  `;
+}
+
+document.body.replaceChildren();
+render(html`<${App} />`, document.body);

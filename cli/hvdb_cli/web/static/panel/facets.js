@@ -1,0 +1,90 @@
+// Filters that are picked from a field's values, each with the number of assets that it would leave.
+
+import { Problem } from "../parts/messages.js";
+import { useRequest } from "../state/requests.js";
+import { html, onValue, useState, withoutDefault } from "../ui.js";
+import { changeFilters, picked, picking } from "./expressions.js";
+
+const TITLES = new Map(
+  Object.entries({
+    place: "Place",
+    taken: "Year taken",
+    rating: "Rating",
+    kind: "Kind",
+    keyword: "Keyword",
+    camera: "Camera",
+  }),
+);
+
+const isSame = (one, other) => String(one).localeCompare(String(other), "en", { sensitivity: "base" }) === 0;
+
+function shown(field, value) {
+  const stars = field === "rating" && /^[1-5]$/.test(value);
+  return stars ? `${value} ${"★".repeat(value)}` : String(value);
+}
+
+function Range({ field, title }) {
+  const add = ({ target }) => {
+    const [least, most] = [...target.elements].map((input) => input.value);
+    changeFilters({ add: [least && `${field}>=${least}`, most && `${field}<=${most}`].filter(Boolean) });
+    target.reset();
+  };
+  return html`<form class="row" onSubmit=${withoutDefault(add)}>
+    <input type="number" step="any" aria-label="Least ${title}" placeholder="from" />
+    <input type="number" step="any" aria-label="Most ${title}" placeholder="to" />
+    <button aria-label="Add the range of ${title}">Add</button>
+  </form>`;
+}
+
+// Its own filter is left out of the counts, since ticking a second value widens that filter.
+function Values({ field, title, where }) {
+  const [containing, setContaining] = useState("");
+  const { filter, values: ticked } = picked(where, field);
+  const answer = useRequest({
+    path: "facet",
+    query: { field, containing, where: where.filter((each) => each !== filter) },
+  });
+  const facet = answer.data ?? answer.previous;
+  if (!facet)
+    return answer.error
+      ? html`<${Problem} error=${answer.error} retry=${answer.retry} />`
+      : html`<p class="note">Counting…</p>`;
+
+  const tick = (value, isTicked) => {
+    const values = [...ticked.filter((other) => !isSame(other, value)), ...(isTicked ? [value] : [])];
+    changeFilters({ remove: [filter], add: values.length ? [picking(field, values)] : [] });
+  };
+  const unlisted = ticked.filter((value) => !facet.values.some(([other]) => isSame(other, value)));
+  const rows = [...unlisted.map((value) => [value, null]), ...facet.values];
+  const isLong = facet.more > 0 || facet.values.length > 12 || containing;
+  const isNumber = ["integer", "float"].includes(facet.kind);
+  return html`
+    ${isLong && isNumber && html`<${Range} field=${field} title=${title} />`}
+    ${isLong && !isNumber && html`<input aria-label="Find in ${title}" placeholder="Find…" value=${containing} onInput=${onValue(setContaining)} />`}
+    <div class="values" role="group" aria-label=${title} aria-busy=${Boolean(answer.busy)}>
+      ${rows.map(
+        ([value, count]) =>
+          html`<label class="row" key=${String(value)}>
+            <input
+              type="checkbox"
+              checked=${ticked.some((other) => isSame(other, value))}
+              onChange=${(event) => tick(value, event.target.checked)}
+            />
+            <span>${shown(field, value)}</span>${" "}<span class="count">${count?.toLocaleString()}</span>
+          </label>`,
+      )}
+    </div>
+    ${!rows.length && html`<p class="note">No values among these assets.</p>`}
+    ${facet.more > 0 && html`<p class="note">And ${facet.more.toLocaleString()} more.</p>`}
+  `;
+}
+
+// Counted only once it is opened.
+export function Facet({ field, where }) {
+  const [isOpen, setOpen] = useState(() => Boolean(picked(where, field).filter));
+  const title = TITLES.get(field) ?? field;
+  return html`<details class="facet" open=${isOpen} onToggle=${(event) => setOpen(event.target.open)}>
+    <summary title=${title}>${title}</summary>
+    ${isOpen && html`<div class="stack"><${Values} field=${field} title=${title} where=${where} /></div>`}
+  </details>`;
+}

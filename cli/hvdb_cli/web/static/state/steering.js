@@ -1,0 +1,86 @@
+// From what the URL asks for to what this collection can do. The controls show the result, and searches use it.
+
+export const isFlat = (thing) => thing.geometry === "spherical";
+
+// One that spans all the model's dimensions would leave nothing.
+export function canIgnore(notion, info) {
+  const spanned = notion.prompts.length ? Math.min(notion.dim, notion.prompts.length - 1) : notion.dim;
+  return isFlat(notion) && spanned < info.dim;
+}
+
+// As the server takes it, or null if nothing is typed or picked.
+export function draftOf({ preset, subject, prompts, tree }) {
+  if (preset) return { preset, subject: subject?.trim() || null };
+  return prompts?.trim() ? { text: prompts, tree: Boolean(tree) } : null;
+}
+
+// `fitted` is the server's summary of the draft, if that makes a notion.
+export function steer(state, { info, notions: stored }, fitted) {
+  const named = (name) => stored.find((notion) => notion.name === name);
+  const chosen = [...state.notions].filter(([name]) => named(name));
+  const gone = [...new Set([...state.notions.keys(), state.ignore])].filter((name) => name && !named(name));
+  const ignored = named(state.ignore);
+  const steering = {
+    notions: new Map(chosen),
+    ignore: ignored && canIgnore(ignored, info) && !state.notions.has(state.ignore) ? state.ignore : null,
+    draft: fitted ? draftOf(state) : null,
+    like: state.like,
+    unlike: state.unlike,
+    alone: null, // the name of a hyperbolic notion, which combines with nothing
+    hasDirections: isFlat(info),
+    gone,
+    setAside: [],
+  };
+  const [hyperbolic] = chosen.find(([name]) => !isFlat(named(name))) ?? [];
+  if (hyperbolic) return alone(steering, hyperbolic, { notions: new Map([[hyperbolic, 1]]) });
+  if (fitted && !isFlat(fitted)) return alone(steering, "your tree", { draft: steering.draft });
+  return steering;
+}
+
+function alone(steering, name, kept) {
+  const setAside = [
+    ...[...steering.notions.keys()].filter((other) => !kept.notions?.has(other)).map((other) => `“${other}”`),
+    steering.ignore && `ignoring “${steering.ignore}”`,
+    steering.draft && !kept.draft && "your prompts",
+    steering.like.length + steering.unlike.length > 0 && "more and less like this",
+  ].filter(Boolean);
+  return {
+    ...steering,
+    notions: new Map(),
+    ignore: null,
+    draft: null,
+    like: [],
+    unlike: [],
+    ...kept,
+    alone: name,
+    hasDirections: false,
+    setAside,
+  };
+}
+
+// The changes to the URL that give a notion this weight. The notion that was touched last wins a clash.
+export function weighted(state, stored, name, weight) {
+  const flat = new Set(stored.filter(isFlat).map((notion) => notion.name));
+  if (weight && !flat.has(name)) return { notions: new Map([[name, 1]]), ignore: null };
+  const notions = new Map([...state.notions].filter(([other]) => flat.has(other)));
+  if (weight) notions.set(name, weight);
+  else notions.delete(name);
+  return { notions, ignore: weight && state.ignore === name ? null : state.ignore };
+}
+
+// The fields of a request that say which kind of likeness counts.
+export const likeness = ({ notions, ignore, draft }) => ({ notions: Object.fromEntries(notions), ignore, draft });
+
+export const hasNotion = ({ notions, draft }) => notions.size > 0 || Boolean(draft);
+
+// Such as "By colors 80% + shapes 20%", or null for plain search.
+export function describe({ notions, ignore, draft }) {
+  const parts = [...notions];
+  if (draft) parts.push([draft.preset ? `${draft.preset} (not saved)` : draft.tree ? "your tree" : "your prompts", 1]);
+  const total = parts.reduce((sum, [, weight]) => sum + weight, 0);
+  const names = parts.map(([name, weight]) =>
+    parts.length > 1 ? `${name} ${Math.round((100 * weight) / total)}%` : name,
+  );
+  if (!names.length) return ignore && `Ignoring ${ignore}`;
+  return `By ${names.join(" + ")}${ignore ? `, ignoring ${ignore}` : ""}`;
+}

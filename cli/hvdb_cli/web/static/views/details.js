@@ -1,0 +1,163 @@
+// One asset, large: its pictures, its metadata, its nearest prompts and where the notion looks.
+
+import { apiUrl } from "../api.js";
+import { baseName, clock, imageUrl, isVideo, measures, nameOf, own, pictureOf } from "../hits.js";
+import { canEmbed } from "../parts/intake.js";
+import { Link } from "../parts/link.js";
+import { Problem } from "../parts/messages.js";
+import { select, selection } from "../parts/selection.js";
+import { Picture } from "../parts/tile.js";
+import { useRequest } from "../state/requests.js";
+import { closeDetails, go } from "../state/route.js";
+import { hasNotion, isFlat, likeness } from "../state/steering.js";
+import { html, useLayoutEffect, useRef, useState, withoutDefault } from "../ui.js";
+
+const MAX_NOTIONS = 8;
+
+// The dialog stays in the page, since closing it is what gives the focus back to its button.
+export function Details({ picture, steering, collection }) {
+  const dialog = useRef();
+  useLayoutEffect(() => (picture ? dialog.current.showModal() : dialog.current.close()), [Boolean(picture)]);
+  const onBackdrop = (event) => event.target === dialog.current && closeDetails();
+  return html`<dialog ref=${dialog} aria-label="Details" onCancel=${withoutDefault(closeDetails)} onClick=${onBackdrop}>
+    ${picture && html`<${Asset} key=${picture.id} picture=${picture} steering=${steering} collection=${collection} />`}
+  </dialog>`;
+}
+
+function Asset({ picture, steering, collection }) {
+  const { data, error, retry } = useRequest({ path: "parts", query: { id: picture.id } });
+  const parts = data?.hits ?? [];
+  const hit = parts.find((each) => pictureOf(each).part === picture.part) ?? parts[0];
+  const isSelected = selection.use().has(hit?.id);
+  return html`<div class="details">
+    <button type="button" class="close" onClick=${closeDetails}>Close</button>
+    <div class="stack">
+      <${Problem} error=${error} retry=${retry} />
+      ${hit && html`<${Stage} key=${pictureOf(hit).part} hit=${hit} />`}
+      ${parts.length > 1 && html`<${Strip} parts=${parts} shown=${hit} />`}
+    </div>
+    ${
+      hit &&
+      html`<div class="stack facts">
+        <h2 class="name">${nameOf(hit)}</h2>
+        <div class="row wrap">
+          <${Link} class="button primary" to=${pictureOf(hit)}>Search with this<//>
+          <label class="row"
+            ><input
+              type="checkbox"
+              checked=${isSelected}
+              onChange=${(event) => select([hit], event.target.checked)}
+            />Select</label
+          >
+        </div>
+        <${NearestPrompts} hit=${hit} steering=${steering} stored=${collection.notions} />
+        ${hit.path && hasNotion(steering) && canEmbed(collection.info) && html`<${Saliency} hit=${hit} steering=${steering} />`}
+        <h3>Metadata</h3>
+        <${Pairs} pairs=${metadata(hit)} />
+      </div>`
+    }
+  </div>`;
+}
+
+function Stage({ hit }) {
+  const [cannotPlay, setCannotPlay] = useState(false);
+  if (isVideo(hit) && hit.path && !cannotPlay) {
+    const src = `${apiUrl("video", pictureOf(hit))}#t=${hit.time}`;
+    const needPicture = ({ target }) => setCannotPlay(!target.videoWidth); // it may know only the sound's format
+    return html`<video
+      class="stage"
+      src=${src}
+      poster=${imageUrl(hit)}
+      controls
+      autoplay
+      playsinline
+      onError=${() => setCannotPlay(true)}
+      onLoadedMetadata=${needPicture}
+    />`;
+  }
+  return html`
+    <div class="stage"><${Picture} hit=${hit} large alt=${nameOf(hit)} /></div>
+    ${cannotPlay && html`<p class="note" role="status">This browser cannot play the video. The frame is at ${clock(hit.time)}.</p>`}
+  `;
+}
+
+const Strip = ({ parts, shown }) =>
+  html`<div class="strip" role="group" aria-label="Its pictures">
+    ${parts.map((hit, place) => {
+      const label = isVideo(hit) ? `Frame at ${clock(hit.time)}` : `Photo ${place + 1}: ${baseName(hit.path ?? "")}`;
+      const show = () => go({ open: pictureOf(hit) }, { replace: true });
+      return html`<button
+        type="button"
+        aria-label=${label}
+        title=${label}
+        aria-pressed=${hit === shown}
+        onClick=${show}
+      >
+        <${Picture} hit=${hit} loading="lazy" />
+      </button>`;
+    })}
+  </div>`;
+
+const Pairs = ({ pairs }) =>
+  html`<dl>
+    ${pairs.map(
+      ([name, value]) =>
+        html`<div>
+          <dt>${name}</dt>
+          <dd>${value}</dd>
+        </div>`,
+    )}
+  </dl>`;
+
+function asText(value) {
+  if (Array.isArray(value)) return value.map(asText).join(", ");
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+function metadata(hit) {
+  const { taken, place, rating, keywords, camera, duration } = own(hit);
+  const columns = Object.entries(hit.payload).filter(([name]) => name !== "_hvdb");
+  const facts = {
+    taken: taken?.replace("T", " "),
+    place,
+    rating,
+    keywords,
+    camera,
+    length: duration && clock(duration),
+    size: measures(hit),
+    file: hit.path,
+  };
+  return [...columns, ...Object.entries(facts)]
+    .filter(([, value]) => (value ?? "") !== "")
+    .map(([name, value]) => [name, asText(value)]);
+}
+
+// In the space of the search, so that the first is the tile's. Without a notion, in some of those that are stored.
+function NearestPrompts({ hit, steering, stored }) {
+  const some = stored.filter((notion) => isFlat(notion) && notion.prompts.length).slice(0, MAX_NOTIONS);
+  const space = hasNotion(steering)
+    ? likeness(steering)
+    : some.length > 0 && { notions: Object.fromEntries(some.map(({ name }) => [name, 1])) };
+  const { data, error, retry } = useRequest(space && { path: "prompts", body: { ...pictureOf(hit), ...space } });
+  return html`
+    <${Problem} error=${error} retry=${retry} />
+    ${Object.entries(data ?? {}).map(
+      ([name, pairs]) =>
+        html`<h3>Nearest in ${name}</h3>
+          <${Pairs} pairs=${pairs.map(([prompt, score]) => [score.toFixed(2), prompt])} />`,
+    )}
+  `;
+}
+
+function Saliency({ hit, steering }) {
+  const { data, error, retry, busy } = useRequest(
+    { path: "explain", body: { ...pictureOf(hit), ...likeness(steering) } },
+    { live: false, remember: false },
+  );
+  return html`
+    <h3>Where the notion looks</h3>
+    <${Problem} error=${error} retry=${retry} />
+    ${data && html`<img class="saliency" src=${data.saliency} alt="Saliency map" />`}
+    ${!error && html`<p class="note">${busy ? "Working…" : "Red: more than plain search. Blue: less."}</p>`}
+  `;
+}

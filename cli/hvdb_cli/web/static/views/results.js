@@ -1,0 +1,150 @@
+// A query, with its results by the chosen notions beside the plain ones.
+
+import { apiUrl } from "../api.js";
+import { clock, isVideo, nameOf } from "../hits.js";
+import { Cropper } from "../parts/crop.js";
+import { canEmbed } from "../parts/intake.js";
+import { Empty, Problem, Warnings } from "../parts/messages.js";
+import { SelectAll } from "../parts/selection.js";
+import { Line, Picture, Tile } from "../parts/tile.js";
+import { useRequest } from "../state/requests.js";
+import { go } from "../state/route.js";
+import { describe, likeness } from "../state/steering.js";
+import { focusMain, html, useLayoutEffect, useRef } from "../ui.js";
+
+const PAGE = 24;
+const MAX_K = 480;
+const AWAY = 0.5; // all "less like this" together: at full weight, only the query's differences would be left
+
+function searchOf(state, { like, unlike }) {
+  const { id, part, text, upload, crop, where } = state;
+  const k = Math.min(Math.max(Math.round(Number(state.k)) || PAGE, 1), MAX_K);
+  return {
+    id,
+    part,
+    text,
+    upload,
+    crop,
+    where,
+    k,
+    like,
+    unlike: unlike.map((each) => ({ ...each, weight: AWAY / unlike.length })),
+  };
+}
+
+export function Results({ state, steering, info, isFitting }) {
+  const search = searchOf(state, steering);
+  const title = describe(steering);
+  const steered = useRequest(
+    title && !isFitting && { path: "search", body: { ...search, ...likeness(steering), rerank: state.rerank } },
+  );
+  const plain = useRequest({ path: "search", body: search });
+  const leading = title ? steered : plain;
+
+  const columns = useRef();
+  const firstNew = useRef(null);
+  const showMore = () => {
+    firstNew.current = search.k;
+    go({ k: search.k + PAGE }, { replace: true });
+  };
+  useLayoutEffect(() => {
+    if (firstNew.current === null || leading.busy) return;
+    const links = [...(columns.current?.firstChild.querySelectorAll(".tile > a") ?? [])];
+    (links[firstNew.current] ?? links.at(-1))?.focus();
+    firstNew.current = null;
+  });
+
+  const shown = leading.data ?? leading.previous;
+  const hasMore =
+    shown && (leading.busy ? firstNew.current !== null : shown.hits.length === search.k && search.k < MAX_K);
+  const column = { steerable: steering.hasDirections, hasFilters: state.where.length > 0 };
+  return html`
+    <${Query} state=${state} steering=${steering} info=${info} />
+    <${Warnings} texts=${[steered, plain].flatMap((each) => each.data?.warnings ?? [])} />
+    <${Problem} error=${plain.error} retry=${() => [steered, plain].forEach((each) => each.retry?.())} />
+    ${
+      !plain.error &&
+      html`<div class="columns" ref=${columns}>
+        ${title && html`<${Column} key="steered" kind="steered" title=${title} answer=${steered} ...${column} />`}
+        <${Column} key="plain" kind="plain" title="Plain search" answer=${plain} ...${column} />
+      </div>`
+    }
+    ${hasMore && html`<button type="button" class="more" onClick=${() => leading.busy || showMore()}>Show more</button>`}
+  `;
+}
+
+// While an answer is awaited, the last one stays, dimmed.
+function Column({ kind, title, answer, steerable, hasFilters }) {
+  const last = useRef();
+  const hits = (last.current = answer.error ? null : (answer.data?.hits ?? last.current));
+  return html`<section class="panel ${kind}" aria-label=${title} aria-busy=${!answer.data && !answer.error}>
+    <div class="heading">
+      <h2>${title}</h2>
+      ${hits?.length > 0 && html`<${SelectAll} hits=${hits} />`}
+    </div>
+    <${Problem} error=${answer.error} retry=${answer.retry} />
+    ${!hits && !answer.error && html`<${Empty} text="Searching…" />`}
+    ${hits?.length === 0 && html`<${Empty} text=${hasFilters ? "Nothing matches. Try with fewer filters." : "There is nothing else to find."} />`}
+    <div class="grid">
+      ${hits?.map(
+        (hit) =>
+          html`<${Tile} key=${hit.id} hit=${hit} steerable=${steerable}>
+            <${Line} text=${nameOf(hit)} aside=${hit.score.toFixed(2)} />
+            ${hit.prompt?.split(" · ").map((prompt) => html`<${Line} text=${prompt} wraps />`)}
+          <//>`,
+      )}
+    </div>
+  </section>`;
+}
+
+function Query({ state, steering, info }) {
+  const hit = useRequest(state.id !== null && { path: "point", query: { id: state.id, part: state.part } }).data;
+  const upload = state.upload && apiUrl(`uploads/${encodeURIComponent(state.upload)}`);
+  const picture = upload
+    ? html`<img src=${upload} alt="" draggable=${false} />`
+    : hit?.path && html`<${Picture} hit=${hit} draggable=${false} />`;
+  const canCrop = picture && canEmbed(info);
+  const name = hit ? nameOf(hit) + (isVideo(hit) ? ` at ${clock(hit.time)}` : "") : queryName(state);
+  const wholePicture = () => {
+    go({ crop: null });
+    focusMain();
+  };
+  return html`<div class="query">
+    ${(state.id !== null || upload) && html`<div class="portrait">${canCrop ? html`<${Cropper} crop=${state.crop}>${picture}<//>` : picture}</div>`}
+    <div class="stack">
+      <h1>${state.crop ? `A part of ${name}` : name}</h1>
+      <p class="note">
+        ${canCrop && "Drag a box on the picture to search with that part. "}
+        ${steering.hasDirections && "On a hit, + asks for more like it, and − for less."}
+      </p>
+      <div class="row wrap">
+        ${hit && html`<button type="button" onClick=${() => go({ open: { id: hit.id, part: state.part } })}>Details</button>`}
+        ${state.crop && html`<button type="button" onClick=${wholePicture}>Use the whole picture</button>`}
+        ${["like", "unlike"].map((kind) => state[kind].map((each) => html`<${Example} key=${kind + each.id} kind=${kind} picture=${each} others=${state[kind]} />`))}
+      </div>
+    </div>
+  </div>`;
+}
+
+function Example({ kind, picture, others }) {
+  const hit = useRequest({ path: "point", query: picture }).data;
+  const words = kind === "like" ? "More like" : "Less like";
+  const remove = () => {
+    go({ [kind]: others.filter((other) => other !== picture) });
+    focusMain();
+  };
+  return html`<button
+    type="button"
+    class="chip ${kind}"
+    aria-label="Remove: ${words} ${hit ? nameOf(hit) : picture.id}"
+    onClick=${remove}
+  >
+    ${words} ${hit?.path ? html`<${Picture} hit=${hit} />` : String(picture.id)} ✕
+  </button>`;
+}
+
+// What can be said without asking the server.
+export function queryName({ id, text, upload }) {
+  if (id !== null) return /^(\/|[a-z]:\\|\w+:\/\/)/i.test(id) ? String(id).split(/[/\\]/).pop() : String(id);
+  return upload ? "Your image" : text ? `“${text}”` : "Your examples";
+}

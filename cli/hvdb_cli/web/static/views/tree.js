@@ -1,0 +1,96 @@
+// A tree notion: its disk, and the pictures of the chosen branch.
+
+import { notionPath } from "../api.js";
+import { counted, nameOf } from "../hits.js";
+import { onPlainClick } from "../parts/link.js";
+import { Empty, Problem } from "../parts/messages.js";
+import { SelectAll } from "../parts/selection.js";
+import { Line, Tile } from "../parts/tile.js";
+import { useRequest } from "../state/requests.js";
+import { go, href } from "../state/route.js";
+import { focusMain, html, useMemo } from "../ui.js";
+import { Disk } from "./disk.js";
+
+const SHOWN = 60;
+
+// Links the server's nodes, and gives each the hits below it. Parents come before their children.
+function grow(name, map) {
+  const byPath = new Map();
+  const nodeAt = (path) => byPath.get(JSON.stringify(path));
+  for (const [path, place] of map.nodes) {
+    const parent = path.length ? nodeAt(path.slice(0, -1)) : null;
+    const node = { name: path.at(-1) ?? name, path, place, parent, children: [], hits: [] };
+    byPath.set(JSON.stringify(path), node);
+    parent?.children.push(node);
+  }
+  const branches = nodeAt([]).children.map((node) => node.name);
+  const dots = map.pictures.map(([hit, leaf, place]) => {
+    for (let node = nodeAt(leaf); node; node = node.parent) node.hits.push(hit);
+    return { place, branch: branches.indexOf(leaf[0]) };
+  });
+  const largestFirst = (one, other) => other.hits.length - one.hits.length;
+  byPath.forEach((node) => node.children.sort(largestFirst));
+  return { nodeAt, dots, nodes: [...byPath.values()].sort(largestFirst) };
+}
+
+// The surest of each child in turn, so that a few pictures show the whole branch.
+function typical(node, count) {
+  if (!node.children.length) return node.hits.slice(0, count);
+  const ofChildren = node.children.filter((child) => child.hits.length).map((child) => typical(child, count));
+  return Array.from({ length: count }, (_, rank) => ofChildren.map((hits) => hits[rank]))
+    .flat()
+    .filter(Boolean)
+    .slice(0, count);
+}
+
+function Branch({ node, children, ...attributes }) {
+  const choose = () => {
+    go({ branch: node.path });
+    focusMain();
+  };
+  return html`<a href=${href({ branch: node.path })} onClick=${onPlainClick(choose)} ...${attributes}
+    >${node.name}${children}</a
+  >`;
+}
+
+export function TreeView({ state }) {
+  const answer = useRequest(state.of && { path: `${notionPath(state.of)}/tree`, query: { where: state.where } });
+  const total = useRequest({ path: "count", query: { where: state.where } }).data?.count;
+  const tree = useMemo(() => answer.data && grow(state.of, answer.data), [answer.data]);
+  if (!tree) {
+    return html`<h1>${state.of ?? "No tree is named"}</h1>
+      <${Problem}
+        error=${answer.error}
+        retry=${answer.retry}
+      />${answer.busy && html`<${Empty} text="Placing the pictures…" />`}`;
+  }
+  const chosen = tree.nodeAt(state.branch) ?? tree.nodeAt([]);
+  const ancestors = chosen.path.map((_, depth) => tree.nodeAt(chosen.path.slice(0, depth)));
+  const hits = typical(chosen, SHOWN);
+  const sample =
+    total > tree.dots.length
+      ? `, in a sample of ${tree.dots.length.toLocaleString()} of all ${total.toLocaleString()}`
+      : "";
+  return html`
+    <div class="heading">
+      <h1>${ancestors.map((node) => html`<${Branch} node=${node} class="crumb" />${" › "}`)}${chosen.name}</h1>
+      <p class="note">Click a branch to go into it. A picture that the tree is unsure of lies nearer the root.</p>
+    </div>
+    <div class="columns">
+      <${Disk} nodes=${tree.nodes} dots=${tree.dots} chosen=${chosen} />
+      <section class="panel stack" aria-label="The branch">
+        <div class="heading">
+          <h2>${counted(chosen.hits.length, "asset")}${sample}</h2>
+          ${hits.length > 0 && html`<${SelectAll} hits=${hits} />`}
+        </div>
+        <div class="row wrap">
+          ${chosen.children.map((node) => html`<${Branch} node=${node} class="chip">${" "}<span class="count">${node.hits.length}</span><//>`)}
+        </div>
+        <div class="grid">
+          ${hits.map((hit) => html`<${Tile} key=${hit.id} hit=${hit}><${Line} text=${nameOf(hit)} /><${Line} text=${hit.prompt} wraps /><//>`)}
+        </div>
+        ${hits.length < chosen.hits.length && html`<p class="note">The ${hits.length} most typical are shown. Click one to find more.</p>`}
+      </section>
+    </div>
+  `;
+}
