@@ -3,20 +3,23 @@
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
 import pytest
 from fastapi.testclient import TestClient
-from helpers import picture
+from helpers import keys, picture
 from PIL import Image
+from web.making import client_of
 
+import hvdb
 from hvdb_cli.web.guard import Access
 from hvdb_cli.web.server import make_app
 
 
 @pytest.fixture
 def http(demo):
-    return TestClient(make_app(demo, Access()), base_url="http://127.0.0.1")
+    return client_of(demo)
 
 
 @pytest.fixture
@@ -55,6 +58,10 @@ def test_searching_and_saving_a_notion(http, demo, cat):
         ({}, 400),
         ({"text": "x", "where": ["nothing=1"]}, 404),
         ({"upload": "forgotten"}, 404),
+        ({"text": "x", "crop": [0, 0, 2, 2]}, 422),
+        ({"text": "x", "like": [{"id": "/etc/hostname"}]}, 404),
+        ({"text": "x", "draft": {"text": "/etc/hostname"}}, 400),
+        ({"text": "x", "draft": {"text": "a\nb"}, "preset": "colors"}, 400),
     ],
 )
 def test_limits(http, body, status):
@@ -124,3 +131,81 @@ def test_another_address_needs_a_token(cli, demo):
     assert http.get("/?token=secret").url == "http://photos.example/"
     assert http.get("/api/info").status_code == 200
     assert http.get("/api/info", headers={"host": "rebound.example"}).status_code == 400
+
+
+def test_errors_have_a_wording_for_the_page(http):
+    taken = http.post("/api/notions", json={"name": "colors", "preset": "colors"}).json()
+    assert "--replace" in taken["detail"] and taken["message"] == "There is already a notion 'colors'."
+    unreadable = http.get("/api/count", params={"where": "blue"}).json()
+    assert (
+        "'year>=2012'" in unreadable["detail"] and unreadable["message"] == "Cannot read the filter 'blue'."
+    )
+
+
+def test_each_answer_has_its_own_warnings(http):
+    def warnings(number):
+        return http.post("/api/search", json={"text": "x", "where": [f"name=no{number}"]}).json()["warnings"]
+
+    with ThreadPoolExecutor(4) as pool:
+        for number, (warning,) in enumerate(pool.map(warnings, range(8))):
+            assert warning.startswith(f"No value of 'name' is 'no{number}'")
+
+
+def test_a_draft_is_read_as_a_file_is(http, tmp_path):
+    text = "Here you are:\r\n```\r\n# colours\r\n- A Red car\r\n- a red CAR\r\n- Ünï, blue\r\n```\r\n"
+    (tmp_path / "prompts.txt").write_bytes(text.encode())
+    tried = http.post("/api/drafts", json={"text": text}).json()
+    assert (
+        tuple(tried["prompts"]) == hvdb.Prompts.from_file("prompts.txt").labels == ("A Red car", "Ünï, blue")
+    )
+    assert tried["warnings"] == ["Your text: left out 'Here you are:', outside the code block."]
+
+
+@pytest.mark.parametrize("text", ["red\nblue", "red\nblue\ngreen\nyellow"])
+def test_a_draft_ranks_as_it_will_once_saved_in_an_older_collection(http, demo, cat, text):
+    demo._opener.to_read().update_record(notion_method="adaptive")
+    tried = http.post("/api/search", json={"id": cat, "draft": {"text": text}}).json()["hits"]
+    assert http.post("/api/notions", json={"name": "mine", "draft": {"text": text}}).status_code == 201
+    saved = demo.search(id=cat, notion="mine")
+    assert [hit["score"] for hit in tried] == pytest.approx([hit.score for hit in saved], abs=0.01)
+    assert {hit["id"] for hit in tried[:5]} <= set(keys(saved))
+    assert len({round(hit.score, 2) for hit in saved}) > 3
+
+
+def test_concurrent_saves(anywhere, demo_database, cat):
+    """Two servers on one database, as on two machines."""
+    texts = ["red\nblue\ngreen", "a cat\na rocket", "coins\nbricks\ngravel\ncoffee", "day\nnight\ndusk"]
+    if not isinstance(anywhere[0], str | os.PathLike):
+        pytest.skip("qdrant-client's local mode serves one program")
+    with hvdb.open(demo_database) as source, hvdb.open(*anywhere) as first, hvdb.open(*anywhere) as second:
+        source.copy_to(first)
+        servers = [client_of(first), client_of(second)]
+        for http in servers:
+            http.post(
+                "/api/drafts", json={"text": texts[0]}
+            )  # loads the model, so that the saves start together
+
+        def save_all(names, replace=False):
+            def save(number):
+                body = {"name": names[number], "draft": {"text": texts[number]}, "replace": replace}
+                return servers[number % 2].post("/api/notions", json=body).status_code
+
+            with ThreadPoolExecutor(len(texts)) as pool:
+                return list(pool.map(save, range(len(texts))))
+
+        def assert_is_sound(name, number):
+            notion = first.notion(name)
+            assert notion.indexed and notion.prompts == tuple(texts[number].split("\n"))
+            found, expected = (second.search(id=cat, notion=each) for each in (name, notion.unindexed()))
+            assert [hit.score for hit in found] == pytest.approx([hit.score for hit in expected], abs=0.01)
+
+        assert save_all("abcd") == [201] * 4
+        for number, name in enumerate("abcd"):
+            assert_is_sound(name, number)
+        statuses = save_all("eeee")
+        assert sorted(statuses) == [201, 409, 409, 409]
+        assert_is_sound("e", statuses.index(201))
+        statuses = save_all("eeee", replace=True)
+        winner = texts.index("\n".join(first.notion("e").prompts))
+        assert set(statuses) <= {201, 409} and statuses[winner] == 201
+        assert_is_sound("e", winner)

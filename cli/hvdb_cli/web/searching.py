@@ -28,7 +28,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
         """A key stands for an asset's first picture."""
         return photos.vector(id, part=part) if part else hvdb.Id(id)
 
-    def query_of(request: schema.SearchRequest) -> hvdb.Query | None:
+    def query_of(request: schema.SearchRequest) -> "hvdb.Query | None":
         given = 3 - [request.id, request.upload, request.text].count(None)
         if given > 1 or not (given or request.like):
             raise InputError("Give exactly one of id, upload and text.")
