@@ -29,6 +29,7 @@ import hvdb
 
 ASSETS = 100_000
 REPEATS = 15
+QUANTILES = {"median frame": 50, "95th percentile": 95, "longest": 100}
 
 # From the last click or key, or else from the start of loading, to the frame after a condition comes true.
 STOPWATCH = """
@@ -43,7 +44,8 @@ const until = async (condition) => {
 };
 window.watch = (selector) => {
   const hasTiles = () => document.querySelector(selector) && !document.querySelector("main [aria-busy=true]");
-  const hasPictures = () => [...document.querySelectorAll(".tile img")].filter(inView).every((each) => each.complete);
+  const pictures = () => [...document.querySelectorAll(".tile img")].filter(inView);
+  const hasPictures = () => pictures().every((each) => each.complete);
   return until(hasTiles).then(async (tiles) => [tiles, await until(hasPictures)]);
 };
 window.watchNext = (selector) => {
@@ -54,8 +56,7 @@ window.timing = watch(".tile");
 """
 SCROLL = """async (pixels) => {
   const frames = [];
-  const isDone = () => !document.querySelector(".more") && scrollY + innerHeight >= document.body.scrollHeight - 1;
-  for (let last = await new Promise(requestAnimationFrame); frames.length < 1200 && !isDone(); ) {
+  for (let last = await new Promise(requestAnimationFrame); frames.length < 1200; ) {
     scrollBy(0, pixels);
     const now = await new Promise(requestAnimationFrame);
     frames.push(now - last);
@@ -163,10 +164,10 @@ def page(options):
 
 
 def scroll(options):
-    def frames(name):
+    def frames(title):
         times = tab.evaluate(SCROLL, 20)
-        summary = f"median {np.median(times):.0f} ms, p95 {np.percentile(times, 95):.0f} ms, most {max(times):.0f} ms"
-        row(name, f"{len(times)} frames", summary, f"{tab.locator('.tile').count()} tiles in the page")
+        quantiles = (f"{name} {np.percentile(times, share):.0f} ms" for name, share in QUANTILES.items())
+        row(title, *quantiles, f"{tab.locator('.tile').count()} tiles in the page")
 
     with served(options) as (url, _), chromium() as browser:
         tab = new_tab(browser, url)

@@ -24,7 +24,7 @@ FILTERS = {
 
 
 def make_rows(with_products):
-    """Many dates are equal, and some are missing. A video's frames share their facts; a product's photos don't."""
+    """Many dates are equal or missing. A video's frames share their facts, and a product's photos don't."""
     chance, rows = random.Random(0), []
     burst = ["2021-12-31T23:59:59"] * 8
 

@@ -35,7 +35,7 @@ PRODUCTS = [
 
 
 def make_album(folder, db):
-    """Twelve photos from 2021 to 2023, of which 0 to 3 are from Rome and 4 and 5 from Oslo; a video; PRODUCTS."""
+    """Twelve photos from 2021 to 2023 (0 to 3 from Rome, 4 and 5 from Oslo), a video, and PRODUCTS."""
     folder.mkdir()
     for number in range(12):
         taken = {"DateTimeOriginal": f"{2021 + number % 3}:{number + 1:02}:05 10:00:00"}

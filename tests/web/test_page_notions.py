@@ -1,5 +1,6 @@
 """Notions in the page: trying, ignoring, managing, and trees."""
 
+import math
 import re
 
 import pytest
@@ -8,7 +9,11 @@ from web.pages import column, expect_tiles, names, prompts_box, save_as, tile
 
 import hvdb
 
-TREE = "Beings > a cat\nBeings > an astronaut\nThings > a rocket\nThings > Small > coins\nThings > Small > coffee"
+TREE = """Beings > a cat
+Beings > an astronaut
+Things > a rocket
+Things > Small > coins
+Things > Small > coffee"""
 
 
 @pytest.fixture
@@ -59,6 +64,7 @@ def test_ignoring_gives_the_commands_order_and_the_details_agree_with_the_tile(s
     )
     tile(steered, names([hit])[0]).get_by_label("Details of").click()
     expect(page.get_by_role("dialog").locator("dd").first).to_have_text(hit.prompt)
+    page.get_by_role("button", name="Where the notion looks").click()
     expect(page.get_by_alt_text("Saliency map")).to_be_visible()
 
 
@@ -113,11 +119,10 @@ def test_the_disks_motion_keeps_distances(show, album):
         }""",
         points,
     )
-    import geoopt
-    import torch
 
-    def distance(*pair):
-        return geoopt.PoincareBall().dist(*torch.tensor(pair, dtype=torch.float64)).item()
+    def distance(one, other):
+        nearness_to_rim = (1 - math.hypot(*one) ** 2) * (1 - math.hypot(*other) ** 2)
+        return math.acosh(1 + 2 * math.dist(one, other) ** 2 / nearness_to_rim)
 
     assert moved[0] == [0, 0]
     assert distance(*moved[1:]) == pytest.approx(distance(*points[1:]))

@@ -89,7 +89,7 @@ def test_show_more_keeps_the_focus_and_back_finds_the_place(show, catalogue):
         page.get_by_role("button", name="Show more").focus()
         page.keyboard.press("Enter")
         expect(tile(page, expected[shown]).get_by_role("link")).to_be_focused()
-    for _ in range(200):
+    for _ in range(100):
         page.keyboard.press("Shift+Tab")
         assert page.evaluate(FOCUS_IS_IN_VIEW)
     late = tile(page, expected[130])

@@ -49,11 +49,11 @@ def test_browsing_by_date_and_picking_filters(show, album):
 
 def test_a_video_plays_from_its_frame(show, album, tmp_path):
     page = show(album)
-    picture(22).save(tmp_path / "last scene.png")
-    page.locator("[type=file]").set_input_files(tmp_path / "last scene.png")
-    (best,) = album.search(tmp_path / "last scene.png", k=1)
-    assert best.time >= 6
-    column(page).get_by_label(f"Play clip.webm from 0:0{int(best.time)}").click()
+    picture(21).save(tmp_path / "second scene.png")
+    page.locator("[type=file]").set_input_files(tmp_path / "second scene.png")
+    (best,) = album.search(tmp_path / "second scene.png", k=1)
+    assert best.time == 3
+    column(page).get_by_label("Play clip.webm from 0:03").click()
     video = page.locator("video")
     page.wait_for_function("() => document.querySelector('video')?.played.length")
     assert video.evaluate("(video) => video.played.start(0)") == pytest.approx(best.time, abs=0.11)

@@ -172,11 +172,12 @@ def test_a_draft_ranks_as_it_will_once_saved_in_an_older_collection(http, demo, 
     assert len({round(hit.score, 2) for hit in saved}) > 3
 
 
+@pytest.mark.parametrize(
+    "anywhere", ["edge", pytest.param("server", marks=pytest.mark.server)], indirect=True
+)
 def test_concurrent_saves(anywhere, demo_database, cat):
     """Two servers on one database, as on two machines."""
     texts = ["red\nblue\ngreen", "a cat\na rocket", "coins\nbricks\ngravel\ncoffee", "day\nnight\ndusk"]
-    if not isinstance(anywhere[0], str | os.PathLike):
-        pytest.skip("qdrant-client's local mode serves one program")
     with hvdb.open(demo_database) as source, hvdb.open(*anywhere) as first, hvdb.open(*anywhere) as second:
         source.copy_to(first)
         servers = [client_of(first), client_of(second)]

@@ -11,6 +11,7 @@ from io import BytesIO, StringIO
 
 import pytest
 from helpers import picture, save_pictures
+from PIL import Image
 from web.making import client_of
 
 import hvdb
@@ -67,7 +68,7 @@ def test_names_stay_names_and_only_pictures_leave(quick, tmp_path):
     odd = [
         "a/x.jpg",
         "b/X.JPG",
-        'b/..\\up:"\r\n.jpg',
+        'b/up\\..\\:"\r\n.jpg',
         os.fsdecode(b"b/\xff.jpg"),
         "b/gone.jpg",
         "b/secret.jpg",
@@ -85,7 +86,7 @@ def test_names_stay_names_and_only_pictures_leave(quick, tmp_path):
     assert [each["path"] for each in prepared.json()["skipped"]] == ["removed", *ids[4:]]
     assert response.headers["content-disposition"] == 'attachment; filename="hvdb-files.zip"'
     archive = zipfile.ZipFile(BytesIO(response.content))
-    assert archive.namelist() == ["x.jpg", "X (2).JPG", ".._up___r_n.jpg", "_xff.jpg"]
+    assert archive.namelist() == ["x.jpg", "X (2).JPG", "up_..____r_n.jpg", "_xff.jpg"]
     assert list(map(archive.read, archive.namelist())) == [path.read_bytes() for path in paths[:4]]
     assert download(http, ids[4:])[0].status_code == 404
 
@@ -119,7 +120,7 @@ def test_downloads_have_limits(quick, tmp_path, monkeypatch):
 def test_duplicates_read_a_file_again_only_once_it_changes(quick, tmp_path):
     originals = save_pictures(tmp_path / "photos", 2)
     copies = [shutil.copy(path, path.with_stem(f"{path.stem} copy")) for path in originals]
-    picture(0).save(tmp_path / "photos/0.png")
+    Image.open(originals[0]).save(tmp_path / "photos/0.png")
     quick.ingest(tmp_path / "photos")
     http, opened, listening = client_of(quick), set(), [True]
     sys.addaudithook(lambda event, details: listening and event == "open" and opened.add(str(details[0])))

@@ -76,13 +76,21 @@ function App() {
   return html`
     <${Header} text=${state.text} view=${view} info=${collection?.info} />
     <div class="layout">
-      ${collection ? html`<${SidePanel} state=${state} steering=${steering} fitting=${fitting} collection=${collection} />` : html`<div />`}
+      ${
+        collection
+          ? html`<${SidePanel} state=${state} steering=${steering} fitting=${fitting} collection=${collection} />`
+          : html`<div />`
+      }
       <main id="main" class="stack" tabindex="-1">
         ${error && html`<div class="pinned"><${Problem} error=${error} retry=${refreshOverview} /></div>`}
         ${collection && html`<${Conditions} collection=${collection} steering=${steering} />`}
         <${FilterChips} where=${state.where} />
         ${view === "browse" && html`<${Browse} state=${state} />`}
-        ${view === "results" && collection && html`<${Results} state=${state} steering=${steering} info=${collection.info} isFitting=${fitting.busy} />`}
+        ${
+          view === "results" &&
+          collection &&
+          html`<${Results} state=${state} steering=${steering} info=${collection.info} isFitting=${fitting.busy} />`
+        }
         ${view === "dupes" && html`<${Duplicates} state=${state} />`}
         ${view === "tree" && html`<${TreeView} state=${state} />`}
       </main>

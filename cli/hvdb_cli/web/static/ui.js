@@ -8,6 +8,8 @@ export { useEffect, useLayoutEffect, useMemo, useRef, useState } from "./vendor/
 export { render } from "./vendor/preact.js";
 export const html = htm.bind(h);
 
+export const TYPING_PAUSE = 350; // milliseconds
+
 // A value that lives outside the components. Those that `use` it are drawn again when it is `set`.
 export function store(value) {
   const listeners = new Set();

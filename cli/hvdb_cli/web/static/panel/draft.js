@@ -6,9 +6,8 @@ import { Problem, Prose, Warnings } from "../parts/messages.js";
 import { overview, refreshOverview } from "../state/overview.js";
 import { NO_DRAFT, go, hasQuery, route } from "../state/route.js";
 import { draftOf, isFlat, weighted } from "../state/steering.js";
-import { html, onValue, store, useRef, useState, useTyped, withoutDefault } from "../ui.js";
+import { TYPING_PAUSE, html, onValue, store, useRef, useState, useTyped, withoutDefault } from "../ui.js";
 
-const TYPING_PAUSE = 350;
 const [PROMPTS, TREE] = ["", " tree"]; // no preset has these names
 const PLACEHOLDERS = {
   [PROMPTS]: "One prompt on each line:\na red car\na blue car",
@@ -56,6 +55,7 @@ export function Draft({ state, fitting, collection }) {
   const name = draftName.use();
   const source = state.preset ?? (state.tree ? TREE : PROMPTS);
   const isTyped = !state.preset;
+  const clearOutcome = () => saving.isBusy || setSaving({});
 
   function chooseSource(chosen) {
     const preset = chosen in PLACEHOLDERS ? null : chosen;
@@ -67,6 +67,7 @@ export function Draft({ state, fitting, collection }) {
   const onTyping = (key, setTyped) =>
     onValue((value) => {
       setTyped(value);
+      clearOutcome();
       type({ [key]: value });
     });
 
@@ -104,7 +105,7 @@ export function Draft({ state, fitting, collection }) {
 
   const rename = (value) => {
     draftName.set(value);
-    if (!saving.isBusy) setSaving({});
+    clearOutcome();
   };
   const status = saving.isBusy ? "Saving. A large collection takes a while to index." : hint(state, fitting);
   return html`<section class="stack">
@@ -144,7 +145,10 @@ export function Draft({ state, fitting, collection }) {
       <button>Save</button>
     </form>
     <${Problem} error=${saving.error}>
-      ${saving.taken === name && html`<button type="button" onClick=${() => save({ replace: true })}>Replace it</button>`}
+      ${
+        saving.taken === name &&
+        html`<button type="button" onClick=${() => save({ replace: true })}>Replace it</button>`
+      }
     <//>
     <p class="note" role="status">
       ${saving.done} ${status !== saving.error?.message && html`<${Prose} text=${status} />`}

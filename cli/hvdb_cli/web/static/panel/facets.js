@@ -2,7 +2,7 @@
 
 import { Problem } from "../parts/messages.js";
 import { useRequest } from "../state/requests.js";
-import { html, onValue, useState, withoutDefault } from "../ui.js";
+import { TYPING_PAUSE, html, onValue, useEffect, useState, withoutDefault } from "../ui.js";
 import { changeFilters, picked, picking } from "./expressions.js";
 
 const TITLES = new Map(
@@ -38,7 +38,12 @@ function Range({ field, title }) {
 
 // Its own filter is left out of the counts, since ticking a second value widens that filter.
 function Values({ field, title, where }) {
+  const [typed, setTyped] = useState("");
   const [containing, setContaining] = useState("");
+  useEffect(() => {
+    const pause = setTimeout(() => setContaining(typed), TYPING_PAUSE);
+    return () => clearTimeout(pause);
+  }, [typed]);
   const { filter, values: ticked } = picked(where, field);
   const answer = useRequest({
     path: "facet",
@@ -56,11 +61,15 @@ function Values({ field, title, where }) {
   };
   const unlisted = ticked.filter((value) => !facet.values.some(([other]) => isSame(other, value)));
   const rows = [...unlisted.map((value) => [value, null]), ...facet.values];
-  const isLong = facet.more > 0 || facet.values.length > 12 || containing;
+  const isLong = facet.more > 0 || facet.values.length > 12 || Boolean(typed || containing);
   const isNumber = ["integer", "float"].includes(facet.kind);
   return html`
     ${isLong && isNumber && html`<${Range} field=${field} title=${title} />`}
-    ${isLong && !isNumber && html`<input aria-label="Find in ${title}" placeholder="Find…" value=${containing} onInput=${onValue(setContaining)} />`}
+    ${
+      isLong &&
+      !isNumber &&
+      html`<input aria-label="Find in ${title}" placeholder="Find…" value=${typed} onInput=${onValue(setTyped)} />`
+    }
     <div class="values" role="group" aria-label=${title} aria-busy=${Boolean(answer.busy)}>
       ${rows.map(
         ([value, count]) =>

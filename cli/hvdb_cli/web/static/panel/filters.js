@@ -42,8 +42,9 @@ function FilterBox({ collection }) {
       changeFilters({ add: [filter] });
       if (isStillTyped()) type("");
     } catch (error) {
-      setRefusal({ error });
-      const offered = error.status < 500 ? await suggestions(filter, collection) : [];
+      if (!(error.status < 500)) return setRefusal({ error });
+      setRefusal({ error, offered: [] });
+      const offered = await suggestions(filter, collection);
       setRefusal((shown) => (shown.error === error ? { error, offered } : shown));
     }
   }
@@ -65,7 +66,7 @@ function FilterBox({ collection }) {
         list="fields"
         aria-label="Filter"
         aria-invalid=${Boolean(refusal.error)}
-        placeholder="Or type: field=value"
+        placeholder="Type: field=value"
         autocomplete="off"
         value=${typed}
         onInput=${onValue(type)}
@@ -74,8 +75,16 @@ function FilterBox({ collection }) {
     </form>
     <datalist id="fields">${fields.map(([name, kind]) => html`<option value="${name}=" label=${kind} />`)}</datalist>
     <${Problem} error=${refusal.error}>
-      ${refusal.offered && html`<p>A filter is a field, then =, !=, ~, ${"<"} or ${">"}, then a value.${refusal.offered.length > 0 && " Such as:"}</p>`}
-      ${refusal.offered?.map((filter) => html`<button type="button" class="chip" onClick=${() => accept(filter)}>${filter}</button>`)}
+      ${
+        refusal.offered &&
+        html`<p>
+          A filter is a field, then =, !=, ~, ${"<"} or ${">"}, then a
+          value.${refusal.offered.length > 0 && " Such as:"}
+        </p>`
+      }
+      ${refusal.offered?.map(
+        (filter) => html`<button type="button" class="chip" onClick=${() => accept(filter)}>${filter}</button>`,
+      )}
     <//>
   `;
 }
@@ -94,6 +103,17 @@ export function FilterChips({ where }) {
   };
   if (!where.length) return null;
   return html`<div class="chips row wrap" role="group" aria-label="Filters">
-    ${where.map((filter) => html`<button type="button" class="chip" key=${filter} aria-label="Remove the filter ${filter}" onClick=${() => remove(filter)}>${filter} ✕</button>`)}
+    ${where.map(
+      (filter) =>
+        html`<button
+          type="button"
+          class="chip"
+          key=${filter}
+          aria-label="Remove the filter ${filter}"
+          onClick=${() => remove(filter)}
+        >
+          ${filter} ✕
+        </button>`,
+    )}
   </div>`;
 }

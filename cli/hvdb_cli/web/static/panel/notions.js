@@ -52,7 +52,11 @@ function Manage({ notion, canEdit, close }) {
   };
   return html`<div class="stack manage">
     <p class="note">
-      ${notion.prompts.length ? notion.prompts.slice(0, 5).join(", ") + (notion.prompts.length > 5 ? ", …" : "") : "Trained on labels."}
+      ${
+        notion.prompts.length
+          ? notion.prompts.slice(0, 5).join(", ") + (notion.prompts.length > 5 ? ", …" : "")
+          : "Trained on labels."
+      }
     </p>
     <${Problem} error=${step.error} />
     ${step.isAsking && html`<p role="status">Delete it for good?</p>`}
@@ -87,7 +91,10 @@ function Notion({ notion, steering, collection }) {
         onChange=${(event) => setWeight(event.target.checked)}
       />${name}</label
     >
-    ${notion.tree.length > 0 && html`<${Link} class="button quiet" to=${{ view: "tree", of: name }} aria-label="Disk of ${name}">Disk<//>`}
+    ${
+      notion.tree.length > 0 &&
+      html`<${Link} class="button quiet" to=${{ view: "tree", of: name }} aria-label="Disk of ${name}">Disk<//>`
+    }
     <button
       type="button"
       class="quiet"
@@ -97,8 +104,26 @@ function Notion({ notion, steering, collection }) {
     >
       ⋯
     </button>
-    ${isInABlend && html`<input type="range" min="0.05" max="1" step="0.05" aria-label="Weight of ${name}" value=${weight} onChange=${onValue(setWeight)} />`}
-    ${isOpen && html`<${Manage} notion=${notion} canEdit=${collection.info.reads_text && notion.prompts.length > 0} close=${() => setOpen(false)} />`}
+    ${
+      isInABlend &&
+      html`<input
+        type="range"
+        min="0.05"
+        max="1"
+        step="0.05"
+        aria-label="Weight of ${name}"
+        value=${weight}
+        onChange=${onValue(setWeight)}
+      />`
+    }
+    ${
+      isOpen &&
+      html`<${Manage}
+        notion=${notion}
+        canEdit=${collection.info.reads_text && notion.prompts.length > 0}
+        close=${() => setOpen(false)}
+      />`
+    }
   </div>`;
 }
 
@@ -111,8 +136,13 @@ export function Notions({ state, steering, collection }) {
     : html`With a column of labels, <code>hvdb notion train</code> makes one.`;
   return html`<section class="stack">
     <h2>Alike in</h2>
-    ${!notions.length && html`<p class="note">A notion is a kind of likeness, such as colour. There are none yet. ${none}</p>`}
-    ${notions.map((notion) => html`<${Notion} key=${notion.name} notion=${notion} steering=${steering} collection=${collection} />`)}
+    ${
+      !notions.length &&
+      html`<p class="note">A notion is a kind of likeness, such as colour. There are none yet. ${none}</p>`
+    }
+    ${notions.map(
+      (notion) => html`<${Notion} key=${notion.name} notion=${notion} steering=${steering} collection=${collection} />`,
+    )}
     ${
       ignorable.length > 0 &&
       html`<label class="row">
@@ -128,7 +158,10 @@ export function Notions({ state, steering, collection }) {
         </select>
       </label>`
     }
-    ${steering.alone && html`<p class="note">A tree or a hyperbolic notion works alone: it is not blended, and nothing is ignored.</p>`}
+    ${
+      steering.alone &&
+      html`<p class="note">A tree or a hyperbolic notion works alone: it is not blended, and nothing is ignored.</p>`
+    }
     ${
       hasNotion(steering) &&
       !steering.alone &&

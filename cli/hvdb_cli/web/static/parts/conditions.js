@@ -24,11 +24,18 @@ export function Conditions({ collection, steering }) {
     ${
       gone.length > 0 &&
       html`<${Warning}
-        text=${gone.length > 1 ? `The notions ${lost} no longer exist, so the results are without them.` : `The notion ${lost} no longer exists, so the results are without it.`}
+        text=${
+          gone.length > 1
+            ? `The notions ${lost} no longer exist, so the results are without them.`
+            : `The notion ${lost} no longer exists, so the results are without it.`
+        }
       >
         <button type="button" onClick=${() => go({ notions, ignore }, { replace: true })}>OK</button>
       <//>`
     }
-    ${setAside.length > 0 && html`<${Warning} text="Set aside while you search by ${alone}, which works alone: ${list.format(setAside)}." />`}
+    ${
+      setAside.length > 0 &&
+      html`<${Warning} text="Set aside while you search by ${alone}, which works alone: ${list.format(setAside)}." />`
+    }
   `;
 }

@@ -12,7 +12,7 @@ export const onPlainClick = (action) => (event) => {
 export function Link({ to, children, ...attributes }) {
   const follow = () => {
     visit(to);
-    focusMain();
+    queueMicrotask(focusMain); // after the drawing, which may close a dialog
   };
   return html`<a href=${placeHref(to)} onClick=${onPlainClick(follow)} ...${attributes}>${children}</a>`;
 }

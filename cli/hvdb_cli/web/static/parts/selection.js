@@ -25,7 +25,8 @@ export const SelectAll = ({ hits }) =>
 
 function leftOut(skipped) {
   const first = skipped.slice(0, 3).map(({ path, reason }) => `${baseName(path)} (${reason})`);
-  return `${counted(skipped.length, "file")} had to be left out: ${first.join(", ")}${skipped.length > 3 ? ", …" : "."}`;
+  const ending = skipped.length > first.length ? ", …" : ".";
+  return `${counted(skipped.length, "file")} had to be left out: ${first.join(", ")}${ending}`;
 }
 
 export function SelectionBar() {
@@ -60,7 +61,12 @@ export function SelectionBar() {
     ${outcome.skipped?.length > 0 && html`<${Warning} text=${leftOut(outcome.skipped)} />`}
     <div class="row wrap">
       <strong role="status">${outcome.isBusy ? "Preparing…" : `${selected.size.toLocaleString()} selected`}</strong>
-      ${hasFiles && html`<button type="button" class="primary" title="A ZIP of up to 4 GB" onClick=${() => download("files")}>Download files</button>`}
+      ${
+        hasFiles &&
+        html`<button type="button" class="primary" title="A ZIP of up to 4 GB" onClick=${() => download("files")}>
+          Download files
+        </button>`
+      }
       <button type="button" onClick=${() => download("table")}>Download table</button>
       <button type="button" onClick=${clear}>Clear</button>
     </div>

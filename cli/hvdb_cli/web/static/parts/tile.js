@@ -42,8 +42,16 @@ export function Tile({ hit, steerable = false, children }) {
     /><//>
     <div class="actions">
       <${Action} label="Details of ${name}" title="Details" onClick=${open}><i>i</i><//>
-      ${steerable && html`<${Action} label="More like ${name}" title="More like this" onClick=${() => addExample("like", hit)}>+<//>`}
-      ${steerable && html`<${Action} label="Less like ${name}" title="Less like this" onClick=${() => addExample("unlike", hit)}>−<//>`}
+      ${
+        steerable &&
+        html`<${Action} label="More like ${name}" title="More like this" onClick=${() => addExample("like", hit)}>+<//>`
+      }
+      ${
+        steerable &&
+        html`<${Action} label="Less like ${name}" title="Less like this" onClick=${() => addExample("unlike", hit)}
+          >−<//
+        >`
+      }
     </div>
     <input
       type="checkbox"
@@ -51,7 +59,10 @@ export function Tile({ hit, steerable = false, children }) {
       checked=${isSelected}
       onChange=${(event) => select([hit], event.target.checked)}
     />
-    ${badge && html`<button type="button" class="badge" aria-label=${badge.label} onClick=${open}>${badge.text}</button>`}
+    ${
+      badge &&
+      html`<button type="button" class="badge" aria-label=${badge.label} onClick=${open}>${badge.text}</button>`
+    }
     <figcaption>${children}</figcaption>
   </figure>`;
 }

@@ -124,7 +124,10 @@ export function visit(place) {
 }
 
 // Closing is the same as Back, unless the page was loaded with the details open.
-export const closeDetails = () => (history.state?.isOverlay ? history.back() : go({ open: null }, { replace: true }));
+export function closeDetails() {
+  if (route.get().open && history.state?.isOverlay) history.back();
+  else go({ open: null }, { replace: true });
+}
 
 addEventListener("popstate", () => {
   startErrand();

@@ -44,12 +44,23 @@ export function Browse({ state }) {
       <h1>${total === undefined ? "Assets" : counted(total, "asset")}</h1>
       <${Month} hits=${hits} />
       <p class="note">${hits.length > 0 && "Click one to find others like it."}</p>
-      ${revision !== null && revision !== current && html`<button type="button" onClick=${startAgain}>Show what has changed</button>`}
+      ${
+        revision !== null &&
+        revision !== current &&
+        html`<button type="button" onClick=${startAgain}>Show what has changed</button>`
+      }
       ${isComplete && hits.length > 0 && html`<${SelectAll} hits=${hits} />`}
     </div>
     <${Warnings} texts=${warnings} />
-    ${hits.length > 0 && html`<${EndlessGrid} items=${hits} draw=${tile} onNearEnd=${feed.extend} onScroll=${topmost.set} />`}
+    ${
+      hits.length > 0 &&
+      html`<${EndlessGrid} items=${hits} draw=${tile} onNearEnd=${feed.extend} onScroll=${topmost.set} />`
+    }
     <${Problem} error=${error} retry=${hits.length && !isComplete ? feed.extend : startAgain} />
-    ${isComplete ? !hits.length && html`<${Empty} text=${nothing} />` : !error && html`<p class="more note" role="status">Loading…</p>`}
+    ${
+      isComplete
+        ? !hits.length && html`<${Empty} text=${nothing} />`
+        : !error && html`<p class="more note" role="status">Loading…</p>`
+    }
   `;
 }

@@ -10,7 +10,7 @@ import { Picture } from "../parts/tile.js";
 import { useRequest } from "../state/requests.js";
 import { closeDetails, go } from "../state/route.js";
 import { hasNotion, isFlat, likeness } from "../state/steering.js";
-import { html, useLayoutEffect, useRef, useState, withoutDefault } from "../ui.js";
+import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 
 const MAX_NOTIONS = 8;
 
@@ -18,8 +18,10 @@ const MAX_NOTIONS = 8;
 export function Details({ picture, steering, collection }) {
   const dialog = useRef();
   useLayoutEffect(() => (picture ? dialog.current.showModal() : dialog.current.close()), [Boolean(picture)]);
-  const onBackdrop = (event) => event.target === dialog.current && closeDetails();
-  return html`<dialog ref=${dialog} aria-label="Details" onCancel=${withoutDefault(closeDetails)} onClick=${onBackdrop}>
+  const close = () => dialog.current.close();
+  const onClick = (event) => event.target === dialog.current && close(); // on the backdrop
+  return html`<dialog ref=${dialog} aria-label="Details" onClose=${closeDetails} onClick=${onClick}>
+    <button type="button" class="close" onClick=${close}>Close</button>
     ${picture && html`<${Asset} key=${picture.id} picture=${picture} steering=${steering} collection=${collection} />`}
   </dialog>`;
 }
@@ -30,7 +32,6 @@ function Asset({ picture, steering, collection }) {
   const hit = parts.find((each) => pictureOf(each).part === picture.part) ?? parts[0];
   const isSelected = selection.use().has(hit?.id);
   return html`<div class="details">
-    <button type="button" class="close" onClick=${closeDetails}>Close</button>
     <div class="stack">
       <${Problem} error=${error} retry=${retry} />
       ${hit && html`<${Stage} key=${pictureOf(hit).part} hit=${hit} />`}
@@ -51,7 +52,12 @@ function Asset({ picture, steering, collection }) {
           >
         </div>
         <${NearestPrompts} hit=${hit} steering=${steering} stored=${collection.notions} />
-        ${hit.path && hasNotion(steering) && canEmbed(collection.info) && html`<${Saliency} hit=${hit} steering=${steering} />`}
+        ${
+          hit.path &&
+          hasNotion(steering) &&
+          canEmbed(collection.info) &&
+          html`<${Saliency} hit=${hit} steering=${steering} />`
+        }
         <h3>Metadata</h3>
         <${Pairs} pairs=${metadata(hit)} />
       </div>`
@@ -77,7 +83,10 @@ function Stage({ hit }) {
   }
   return html`
     <div class="stage"><${Picture} hit=${hit} large alt=${nameOf(hit)} /></div>
-    ${cannotPlay && html`<p class="note" role="status">This browser cannot play the video. The frame is at ${clock(hit.time)}.</p>`}
+    ${
+      cannotPlay &&
+      html`<p class="note" role="status">This browser cannot play the video. The frame is at ${clock(hit.time)}.</p>`
+    }
   `;
 }
 
@@ -149,15 +158,18 @@ function NearestPrompts({ hit, steering, stored }) {
   `;
 }
 
+// Only when asked for: it embeds the picture a hundred times, and searches would wait for that.
 function Saliency({ hit, steering }) {
-  const { data, error, retry, busy } = useRequest(
-    { path: "explain", body: { ...pictureOf(hit), ...likeness(steering) } },
-    { live: false, remember: false },
-  );
+  const [isWanted, setWanted] = useState(false);
+  const request = isWanted && { path: "explain", body: { ...pictureOf(hit), ...likeness(steering) } };
+  const { data, error, retry, busy } = useRequest(request, { live: false, remember: false });
   return html`
-    <h3>Where the notion looks</h3>
+    <button type="button" aria-expanded=${isWanted} onClick=${() => setWanted(!isWanted)}>
+      Where the notion looks
+    </button>
     <${Problem} error=${error} retry=${retry} />
+    ${busy && html`<p class="note" role="status">Covering the picture part by part. This can take half a minute.</p>`}
     ${data && html`<img class="saliency" src=${data.saliency} alt="Saliency map" />`}
-    ${!error && html`<p class="note">${busy ? "Working…" : "Red: more than plain search. Blue: less."}</p>`}
+    ${data && html`<p class="note">Red: more than plain search. Blue: less.</p>`}
   `;
 }

@@ -63,7 +63,10 @@ function Label({ node, text, hit, x, y, middle, top, isChosen }) {
     onClick=${onPlainClick(() => go(to))}
   >
     <circle cx=${x} cy=${y} r="9" />
-    ${hit && html`<image href=${imageUrl(hit)} x=${x - THUMBNAIL / 2} y=${top} width=${THUMBNAIL} height=${THUMBNAIL} />`}
+    ${
+      hit &&
+      html`<image href=${imageUrl(hit)} x=${x - THUMBNAIL / 2} y=${top} width=${THUMBNAIL} height=${THUMBNAIL} />`
+    }
     <text x=${middle} y=${y + LINE}>${text}</text>
   </a>`;
 }
@@ -99,6 +102,8 @@ export function Disk({ nodes, dots, chosen }) {
     <circle class="rim" r=${RADIUS} />
     <path class="edges" d=${edges.join("")} />
     ${dotsByColour.map((each, colour) => html`<path class="dots colour-${colour}" d=${each.join("")} />`)}
-    ${labels(nodes, chosen, onScreen).map((label) => html`<${Label} key=${label.node} ...${label} isChosen=${label.node === chosen} />`)}
+    ${labels(nodes, chosen, onScreen).map(
+      (label) => html`<${Label} key=${label.node} ...${label} isChosen=${label.node === chosen} />`,
+    )}
   </svg>`;
 }

@@ -34,7 +34,11 @@ function Group({ group }) {
     <div class="heading">
       <h2>${members.length} ${exact ? "identical files" : confirmed ? "copies of one picture" : "look-alikes"}</h2>
       <p class="note">
-        ${confirmed ? spare > 0 && `${fileSize(spare)} to spare` : "Not compared on their files. The largest comes first."}
+        ${
+          confirmed
+            ? spare > 0 && `${fileSize(spare)} to spare`
+            : "Not compared on their files. The largest comes first."
+        }
       </p>
     </div>
     <div class="grid">${members.slice(0, MAX_MEMBERS).map((hit) => html`<${Member} hit=${hit} group=${group} />`)}</div>
@@ -44,10 +48,10 @@ function Group({ group }) {
 
 export function Duplicates({ state }) {
   const chosen = Object.hasOwn(STRICTNESS, state.strictness) ? state.strictness : "copies";
-  // Not live: during an ingest, each change would start minutes of work.
+  // Not live: during an ingest, each change would start minutes of work. Not remembered: files come and go.
   const { data, error, retry, busy } = useRequest(
     { path: "dupes", query: { where: state.where, ...STRICTNESS[chosen].query } },
-    { live: false },
+    { live: false, remember: false },
   );
   return html`
     <div class="heading">

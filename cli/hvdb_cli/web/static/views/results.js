@@ -69,7 +69,9 @@ export function Results({ state, steering, info, isFitting }) {
         <${Column} key="plain" kind="plain" title="Plain search" answer=${plain} ...${column} />
       </div>`
     }
-    ${hasMore && html`<button type="button" class="more" onClick=${() => leading.busy || showMore()}>Show more</button>`}
+    ${
+      hasMore && html`<button type="button" class="more" onClick=${() => leading.busy || showMore()}>Show more</button>`
+    }
   `;
 }
 
@@ -84,7 +86,12 @@ function Column({ kind, title, answer, steerable, hasFilters }) {
     </div>
     <${Problem} error=${answer.error} retry=${answer.retry} />
     ${!hits && !answer.error && html`<${Empty} text="Searching…" />`}
-    ${hits?.length === 0 && html`<${Empty} text=${hasFilters ? "Nothing matches. Try with fewer filters." : "There is nothing else to find."} />`}
+    ${
+      hits?.length === 0 &&
+      html`<${Empty}
+        text=${hasFilters ? "Nothing matches. Try with fewer filters." : "There is nothing else to find."}
+      />`
+    }
     <div class="grid">
       ${hits?.map(
         (hit) =>
@@ -110,7 +117,10 @@ function Query({ state, steering, info }) {
     focusMain();
   };
   return html`<div class="query">
-    ${(state.id !== null || upload) && html`<div class="portrait">${canCrop ? html`<${Cropper} crop=${state.crop}>${picture}<//>` : picture}</div>`}
+    ${
+      (state.id !== null || upload) &&
+      html`<div class="portrait">${canCrop ? html`<${Cropper} crop=${state.crop}>${picture}<//>` : picture}</div>`
+    }
     <div class="stack">
       <h1>${state.crop ? `A part of ${name}` : name}</h1>
       <p class="note">
@@ -118,9 +128,16 @@ function Query({ state, steering, info }) {
         ${steering.hasDirections && "On a hit, + asks for more like it, and − for less."}
       </p>
       <div class="row wrap">
-        ${hit && html`<button type="button" onClick=${() => go({ open: { id: hit.id, part: state.part } })}>Details</button>`}
+        ${
+          hit &&
+          html`<button type="button" onClick=${() => go({ open: { id: hit.id, part: state.part } })}>Details</button>`
+        }
         ${state.crop && html`<button type="button" onClick=${wholePicture}>Use the whole picture</button>`}
-        ${["like", "unlike"].map((kind) => state[kind].map((each) => html`<${Example} key=${kind + each.id} kind=${kind} picture=${each} others=${state[kind]} />`))}
+        ${["like", "unlike"].map((kind) =>
+          state[kind].map(
+            (each) => html`<${Example} key=${kind + each.id} kind=${kind} picture=${each} others=${state[kind]} />`,
+          ),
+        )}
       </div>
     </div>
   </div>`;

@@ -84,12 +84,23 @@ export function TreeView({ state }) {
           ${hits.length > 0 && html`<${SelectAll} hits=${hits} />`}
         </div>
         <div class="row wrap">
-          ${chosen.children.map((node) => html`<${Branch} node=${node} class="chip">${" "}<span class="count">${node.hits.length}</span><//>`)}
+          ${chosen.children.map(
+            (node) =>
+              html`<${Branch} node=${node} class="chip">${" "}<span class="count">${node.hits.length}</span><//>`,
+          )}
         </div>
         <div class="grid">
-          ${hits.map((hit) => html`<${Tile} key=${hit.id} hit=${hit}><${Line} text=${nameOf(hit)} /><${Line} text=${hit.prompt} wraps /><//>`)}
+          ${hits.map(
+            (hit) =>
+              html`<${Tile} key=${hit.id} hit=${hit}
+                ><${Line} text=${nameOf(hit)} /><${Line} text=${hit.prompt} wraps
+              /><//>`,
+          )}
         </div>
-        ${hits.length < chosen.hits.length && html`<p class="note">The ${hits.length} most typical are shown. Click one to find more.</p>`}
+        ${
+          hits.length < chosen.hits.length &&
+          html`<p class="note">The ${hits.length} most typical are shown. Click one to find more.</p>`
+        }
       </section>
     </div>
   `;
