@@ -1,7 +1,5 @@
 """Each message is in view, beside its cause, true, and in the page's own words."""
 
-import shutil
-
 import pytest
 from helpers import picture, save_pictures
 from media.makers import encoded
@@ -88,10 +86,13 @@ def test_a_name_that_is_blank_or_taken(show, demo):
 def test_a_folder_that_is_gone_and_a_server_that_is(show, quick, tmp_path):
     save_pictures(tmp_path / "drive", 2)
     quick.ingest(tmp_path / "drive")
-    shutil.rmtree(tmp_path / "drive")
+    (tmp_path / "drive").rename(tmp_path / "moved")
     page = show(quick)
     expect(page.get_by_role("main")).to_contain_text(f"The folder {tmp_path}/drive is missing")
     expect(page.locator(".tile > a")).to_have_text(["File missing or unreadable"] * 2)
+    quick.ingest(tmp_path / "moved")  # as the message advises
+    expect(page.locator(".tile img")).to_have_count(2)
+    expect(page.get_by_role("main")).not_to_contain_text("is missing")
 
     page.route("**/api/search", lambda route: route.abort())
     tile(page, "0.jpg").get_by_role("link").click()

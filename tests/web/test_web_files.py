@@ -11,7 +11,6 @@ from io import BytesIO, StringIO
 
 import pytest
 from helpers import picture, save_pictures
-from PIL import Image
 from web.making import client_of
 
 import hvdb
@@ -120,7 +119,7 @@ def test_downloads_have_limits(quick, tmp_path, monkeypatch):
 def test_duplicates_read_a_file_again_only_once_it_changes(quick, tmp_path):
     originals = save_pictures(tmp_path / "photos", 2)
     copies = [shutil.copy(path, path.with_stem(f"{path.stem} copy")) for path in originals]
-    Image.open(originals[0]).save(tmp_path / "photos/0.png")
+    (tmp_path / "photos/other bytes.jpg").write_bytes(originals[0].read_bytes() + b"x")
     quick.ingest(tmp_path / "photos")
     http, opened, listening = client_of(quick), set(), [True]
     sys.addaudithook(lambda event, details: listening and event == "open" and opened.add(str(details[0])))

@@ -39,7 +39,7 @@ def command(
     hvdb serve --port 8765
     """
     from hvdb_cli.web.guard import Access
-    from hvdb_cli.web.server import serve
+    from hvdb_cli.web.server import make_app, serve
 
     access = Access(host, token, allowed or ())
     with open_collection(db, collection, model, device, vector) as photos:
@@ -51,4 +51,4 @@ def command(
             if browser and sys.stdout.isatty() and not token:
                 threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-        serve(photos, access, port, announce)
+        serve(make_app(photos, access, model), host, port, announce)

@@ -1,5 +1,6 @@
 """The routes that look at the collection without a query."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
@@ -12,7 +13,7 @@ from hvdb_cli.web.schema import KeyInQuery, PartInQuery, WhereInQuery
 Limit = Annotated[int, Query(ge=1, le=schema.MAX_K)]
 
 
-def routes(photos: hvdb.Collection) -> APIRouter:
+def routes(photos: hvdb.Collection, named_model: str | None) -> APIRouter:
     router = APIRouter()
 
     @router.get("/api/info")
@@ -23,9 +24,12 @@ def routes(photos: hvdb.Collection) -> APIRouter:
     @router.get("/api/overview")
     def overview() -> Answer:
         """All that the page needs to draw its controls, in one answer."""
+        info = photos.info()
+        if info.adopted and named_model and not info.model:  # it records none, and is served with one
+            info = replace(info, model=named_model, reads_text=True)
         return Answer(
             {
-                "info": photos.info(),
+                "info": info,
                 "notions": [notion.summary() for notion in photos.notions()],
                 "presets": list(hvdb.presets()),
                 "facets": photos.facet_fields(),

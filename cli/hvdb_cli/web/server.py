@@ -38,12 +38,12 @@ class _PageFiles(StaticFiles):
         return response
 
 
-def make_app(photos: hvdb.Collection, access: Access) -> FastAPI:
+def make_app(photos: hvdb.Collection, access: Access, named_model: str | None = None) -> FastAPI:
     # FastAPI's documentation pages are off, as they load scripts from the internet.
     app = FastAPI(title="hvdb", version=hvdb.__version__, docs_url=None, redoc_url=None)
     app.middleware("http")(access.__call__)
     uploads, drafts = Uploads(), Drafts(photos)
-    app.include_router(browsing.routes(photos))
+    app.include_router(browsing.routes(photos, named_model))
     app.include_router(searching.routes(photos, uploads, drafts))
     app.include_router(pictures.routes(photos, uploads))
     app.include_router(notions.routes(photos, drafts))
@@ -65,27 +65,25 @@ def make_app(photos: hvdb.Collection, access: Access) -> FastAPI:
     return app
 
 
-def serve(photos: hvdb.Collection, access: Access, port: int, announce: Callable[[str], None]) -> None:
-    is_v6 = ":" in access.host
+def serve(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> None:
+    is_v6 = ":" in host
     try:
-        listener = socket.create_server(
-            (access.host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {access.host}:{port}: {first_line(error)}. Try another --port."
+            f"Cannot listen on {host}:{port}: {first_line(error)}. Try another --port."
         ) from error
     with listener:
         # Without this, each answer waits 40 ms for an ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         progress.show_with(None)  # requests run side by side, and their bars would tangle
         config = uvicorn.Config(
-            make_app(photos, access),
+            app,
             log_level="warning",
             access_log=False,
             http="h11",
             h11_max_incomplete_event_size=2 * MAX_JSON_BYTES,  # the page's URL holds a draft's prompts
             timeout_graceful_shutdown=3,  # a paused video keeps its connection open
         )
-        announce(f"http://{f'[{access.host}]' if is_v6 else access.host}:{listener.getsockname()[1]}/")
+        announce(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}/")
         uvicorn.Server(config).run([listener])

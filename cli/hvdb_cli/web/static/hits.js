@@ -15,6 +15,9 @@ export const folderOf = (path) => path.slice(0, -baseName(path).length - 1) || "
 
 export const nameOf = (hit) => String(hit.id === own(hit).path ? baseName(hit.id) : hit.id);
 
+// What a catalogue calls it.
+export const titleOf = ({ payload }) => [payload.title, payload.name].find((each) => typeof each === "string");
+
 // The version changes with the file, so the browser may keep a picture and never shows an outdated one.
 export const imageUrl = (hit, { large = null } = {}) =>
   apiUrl("image", { ...pictureOf(hit), large, v: own(hit).mtime_ns && `${own(hit).hash}-${own(hit).mtime_ns}` });

@@ -8,6 +8,7 @@ import { Facet } from "./facets.js";
 
 const FIELDS_ASKED = 10;
 const SUGGESTED = 4;
+const SYNTAX = "A filter is a field, then =, !=, ~, < or >, then a value.";
 
 // Filters that would work here: those with the typed words among their values, or else any.
 async function suggestions(typed, { facets, info }) {
@@ -75,13 +76,7 @@ function FilterBox({ collection }) {
     </form>
     <datalist id="fields">${fields.map(([name, kind]) => html`<option value="${name}=" label=${kind} />`)}</datalist>
     <${Problem} error=${refusal.error}>
-      ${
-        refusal.offered &&
-        html`<p>
-          A filter is a field, then =, !=, ~, ${"<"} or ${">"}, then a
-          value.${refusal.offered.length > 0 && " Such as:"}
-        </p>`
-      }
+      ${refusal.offered && html`<p>${SYNTAX}${refusal.offered.length > 0 && " Such as:"}</p>`}
       ${refusal.offered?.map(
         (filter) => html`<button type="button" class="chip" onClick=${() => accept(filter)}>${filter}</button>`,
       )}

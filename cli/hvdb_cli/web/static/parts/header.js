@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { visit } from "../state/route.js";
 import { focusMain, html, onValue, useRef, useTyped, withoutDefault } from "../ui.js";
-import { canEmbed, searchWith } from "./intake.js";
+import { searchWith } from "./intake.js";
 import { Link } from "./link.js";
 import { clearNotice } from "./messages.js";
 
@@ -20,7 +20,7 @@ const warmUp = () => (warming ??= call({ path: "search", body: { text: "a photo"
 function SearchBox({ text, info }) {
   const [typed, setTyped] = useTyped(text);
   const picker = useRef();
-  const [readsText, readsImages] = info ? [info.reads_text, canEmbed(info)] : [true, true];
+  const [readsText, readsImages] = info ? [info.reads_text, Boolean(info.model)] : [true, true];
   const type = (value) => {
     setTyped(value);
     warmUp();

@@ -10,12 +10,9 @@ const MAX_BYTES = 100 * 2 ** 20; // the server's limit, which it enforces by han
 
 const isDragging = store(false);
 
-// An attached collection may have been served with a model that it does not record.
-export const canEmbed = (info) => Boolean(info.model || info.adopted);
-
 async function whyNot(file) {
   const info = overview.get().data?.info;
-  if (info && !canEmbed(info))
+  if (info && !info.model)
     return "This collection has no model to read an image with. Click one of its assets to search with that.";
   if (file.size > MAX_BYTES) return `${file.name} is larger than the limit of 100 MB.`;
   try {

@@ -5,7 +5,7 @@ import { baseName, counted, pictureOf } from "../hits.js";
 import { focusMain, html, store, useState } from "../ui.js";
 import { Problem, Warning, notify } from "./messages.js";
 
-const MAX_SELECTED = 1000;
+export const MAX_SELECTED = 1000;
 
 export const selection = store(new Map());
 
@@ -21,7 +21,7 @@ export function select(hits, isSelected = true) {
 }
 
 export const SelectAll = ({ hits }) =>
-  html`<button type="button" class="quiet" onClick=${() => select(hits)}>Select all</button>`;
+  html`<button type="button" class="quiet" onClick=${() => select(hits)}>Select these ${hits.length}</button>`;
 
 function leftOut(skipped) {
   const first = skipped.slice(0, 3).map(({ path, reason }) => `${baseName(path)} (${reason})`);

@@ -5,8 +5,8 @@ import { store } from "../ui.js";
 
 const SHORTEST_PAUSE = 2500;
 // An embedded database serves one process at a time. Asking seldom when that is slow leaves it to an ingest.
-const PAUSE_PER_WAIT = 15;
-const LONGEST_PAUSE = 60_000;
+const PAUSE_PER_WAIT = 8;
+const LONGEST_PAUSE = 20_000;
 
 // `revision` counts the changes. After an error, `data` is the last that came.
 export const overview = store({ data: null, error: null, revision: 0 });

@@ -1,9 +1,9 @@
 // All the assets that pass the filters, newest first.
 
-import { counted, dayOf, monthOf, nameOf } from "../hits.js";
+import { counted, dayOf, monthOf, nameOf, titleOf } from "../hits.js";
 import { EndlessGrid } from "../parts/endless.js";
 import { Empty, Problem, Warnings } from "../parts/messages.js";
-import { SelectAll } from "../parts/selection.js";
+import { MAX_SELECTED, SelectAll } from "../parts/selection.js";
 import { Line, Tile } from "../parts/tile.js";
 import { feedOf } from "../state/feed.js";
 import { overview } from "../state/overview.js";
@@ -13,7 +13,7 @@ import { html, store, useLayoutEffect } from "../ui.js";
 const topmost = store(null);
 
 const tile = (hit) =>
-  html`<${Tile} key=${hit.id} hit=${hit}><${Line} text=${nameOf(hit)} /><${Line} text=${dayOf(hit)} /><//>`;
+  html`<${Tile} key=${hit.id} hit=${hit}><${Line} text=${nameOf(hit)} /><${Line} text=${titleOf(hit) ?? dayOf(hit)} /><//>`;
 
 function Month({ hits }) {
   const hit = topmost.use();
@@ -31,6 +31,9 @@ export function Browse({ state }) {
     if (revision === null || (revision !== current && Math.max(scrollY, history.state?.scrollY ?? 0) < innerHeight))
       feed.restart(current);
   }, [feed, current]);
+  // A list that can be selected whole is loaded whole.
+  const isShort = total <= MAX_SELECTED;
+  useLayoutEffect(() => void (isShort && hits.length > 0 && feed.extend()), [hits, isShort]);
   const startAgain = () => {
     scrollTo(0, 0);
     feed.restart(current);
@@ -49,7 +52,7 @@ export function Browse({ state }) {
         revision !== current &&
         html`<button type="button" onClick=${startAgain}>Show what has changed</button>`
       }
-      ${isComplete && hits.length > 0 && html`<${SelectAll} hits=${hits} />`}
+      ${isShort && isComplete && hits.length > 0 && html`<${SelectAll} hits=${hits} />`}
     </div>
     <${Warnings} texts=${warnings} />
     ${

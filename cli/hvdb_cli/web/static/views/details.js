@@ -2,7 +2,6 @@
 
 import { apiUrl } from "../api.js";
 import { baseName, clock, imageUrl, isVideo, measures, nameOf, own, pictureOf } from "../hits.js";
-import { canEmbed } from "../parts/intake.js";
 import { Link } from "../parts/link.js";
 import { Problem } from "../parts/messages.js";
 import { select, selection } from "../parts/selection.js";
@@ -55,7 +54,7 @@ function Asset({ picture, steering, collection }) {
         ${
           hit.path &&
           hasNotion(steering) &&
-          canEmbed(collection.info) &&
+          collection.info.model &&
           html`<${Saliency} hit=${hit} steering=${steering} />`
         }
         <h3>Metadata</h3>

@@ -3,7 +3,6 @@
 import { apiUrl } from "../api.js";
 import { clock, isVideo, nameOf } from "../hits.js";
 import { Cropper } from "../parts/crop.js";
-import { canEmbed } from "../parts/intake.js";
 import { Empty, Problem, Warnings } from "../parts/messages.js";
 import { SelectAll } from "../parts/selection.js";
 import { Line, Picture, Tile } from "../parts/tile.js";
@@ -110,7 +109,7 @@ function Query({ state, steering, info }) {
   const picture = upload
     ? html`<img src=${upload} alt="" draggable=${false} />`
     : hit?.path && html`<${Picture} hit=${hit} draggable=${false} />`;
-  const canCrop = picture && canEmbed(info);
+  const canCrop = picture && info.model;
   const name = hit ? nameOf(hit) + (isVideo(hit) ? ` at ${clock(hit.time)}` : "") : queryName(state);
   const wholePicture = () => {
     go({ crop: null });
