@@ -91,8 +91,9 @@ def test_a_folder_that_is_gone_and_a_server_that_is(show, quick, tmp_path):
     expect(page.get_by_role("main")).to_contain_text(f"The folder {tmp_path}/drive is missing")
     expect(page.locator(".tile > a")).to_have_text(["File missing or unreadable"] * 2)
     quick.ingest(tmp_path / "moved")  # as the message advises
+    quick.remove(str(tmp_path / "drive"))
+    expect(page.get_by_role("main")).not_to_contain_text("missing")
     expect(page.locator(".tile img")).to_have_count(2)
-    expect(page.get_by_role("main")).not_to_contain_text("is missing")
 
     page.route("**/api/search", lambda route: route.abort())
     tile(page, "0.jpg").get_by_role("link").click()

@@ -171,6 +171,10 @@ def test_a_replaced_file_shows_its_new_picture(show, quick, tmp_path):
     quick.ingest(tmp_path / "a.jpg")
     page.reload()
     expect(page.locator(".tile img")).to_have_js_property("naturalWidth", 50)
+    picture(2, (70, 60)).save(tmp_path / "a.jpg")
+    quick.ingest(tmp_path / "a.jpg")
+    page.evaluate("dispatchEvent(new Event('focus'))")  # back from the terminal
+    expect(page.locator(".tile img")).to_have_js_property("naturalWidth", 70)
 
 
 def test_nothing_typed_is_lost_around_a_save(show, demo, cat):

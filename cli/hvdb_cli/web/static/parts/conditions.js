@@ -12,7 +12,9 @@ function MissingFolders({ folders }) {
   const named = list.format(
     missing.length > 3 ? [...missing.slice(0, 2), `${missing.length - 2} more are out of reach`] : missing,
   );
-  const advice = "Searches still work. Plug the drive in or, if the photos have moved, run `hvdb ingest NEW_FOLDER`.";
+  const advice =
+    "Searches still work. Plug the drive in. Or, if the photos have moved, " +
+    "run `hvdb ingest NEW_FOLDER` and then `hvdb remove OLD_FOLDER`.";
   return html`<${Warning} text="The folder ${named}, so pictures from there cannot be shown. ${advice}" />`;
 }
 

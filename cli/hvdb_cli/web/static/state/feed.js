@@ -20,7 +20,12 @@ function makeFeed(where) {
     loading?.abort();
     const { signal } = (loading = new AbortController());
     try {
-      const query = { where, order: "newest", cursor: before.cursor, limit: before.cursor ? PAGE : FIRST_PAGE };
+      const query = {
+        where,
+        order: "newest",
+        cursor: before.cursor,
+        limit: feed.get().hits.length ? PAGE : FIRST_PAGE,
+      };
       const { hits, cursor, warnings } = await call({ path: "points", query }, signal);
       loading = null;
       feed.set({ hits: before.hits.concat(hits), cursor, isComplete: !cursor, warnings, error: null, revision });

@@ -22,7 +22,7 @@ export function refreshOverview() {
     if (asked !== newest) return newest;
     keep(outcome);
     const pause = Math.min(Math.max(SHORTEST_PAUSE, PAUSE_PER_WAIT * (performance.now() - started)), LONGEST_PAUSE);
-    timer = setTimeout(refreshIfInView, pause);
+    timer = setTimeout(() => document.hidden || refreshOverview(), pause);
   };
   const asked = call({ path: "overview" }).then(
     (data) => settle({ data, error: null }),
@@ -39,8 +39,15 @@ function keep({ data, error }) {
   overview.set({ data, error, revision: before.revision + (isNews ? 1 : 0) });
 }
 
-const refreshIfInView = () => document.hidden || refreshOverview();
+// Counts the visitor's returns from another window, where a value may have changed that no overview shows.
+export const returns = store(0);
 
-addEventListener("focus", refreshIfInView);
-document.addEventListener("visibilitychange", refreshIfInView);
+function welcomeBack() {
+  if (document.hidden) return;
+  refreshOverview();
+  returns.set(returns.get() + 1);
+}
+
+addEventListener("focus", welcomeBack);
+document.addEventListener("visibilitychange", welcomeBack);
 refreshOverview();

@@ -2,16 +2,16 @@
 
 import { call } from "../api.js";
 import { Recent, useLayoutEffect, useState } from "../ui.js";
-import { overview } from "./overview.js";
+import { overview, returns } from "./overview.js";
 
 // Shown while the server is asked again, so that Back is instant and finds its place.
 const answers = new Recent(64);
 
 // Gives { data }, { error, retry } or { busy, previous }. With no request, it gives {}.
-// A `live` request is made again when the collection changes.
+// A `live` request is made again when the collection changes, or may have.
 export function useRequest(request, { live = true, remember = true } = {}) {
   const key = request ? JSON.stringify(request) : null;
-  const { revision } = overview.use();
+  const freshness = overview.use().revision + returns.use();
   const [outcome, setOutcome] = useState({});
   const [attempt, setAttempt] = useState(0);
   const retry = () => {
@@ -32,7 +32,7 @@ export function useRequest(request, { live = true, remember = true } = {}) {
       (error) => settle({ error }),
     );
     return () => asking.abort();
-  }, [key, live && revision, attempt]);
+  }, [key, live && freshness, attempt]);
   if (!key) return {};
   if (outcome.key === key) return { ...outcome, retry };
   return answers.has(key) ? { data: answers.get(key) } : { busy: true, previous: outcome.data };

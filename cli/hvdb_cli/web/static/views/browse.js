@@ -6,14 +6,16 @@ import { Empty, Problem, Warnings } from "../parts/messages.js";
 import { MAX_SELECTED, SelectAll } from "../parts/selection.js";
 import { Line, Tile } from "../parts/tile.js";
 import { feedOf } from "../state/feed.js";
-import { overview } from "../state/overview.js";
+import { overview, returns } from "../state/overview.js";
 import { useRequest } from "../state/requests.js";
 import { html, store, useLayoutEffect } from "../ui.js";
 
 const topmost = store(null);
 
 const tile = (hit) =>
-  html`<${Tile} key=${hit.id} hit=${hit}><${Line} text=${nameOf(hit)} /><${Line} text=${titleOf(hit) ?? dayOf(hit)} /><//>`;
+  html`<${Tile} key=${hit.id} hit=${hit}
+    ><${Line} text=${nameOf(hit)} /><${Line} text=${titleOf(hit) ?? dayOf(hit)}
+  /><//>`;
 
 function Month({ hits }) {
   const hit = topmost.use();
@@ -28,9 +30,9 @@ export function Browse({ state }) {
 
   // A list that is being read is not pulled away.
   useLayoutEffect(() => {
-    if (revision === null || (revision !== current && Math.max(scrollY, history.state?.scrollY ?? 0) < innerHeight))
-      feed.restart(current);
-  }, [feed, current]);
+    const isAtTheTop = Math.max(scrollY, history.state?.scrollY ?? 0) < innerHeight;
+    if (revision === null || isAtTheTop) feed.restart(current);
+  }, [feed, current, returns.use()]);
   // A list that can be selected whole is loaded whole.
   const isShort = total <= MAX_SELECTED;
   useLayoutEffect(() => void (isShort && hits.length > 0 && feed.extend()), [hits, isShort]);
