@@ -28,7 +28,7 @@ from playwright.sync_api import sync_playwright
 import hvdb
 
 ASSETS = 100_000
-REPEATS = 15
+REPEATS = 11
 QUANTILES = {"median frame": 50, "95th percentile": 95, "longest": 100}
 
 # From the last click or key, or else from the start of loading, to the frame after a condition comes true.

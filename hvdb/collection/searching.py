@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace as replaced
+from functools import cached_property
 from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from hvdb.collection.handle import Handle
@@ -13,6 +14,7 @@ from hvdb.repository.where import Where, make_filter
 from hvdb.schema.hit import Hit
 from hvdb.search import browse, flow
 from hvdb.search.fields import Value, columns_of
+from hvdb.search.remembering import RememberingModel
 from hvdb.search.request import Id, Query, SearchOptions, SearchRequest, one_query
 
 if TYPE_CHECKING:
@@ -46,7 +48,11 @@ class Searching(Handle):
         """
         request = query if isinstance(query, SearchRequest) else SearchRequest(query)
         request = replaced(request, query=one_query(request.query, text, id), **options)
-        return flow.search(self._opener.to_read(), self._model, request)
+        return flow.search(self._opener.to_read(), self._query_model, request)
+
+    @cached_property
+    def _query_model(self) -> RememberingModel:
+        return RememberingModel(self._opener.name, self._model)
 
     def search_many(
         self,

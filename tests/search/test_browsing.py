@@ -117,3 +117,20 @@ def test_a_facet_is_cut_and_searched_and_bad_input_is_refused(db, tmp_path):
         for cursor in (photos.browse(limit=1)[1], "yesterday|1", "|x"):
             with pytest.raises(InputError):
                 photos.browse(cursor=cursor, newest_first=True)
+
+
+def test_a_repeated_query_is_embedded_once_and_gives_the_same_hits(demo, demo_photos, monkeypatch):
+    from hvdb_onnx.session import Session
+
+    runs, run = [], Session.run
+    cat = demo_photos / "cat-red.jpg"
+    queries = [
+        {"text": "a cat"},
+        {"text": "coins"},
+        *({"query": cat, "crop": (0, 0, 1, side)} for side in (0.5, 1)),
+    ]
+    first = [demo.search(**query) for query in queries]
+    monkeypatch.setattr(Session, "run", lambda *given, **named: runs.append(1) or run(*given, **named))
+    assert [demo.search(**query) for query in queries] == first and not runs
+    assert len({hits[0].score for hits in first}) == 4
+    assert demo.search(text="a rocket") and runs

@@ -8,11 +8,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import asdict
 
+import xxhash
+from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
 from hvdb import progress
 from hvdb.errors import ConflictError, HvdbError, ImageError, NotFoundError, StoreError
 
+# What a browser may do with an answer: keep it, or check it at each use.
+KEEP, CHECK = "private, max-age=3600", "private, no-cache"
 _STATUS = {NotFoundError: 404, ConflictError: 409, ImageError: 415, StoreError: 503}
 _SHELL_ADVICE = re.compile(r" Write it like [^.]*\.$")
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
@@ -23,6 +27,14 @@ class Answer(JSONResponse):
 
     def render(self, content: object) -> bytes:
         return json.dumps(content, default=asdict).encode()
+
+
+def tagged(request: Request, content: bytes, media_type: str, caching: str) -> Response:
+    """The content, or only a word that the browser has it already."""
+    headers = {"Cache-Control": caching, "ETag": f'"{xxhash.xxh3_64_hexdigest(content)}"'}
+    if request.headers.get("if-none-match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    return Response(content, media_type=media_type, headers=headers)
 
 
 def refusal(status: int, detail: str, message: str | None = None) -> Answer:

@@ -3,13 +3,15 @@
 import hmac
 import ipaddress
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, unquote_plus, urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hvdb.errors import InputError
 from hvdb_cli.web.answers import refusal
@@ -38,10 +40,22 @@ class Access:
         if not _is_loopback(self.host) and not self.token:
             raise InputError(f"Others can reach {self.host}. Set a secret with --token or HVDB_TOKEN.")
 
-    async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = self._refusal(request) or await self._sign_in(request) or await proceed(request)
-        response.headers.update(_HEADERS)
-        return response
+    def guarding(self, app: ASGIApp) -> ASGIApp:
+        """The application behind these checks. As plain ASGI, which costs a request next to nothing."""
+
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            async def with_headers(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    MutableHeaders(scope=message).update(_HEADERS)
+                await send(message)
+
+            response = None
+            if scope["type"] == "http":
+                request = Request(scope, receive)
+                response = self._refusal(request) or await self._sign_in(request)
+            await (response or app)(scope, receive, with_headers)
+
+        return guarded
 
     def _refusal(self, request: Request) -> Response | None:
         headers = request.headers

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO
 
-import xxhash
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 import hvdb
 from hvdb.errors import NotFoundError
+from hvdb_cli.web.answers import CHECK, KEEP, tagged
 from hvdb_cli.web.guard import UPLOAD_PATH
 from hvdb_cli.web.schema import KeyInQuery, PartInQuery
 from hvdb_cli.web.uploads import Uploads
@@ -44,9 +44,8 @@ def routes(photos: hvdb.Collection, uploads: Uploads) -> APIRouter:
         request: Request, key: KeyInQuery, large: bool = False, part: PartInQuery = 0, v: Version = None
     ) -> Response:
         """One of an asset's pictures, decoded and sent as a JPEG."""
-        return _jpeg(
-            request, photos.thumbnail(key, LARGE if large else SMALL, part=part), may_be_kept=bool(v)
-        )
+        jpeg = photos.thumbnail(key, LARGE if large else SMALL, part=part)
+        return tagged(request, jpeg, "image/jpeg", KEEP if v else CHECK)
 
     @router.get("/api/video", response_class=Response)
     def video(key: KeyInQuery, part: PartInQuery = 0, range: Annotated[str, Header()] = "") -> Response:
@@ -65,7 +64,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads) -> APIRouter:
     @router.get(UPLOAD_PATH + "/{token}", response_class=Response, responses=_JPEG)
     def uploaded(request: Request, token: str) -> Response:
         """A thumbnail of an upload."""
-        return _jpeg(request, hvdb.to_jpeg(uploads.get(token), SMALL), may_be_kept=True)
+        return tagged(request, hvdb.to_jpeg(uploads.get(token), SMALL), "image/jpeg", KEEP)
 
     return router
 
@@ -77,20 +76,10 @@ def open_original(photos: hvdb.Collection, hit: hvdb.Hit) -> BinaryIO:
     return photos.open_file(hit)
 
 
-def _jpeg(request: Request, data: bytes, *, may_be_kept: bool) -> Response:
-    headers = {
-        "Cache-Control": "private, max-age=3600" if may_be_kept else "private, no-cache",
-        "ETag": f'"{xxhash.xxh3_64_hexdigest(data)}"',
-    }
-    if request.headers.get("if-none-match") == headers["ETag"]:
-        return Response(status_code=304, headers=headers)
-    return Response(data, media_type="image/jpeg", headers=headers)
-
-
 def _by_range(file: BinaryIO, wanted: str, media_type: str) -> Response:
     """Starlette does this only for a path. A header that is not one plain range gets the whole file."""
     size = file.seek(0, os.SEEK_END)
-    start, stop, headers = 0, size, {"Accept-Ranges": "bytes", "Cache-Control": "private, no-cache"}
+    start, stop, headers = 0, size, {"Accept-Ranges": "bytes", "Cache-Control": CHECK}
     if match := _ONE_RANGE.fullmatch(wanted):
         first, last, from_the_end = match.groups()
         start = max(0, size - int(from_the_end)) if from_the_end else int(first)

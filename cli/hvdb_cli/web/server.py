@@ -1,54 +1,33 @@
 """Putting the application together, and running it."""
 
-import os
 import socket
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.staticfiles import StaticFiles
 
 import hvdb
 from hvdb import progress
 from hvdb.errors import InputError, first_line
-from hvdb_cli.web import browsing, downloads, notions, pictures, searching
+from hvdb_cli.web import browsing, downloads, notions, page, pictures, searching
 from hvdb_cli.web.answers import Answer, error_answer, refusal
 from hvdb_cli.web.drafts import Drafts
 from hvdb_cli.web.guard import MAX_JSON_BYTES, Access
 from hvdb_cli.web.uploads import Uploads
 
-_STATIC_TYPES = {
-    ".html": "text/html; charset=utf-8",
-    ".js": "text/javascript; charset=utf-8",
-    ".css": "text/css; charset=utf-8",
-    ".svg": "image/svg+xml",
-}
-
-
-class _PageFiles(StaticFiles):
-    """With types of our own: Windows' registry may say that .js is text/plain, which no browser runs."""
-
-    def file_response(self, full_path: Any, *arguments: Any, **options: Any) -> Response:
-        response = super().file_response(full_path, *arguments, **options)
-        response.headers["Content-Type"] = _STATIC_TYPES.get(os.path.splitext(full_path)[1], "text/plain")
-        response.headers["Cache-Control"] = "no-cache"  # or an upgrade would mix old scripts with new
-        return response
-
 
 def make_app(photos: hvdb.Collection, access: Access, named_model: str | None = None) -> FastAPI:
     # FastAPI's documentation pages are off, as they load scripts from the internet.
     app = FastAPI(title="hvdb", version=hvdb.__version__, docs_url=None, redoc_url=None)
-    app.middleware("http")(access.__call__)
+    app.add_middleware(access.guarding)
     uploads, drafts = Uploads(), Drafts(photos)
     app.include_router(browsing.routes(photos, named_model))
     app.include_router(searching.routes(photos, uploads, drafts))
     app.include_router(pictures.routes(photos, uploads))
     app.include_router(notions.routes(photos, drafts))
     app.include_router(downloads.routes(photos))
-    app.mount("/", _PageFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.include_router(page.routes())
 
     @app.exception_handler(hvdb.HvdbError)
     def expected(request: Request, error: hvdb.HvdbError) -> Answer:

@@ -2,13 +2,9 @@
 
 // The server spells a byte that is not UTF-8 as a lone surrogate. In a URL it is that byte again.
 const encode = (value) =>
-  [...String(value)]
-    .map((char) =>
-      /^[\udc80-\udcff]$/u.test(char)
-        ? `%${(char.charCodeAt(0) - 0xdc00).toString(16)}`
-        : encodeURIComponent(char.toWellFormed()),
-    )
-    .join("");
+  String(value).replace(/([\udc80-\udcff])|[^\udc80-\udcff]+/gu, (text, stray) =>
+    stray ? `%${(stray.charCodeAt(0) - 0xdc00).toString(16)}` : encodeURIComponent(text.toWellFormed()),
+  );
 
 // A list repeats its key, and a blank is left out.
 export const queryString = (query) =>

@@ -41,14 +41,12 @@ export function measures(hit) {
   return [width && `${width} × ${height}`, size && fileSize(size)].filter(Boolean).join(", ");
 }
 
-// The date is on the camera's own clock, and no time zone may move it.
-const dateFormat = (options) => new Intl.DateTimeFormat(undefined, { ...options, timeZone: "UTC" });
-const [DAY, MONTH] = [dateFormat({ dateStyle: "medium" }), dateFormat({ year: "numeric", month: "long" })];
+// As a filter spells it. The date is on the camera's own clock, and no time zone may move it.
+export const dayOf = (hit) => own(hit).taken?.match(/^\d{4}-\d\d-\d\d/)?.[0];
 
-function taken(hit, format) {
-  const date = new Date(own(hit).taken?.slice(0, 10));
-  return Number.isNaN(date.getTime()) ? null : format.format(date);
+const MONTHS = "January February March April May June July August September October November December".split(" ");
+
+export function monthOf(hit) {
+  const [year, month] = dayOf(hit)?.split("-") ?? [];
+  return year && `${MONTHS[month - 1]} ${year}`;
 }
-
-export const dayOf = (hit) => taken(hit, DAY);
-export const monthOf = (hit) => taken(hit, MONTH);

@@ -4,12 +4,12 @@ import { go } from "../state/route.js";
 import { html } from "../ui.js";
 import { Warning } from "./messages.js";
 
-const list = new Intl.ListFormat("en");
+const listed = (items) => (items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : items[0]);
 
 function MissingFolders({ folders }) {
   const missing = Object.entries(folders).map(([folder, reason]) => `${folder} is ${reason}`);
   if (!missing.length) return null;
-  const named = list.format(
+  const named = listed(
     missing.length > 3 ? [...missing.slice(0, 2), `${missing.length - 2} more are out of reach`] : missing,
   );
   const advice =
@@ -20,7 +20,7 @@ function MissingFolders({ folders }) {
 
 export function Conditions({ collection, steering }) {
   const { gone, alone, setAside, notions, ignore } = steering;
-  const lost = list.format(gone.map((name) => `“${name}”`));
+  const lost = listed(gone.map((name) => `“${name}”`));
   return html`
     <${MissingFolders} folders=${collection.missing_folders} />
     ${
@@ -37,7 +37,7 @@ export function Conditions({ collection, steering }) {
     }
     ${
       setAside.length > 0 &&
-      html`<${Warning} text="Set aside while you search by ${alone}, which works alone: ${list.format(setAside)}." />`
+      html`<${Warning} text="Set aside while you search by ${alone}, which works alone: ${listed(setAside)}." />`
     }
   `;
 }

@@ -3,7 +3,6 @@
 import { call } from "../api.js";
 import { Recent, store } from "../ui.js";
 
-const FIRST_PAGE = 100;
 const PAGE = 300;
 const feeds = new Recent(8);
 
@@ -20,12 +19,7 @@ function makeFeed(where) {
     loading?.abort();
     const { signal } = (loading = new AbortController());
     try {
-      const query = {
-        where,
-        order: "newest",
-        cursor: before.cursor,
-        limit: feed.get().hits.length ? PAGE : FIRST_PAGE,
-      };
+      const query = { where, order: "newest", cursor: before.cursor, limit: PAGE };
       const { hits, cursor, warnings } = await call({ path: "points", query }, signal);
       loading = null;
       feed.set({ hits: before.hits.concat(hits), cursor, isComplete: !cursor, warnings, error: null, revision });
