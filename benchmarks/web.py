@@ -28,7 +28,7 @@ from playwright.sync_api import sync_playwright
 import hvdb
 
 ASSETS = 100_000
-REPEATS = 11
+REPEATS = 7
 QUANTILES = {"median frame": 50, "95th percentile": 95, "longest": 100}
 
 # From the last click or key, or else from the start of loading, to the frame after a condition comes true.
@@ -42,11 +42,15 @@ const until = async (condition) => {
   await frame();
   return performance.now() - started;
 };
+performance.setResourceTimingBufferSize(10_000);
+const isForHits = (request) => request.name.includes("api/search") || request.name.includes("api/points");
+const answers = () => performance.getEntriesByType("resource").filter(isForHits);
+const answered = () => Math.max(0, ...answers().map((request) => request.responseEnd - started));
 window.watch = (selector) => {
   const hasTiles = () => document.querySelector(selector) && !document.querySelector("main [aria-busy=true]");
   const pictures = () => [...document.querySelectorAll(".tile img")].filter(inView);
   const hasPictures = () => pictures().every((each) => each.complete);
-  return until(hasTiles).then(async (tiles) => [tiles, await until(hasPictures)]);
+  return until(hasTiles).then(async (tiles) => [answered(), tiles, await until(hasPictures)]);
 };
 window.watchNext = (selector) => {
   const before = location.href;
@@ -56,7 +60,7 @@ window.timing = watch(".tile");
 """
 SCROLL = """async (pixels) => {
   const frames = [];
-  for (let last = await new Promise(requestAnimationFrame); frames.length < 1200; ) {
+  for (let last = await new Promise(requestAnimationFrame); frames.length < 300; ) {
     scrollBy(0, pixels);
     const now = await new Promise(requestAnimationFrame);
     frames.push(now - last);
@@ -157,10 +161,16 @@ def page(options):
                 tab.get_by_role("searchbox").press_sequentially(f"{repeat} red cars", delay=100)
                 timed("a text, with the notion", lambda: tab.keyboard.press("Enter"))  # noqa: B023
             tab.context.close()
-    row("What", "Tiles, median ms", "Tiles, slowest", "With their pictures, median")
+    row("What", "Answered, median ms", "Tiles, median", "Tiles, slowest", "With their pictures, median")
     for name, pairs in times.items():
-        tiles, pictures = np.array(pairs).T
-        row(name, *(round(each) for each in (np.median(tiles), tiles.max(), np.median(pictures))))
+        answers, tiles, pictures = np.array(pairs).T
+        row(
+            name,
+            *(
+                round(each)
+                for each in (np.median(answers), np.median(tiles), tiles.max(), np.median(pictures))
+            ),
+        )
 
 
 def scroll(options):

@@ -12,7 +12,7 @@ from hvdb.filters import Filter
 from hvdb.geometry import lorentz
 from hvdb.geometry.manifolds import SPHERE
 from hvdb.geometry.tree import Path, children_of
-from hvdb.notions.heads import TreeHead
+from hvdb.notions.heads import SEPARATOR, TreeHead
 from hvdb.notions.notion import Notion
 from hvdb.repository.base import Repository
 from hvdb.schema.hit import Hit
@@ -28,8 +28,8 @@ class TreeMap:
 
     Attributes:
         nodes: Each node's names from the top down, with its place. The root comes first, and has no name.
-        pictures: Each asset with its likeliest leaf and its place. Its score is that leaf's share, and the
-            surest come first.
+        pictures: Each asset with its place, and its path as far down as the tree is sure, as a hit shows it.
+            Its score is its likeliest leaf's share, and the surest come first.
     """
 
     nodes: list[tuple[Path, tuple[float, float]]]
@@ -66,10 +66,13 @@ def tree_map(repository: Repository, notion: Notion, where: Filter) -> TreeMap:
     sample = repository.sample(SAMPLE_SIZE, where, payload=True)
     if not sample.ids:
         return TreeMap(_on_disk(_lay_out(notion.tree, Counter())), [])
-    placed = Placed(notion.head, notion.project(sample.embeddings))
+    points = notion.project(sample.embeddings)
+    placed, paths = Placed(notion.head, points), notion.head.sure_paths(points)
     hits = map(repository.to_hit, sample.ids, sample.payloads)
-    rows = zip(hits, placed.shares.max(axis=1).tolist(), placed.leaves, placed.dots, strict=True)
-    pictures = [(hit.scored(share, leaf[-1]), leaf, _pair(dot)) for hit, share, leaf, dot in rows]
+    rows = zip(hits, placed.shares.max(axis=1).tolist(), paths, placed.dots, strict=True)
+    pictures = [
+        (hit.scored(share, SEPARATOR.join(path) or None), path, _pair(dot)) for hit, share, path, dot in rows
+    ]
     return TreeMap(_on_disk(placed.nodes), sorted(pictures, key=lambda picture: -picture[0].score))
 
 

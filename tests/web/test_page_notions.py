@@ -22,7 +22,7 @@ def cat(demo_photos):
 
 
 def test_two_prompts_rank_as_they_will_once_saved_and_can_be_edited_and_deleted(show, demo, cat):
-    page = show(demo, {"id": cat})
+    page = show(demo, {"id": cat, "notion": "colors"})
     prompts_box(page).fill("a red picture\na blue picture")
     preview = column(page, "By your prompts")
     expect(preview.locator(".tile")).to_have_count(24)
@@ -35,7 +35,10 @@ def test_two_prompts_rank_as_they_will_once_saved_and_can_be_edited_and_deleted(
     page.get_by_label("Edit or delete warmth").click()
     page.get_by_role("button", name="Edit", exact=True).click()
     expect(prompts_box(page)).to_have_value("a red picture\na blue picture")
-    expect(page.get_by_label("Name of the new notion")).to_have_value("warmth")
+    prompts_box(page).fill("a red picture\na green picture")
+    page.get_by_role("button", name="Replace", exact=True).click()
+    expect(prompts_box(page)).to_have_value("")
+    assert demo.notion("warmth").prompts == ("a red picture", "a green picture")
     page.get_by_label("Edit or delete warmth").click()
     page.get_by_role("button", name="Delete", exact=True).click()
     assert "warmth" in demo.info().notions
@@ -101,8 +104,9 @@ def test_a_tree_is_made_and_clicked_into(show, demo):
         )
     expect(page.get_by_role("heading", level=1)).to_have_text("world › Beings › a cat")
     shown = page.locator(".tile > a").evaluate_all("(all) => all.map((each) => each.title)")
-    tagged = [tag.id.rpartition("/")[2] for tag in demo.tags("world") if "cat" in tag.tag]
-    assert sorted(shown) == sorted(tagged) and "cat-red.jpg" in shown
+    hits = demo.search(text="anything", notion="world", k=48)
+    surely_cats = names(hit for hit in hits if hit.prompt == "Beings > a cat")
+    assert sorted(shown) == sorted(surely_cats) and "cat-red.jpg" in shown
     page.go_back()
     expect(page).to_have_title(re.compile("^world › Beings · "))
 

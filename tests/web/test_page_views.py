@@ -23,7 +23,7 @@ def values_of(page, title):
 def test_browsing_by_date_and_picking_filters(show, album):
     page = show(album)
     expect(page.get_by_role("heading", name="16 assets")).to_be_visible()
-    expect(page.locator(".month")).to_have_text("December 2023")
+    expect(page.locator(".month")).to_have_text("At December 2023")
     titles = page.locator(".tile > a").evaluate_all("(all) => all.map((each) => each.title)")
     assert titles[:12] == [f"{number}.jpg" for number in (11, 8, 5, 2, 10, 7, 4, 1, 9, 6, 3, 0)]
     expect(tile(page, "hat").locator("img")).to_have_css("object-fit", "contain")
@@ -113,6 +113,7 @@ def test_selected_hits_are_downloaded(show, album, album_folder):
     page.get_by_label("Select boot").check()
     tile(page, "hat").get_by_role("link").click()
     column(page).get_by_label("Select scarf").check()
+    page.reload()
     with zipfile.ZipFile(download("Download files")) as archive:
         assert archive.namelist() == ["boot-1.jpg", "boot-2.jpg", "boot-3.jpg", "scarf.jpg"]
         assert all(archive.read(name) == (album_folder / name).read_bytes() for name in archive.namelist())
@@ -185,3 +186,18 @@ def test_axe_finds_nothing_serious(show, demo, album, demo_photos, tmp_path, sch
     expect(page.get_by_label("Photo 3")).to_be_visible()
     check(page)
     assert found == []
+
+
+def test_stepping_through_details_and_selecting_a_range(show, album):
+    page = show(album)
+    page.get_by_label("Details of 11.jpg").click()
+    for key, name in (("ArrowRight", "8.jpg"), ("ArrowRight", "5.jpg"), ("ArrowLeft", "8.jpg")):
+        page.keyboard.press(key)
+        expect(page.get_by_role("dialog").get_by_role("heading", level=2)).to_have_text(name)
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    page.get_by_label("Select 8.jpg").click()
+    page.get_by_label("Select 10.jpg").click(modifiers=["Shift"])
+    page.get_by_role("button", name="4 selected").click()
+    page.get_by_label("Unselect 5.jpg").click()
+    expect(page.locator(".selection .chip")).to_have_text(["8.jpg ✕", "2.jpg ✕", "10.jpg ✕"])

@@ -145,5 +145,5 @@ def _unauthorised() -> Response:
     return refusal(
         401,
         "Open /?token=YOUR_TOKEN once, or send Authorization: Bearer YOUR_TOKEN.",
-        "The server now has another token. Reload the page to enter it.",
+        "The server wants its token. Reload the page to enter it.",
     )

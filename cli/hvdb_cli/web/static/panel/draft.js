@@ -16,11 +16,14 @@ const PLACEHOLDERS = {
 
 export const draftName = store("");
 
-// A hyperbolic notion would keep the draft from showing.
+// The name of the stored notion that the draft came from.
+export const edited = store(null);
+
+// A new draft is shown alone. Notions that are ticked later blend with it, but a hyperbolic one would hide it.
 function tryOut(changes, options) {
-  const flat = overview.get().data.notions.filter(isFlat);
+  const flat = draftOf(route.get()) ? overview.get().data.notions.filter(isFlat) : [];
   const notions = new Map([...route.get().notions].filter(([name]) => flat.some((notion) => notion.name === name)));
-  go({ ...changes, notions }, options);
+  go(draftOf({ ...route.get(), ...changes }) ? { ...changes, notions } : changes, options);
 }
 
 // Gives `type`, which notes a change for after the pause, and `settle`, which puts it in the URL at once.
@@ -55,6 +58,8 @@ export function Draft({ state, fitting, collection }) {
   const name = draftName.use();
   const source = state.preset ?? (state.tree ? TREE : PROMPTS);
   const isTyped = !state.preset;
+  const isStored = (wanted) => collection.notions.some((notion) => notion.name === wanted);
+  const isEditing = edited.use() === name && isStored(name);
   const clearOutcome = () => saving.isBusy || setSaving({});
 
   function chooseSource(chosen) {
@@ -84,10 +89,15 @@ export function Draft({ state, fitting, collection }) {
       settle();
       const isUnchanged = JSON.stringify(draftOf(route.get())) === JSON.stringify(body.draft);
       if (isUnchanged && draftName.get() === name) draftName.set("");
+      edited.set(isUnchanged ? null : name);
       const cleared = body.draft.preset ? { preset: null, subject: null } : NO_DRAFT;
-      go({ ...weighted(route.get(), overview.get().data.notions, body.name, 1), ...(isUnchanged && cleared) });
+      go(
+        { ...weighted(route.get(), overview.get().data.notions, body.name, 1), ...(isUnchanged && cleared) },
+        { replace: true },
+      );
       setSaving({
         warnings,
+        saved: body.name,
         done: `Saved “${body.name}”.${isUnchanged ? "" : " What you typed since is not saved yet."}`,
       });
     } catch (error) {
@@ -134,7 +144,7 @@ export function Draft({ state, fitting, collection }) {
             onInput=${onTyping("subject", setSubject)}
           />`
     }
-    <form class="row" onSubmit=${withoutDefault(() => save({ replace: false }))}>
+    <form class="row" onSubmit=${withoutDefault(() => save({ replace: isEditing }))}>
       <input
         aria-label="Name of the new notion"
         placeholder="Name"
@@ -142,7 +152,7 @@ export function Draft({ state, fitting, collection }) {
         value=${name}
         onInput=${onValue(rename)}
       />
-      <button>Save</button>
+      <button>${isEditing ? "Replace" : "Save"}</button>
     </form>
     <${Problem} error=${saving.error}>
       ${
@@ -151,7 +161,7 @@ export function Draft({ state, fitting, collection }) {
       }
     <//>
     <p class="note" role="status">
-      ${saving.done} ${status !== saving.error?.message && html`<${Prose} text=${status} />`}
+      ${isStored(saving.saved) && saving.done} ${status !== saving.error?.message && html`<${Prose} text=${status} />`}
     </p>
     <${Warnings} texts=${[...(fitting.data?.warnings ?? []), ...(saving.warnings ?? [])]} />
   </section>`;

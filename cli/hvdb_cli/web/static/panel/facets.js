@@ -60,9 +60,12 @@ function Values({ field, title, where }) {
     changeFilters({ remove: [filter], add: values.length ? [picking(field, values)] : [] });
   };
   const unlisted = ticked.filter((value) => !facet.values.some(([other]) => isSame(other, value)));
-  const rows = [...unlisted.map((value) => [value, null]), ...facet.values];
-  const isLong = facet.more > 0 || facet.values.length > 12 || Boolean(typed || containing);
   const isNumber = ["integer", "float"].includes(facet.kind);
+  const isRangeOnly = isNumber && facet.more > 0; // the largest few of many prices are no choice
+  const rows = isRangeOnly
+    ? ticked.map((value) => [value, null])
+    : [...unlisted.map((value) => [value, null]), ...facet.values];
+  const isLong = facet.more > 0 || facet.values.length > 12 || Boolean(typed || containing);
   return html`
     ${isLong && isNumber && html`<${Range} field=${field} title=${title} />`}
     ${
@@ -83,8 +86,8 @@ function Values({ field, title, where }) {
           </label>`,
       )}
     </div>
-    ${!rows.length && html`<p class="note">No values among these assets.</p>`}
-    ${facet.more > 0 && html`<p class="note">And ${facet.more.toLocaleString()} more.</p>`}
+    ${!rows.length && !isRangeOnly && html`<p class="note">No values among these assets.</p>`}
+    ${facet.more > 0 && !isRangeOnly && html`<p class="note">And ${facet.more.toLocaleString()} more.</p>`}
   `;
 }
 

@@ -87,8 +87,8 @@ function FilterBox({ collection }) {
 export const Filters = ({ where, collection }) =>
   html`<section class="stack">
     <h2>Filter</h2>
-    <div>${collection.facets.map((field) => html`<${Facet} key=${field} field=${field} where=${where} />`)}</div>
     <${FilterBox} collection=${collection} />
+    <div>${collection.facets.map((field) => html`<${Facet} key=${field} field=${field} where=${where} />`)}</div>
   </section>`;
 
 export function FilterChips({ where }) {

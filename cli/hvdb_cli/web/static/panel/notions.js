@@ -7,7 +7,7 @@ import { refreshOverview } from "../state/overview.js";
 import { NO_DRAFT, go, route, visit } from "../state/route.js";
 import { canIgnore, hasNotion, isFlat, weighted } from "../state/steering.js";
 import { focusMain, html, onValue, useState } from "../ui.js";
-import { draftName } from "./draft.js";
+import { draftName, edited } from "./draft.js";
 
 function without(name) {
   const { notions, ignore } = route.get();
@@ -19,8 +19,10 @@ function without(name) {
 
 function edit({ name, prompts, tree }) {
   draftName.set(name);
+  edited.set(name);
   go({
     ...without(name),
+    notions: new Map(),
     ...NO_DRAFT,
     prompts: (tree.length ? tree : prompts).join("\n"),
     tree: tree.length ? "1" : null,

@@ -2,7 +2,7 @@
 
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 
-const SPARE_ROWS = 3;
+const SPARE_ROWS = 2;
 const SCREENS_AHEAD = 4; // when the end is this near, more is asked for
 
 // The style sheet decides the columns, and a row is a square tile over a caption of fixed height.

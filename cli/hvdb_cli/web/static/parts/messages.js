@@ -7,9 +7,15 @@ export const Prose = ({ text }) =>
   text.split(/`(hvdb [^`]*)`/).map((piece, place) => (place % 2 ? html`<code>${piece}</code>` : piece));
 
 export function Problem({ error, retry, children }) {
+  const box = useRef();
+  // The side panel scrolls by itself, and may end just below the control.
+  useLayoutEffect(
+    () => void (box.current?.closest("aside") && box.current.scrollIntoView({ block: "nearest" })),
+    [error],
+  );
   if (!error) return null;
   const mayPass = !error.status || error.status >= 500;
-  return html`<div class="problem" role="alert">
+  return html`<div ref=${box} class="problem" role="alert">
     <p><${Prose} text=${error.message} /></p>
     ${retry && mayPass && html`<button type="button" onClick=${retry}>Try again</button>`} ${children}
   </div>`;

@@ -1,13 +1,15 @@
 // The selected hits, which stay selected from one search to the next, and their downloads.
 
 import { apiUrl, call } from "../api.js";
-import { baseName, counted, pictureOf } from "../hits.js";
+import { baseName, counted, nameOf, pictureOf, titleOf } from "../hits.js";
 import { focusMain, html, store, useState } from "../ui.js";
 import { Problem, Warning, notify } from "./messages.js";
 
 export const MAX_SELECTED = 1000;
+const KEPT_AS = "selection"; // for a reload of this tab
 
-export const selection = store(new Map());
+export const selection = store(new Map(JSON.parse(sessionStorage.getItem(KEPT_AS)) ?? []));
+addEventListener("pagehide", () => sessionStorage.setItem(KEPT_AS, JSON.stringify([...selection.get()])));
 
 export function select(hits, isSelected = true) {
   const next = new Map(selection.get());
@@ -19,6 +21,20 @@ export function select(hits, isSelected = true) {
   if (isTooMany) notify(`Up to ${MAX_SELECTED.toLocaleString()} assets can be selected.`);
   selection.set(isTooMany ? selection.get() : next);
 }
+
+let lastClicked;
+
+// With Shift, it takes all from the last one that was clicked.
+export function selectAmong(hits, hit, { shiftKey, target }) {
+  const [last, own] = [lastClicked, hit.id].map((id) => hits.findIndex((each) => each.id === id));
+  select(shiftKey && last >= 0 ? hits.slice(Math.min(last, own), Math.max(last, own) + 1) : [hit], target.checked);
+  lastClicked = hit.id;
+}
+
+const Selected = ({ hit }) =>
+  html`<button type="button" class="chip" aria-label="Unselect ${nameOf(hit)}" onClick=${() => select([hit], false)}>
+    ${`${titleOf(hit) ?? nameOf(hit)} ✕`}
+  </button>`;
 
 export const SelectAll = ({ hits }) =>
   html`<button type="button" class="quiet" onClick=${() => select(hits)}>Select these ${hits.length}</button>`;
@@ -32,6 +48,7 @@ function leftOut(skipped) {
 export function SelectionBar() {
   const selected = selection.use();
   const [last, setLast] = useState({});
+  const [isListed, setListed] = useState(false);
   if (!selected.size) return null;
   const outcome = last.selected === selected ? last : {};
 
@@ -59,8 +76,16 @@ export function SelectionBar() {
   return html`<section class="selection stack" aria-label="Selection">
     <${Problem} error=${outcome.error} />
     ${outcome.skipped?.length > 0 && html`<${Warning} text=${leftOut(outcome.skipped)} />`}
+    ${
+      isListed &&
+      html`<div class="row wrap values">
+        ${[...selected.values()].map((hit) => html`<${Selected} key=${hit.id} hit=${hit} />`)}
+      </div>`
+    }
     <div class="row wrap">
-      <strong role="status">${outcome.isBusy ? "Preparing…" : `${selected.size.toLocaleString()} selected`}</strong>
+      <button type="button" class="quiet" aria-expanded=${isListed} onClick=${() => setListed(!isListed)}>
+        <strong role="status">${outcome.isBusy ? "Preparing…" : `${selected.size.toLocaleString()} selected ▴`}</strong>
+      </button>
       ${
         hasFiles &&
         html`<button type="button" class="primary" title="A ZIP of up to 4 GB" onClick=${() => download("files")}>

@@ -2,12 +2,15 @@
 
 import { clock, imageUrl, isVideo, nameOf, own, pictureOf } from "../hits.js";
 import { go, route } from "../state/route.js";
-import { focusMain, html, useState } from "../ui.js";
+import { focusMain, html, store, useState } from "../ui.js";
 import { Link } from "./link.js";
 import { notify } from "./messages.js";
-import { select, selection } from "./selection.js";
+import { selectAmong, selection } from "./selection.js";
 
 const MAX_EXAMPLES = 32;
+
+// The list that the details step through.
+export const openedFrom = store([]);
 
 export function Picture({ hit, large, alt = "", ...attributes }) {
   const [failed, setFailed] = useState(null);
@@ -28,11 +31,14 @@ function addExample(kind, hit) {
 const Action = ({ label, title, onClick, children }) =>
   html`<button type="button" aria-label=${label} title=${title} onClick=${onClick}>${children}</button>`;
 
-// The children are its caption. It is `steerable` among the results of a search that can be moved.
-export function Tile({ hit, steerable = false, children }) {
+// The children are its caption, and `among` is its whole list. It is `steerable` among the results of a search that can be moved.
+export function Tile({ hit, among = [hit], steerable = false, children }) {
   const [name, picture, { parts }] = [nameOf(hit), pictureOf(hit), own(hit)];
   const isSelected = selection.use().has(hit.id);
-  const open = () => go({ open: picture });
+  const open = () => {
+    openedFrom.set(among);
+    go({ open: picture });
+  };
   const badge = isVideo(hit)
     ? { text: `▶ ${clock(hit.time)}`, label: `Play ${name} from ${clock(hit.time)}` }
     : parts && { text: `${parts} photos`, label: `${parts} photos of ${name}` };
@@ -57,7 +63,7 @@ export function Tile({ hit, steerable = false, children }) {
       type="checkbox"
       aria-label="Select ${name}"
       checked=${isSelected}
-      onChange=${(event) => select([hit], event.target.checked)}
+      onClick=${(event) => selectAmong(among, hit, event)}
     />
     ${
       badge &&

@@ -94,13 +94,14 @@ export const href = (changes) => write({ ...route.get(), ...changes });
 
 export const hasQuery = (state) => state.id !== null || Boolean(state.text || state.upload || state.like.length);
 
-// The same state adds no history entry. `replace` is for a change that is not worth one, such as typing.
+// The same state adds no history entry, and nor does a change while the details stay open.
+// `replace` is for others that are not worth one, such as typing.
 export function go(changes, { replace = false } = {}) {
-  const target = href(changes);
-  if (target === href({})) return;
+  const [here, target] = [href({}), href(changes)];
+  if (target === here) return;
   noteScroll();
-  if (replace) history.replaceState(history.state, "", target);
-  else history.pushState({ scrollY, isOverlay: Boolean(changes.open) }, "", target);
+  if (replace || (route.get().open && changes.open !== null)) history.replaceState(history.state, "", target);
+  else history.pushState({ scrollY, cameFrom: here }, "", target);
   route.set(read());
 }
 
@@ -123,9 +124,9 @@ export function visit(place) {
   noteScroll();
 }
 
-// Closing is the same as Back, unless the page was loaded with the details open.
+// Closing is the same as Back, if the entry before is what lies under the details.
 export function closeDetails() {
-  if (route.get().open && history.state?.isOverlay) history.back();
+  if (route.get().open && history.state?.cameFrom === href({ open: null })) history.back();
   else go({ open: null }, { replace: true });
 }
 

@@ -12,14 +12,17 @@ import { html, store, useLayoutEffect } from "../ui.js";
 
 const topmost = store(null);
 
-const tile = (hit) =>
-  html`<${Tile} key=${hit.id} hit=${hit}
-    ><${Line} text=${nameOf(hit)} /><${Line} text=${titleOf(hit) ?? dayOf(hit)}
-  /><//>`;
+const tile = (hit, among) =>
+  html`<${Tile} key=${hit.id} hit=${hit} among=${among}>
+    <${Line} text=${nameOf(hit)} />
+    <${Line} text=${titleOf(hit) ?? dayOf(hit)} />
+  <//>`;
 
 function Month({ hits }) {
   const hit = topmost.use();
-  return hit && hits.length > 0 && monthOf(hits[0]) && html`<span class="month">${monthOf(hit) ?? "No date"}</span>`;
+  return (
+    hit && hits.length > 0 && monthOf(hits[0]) && html`<span class="month">At ${monthOf(hit) ?? "the undated"}</span>`
+  );
 }
 
 export function Browse({ state }) {
@@ -59,7 +62,12 @@ export function Browse({ state }) {
     <${Warnings} texts=${warnings} />
     ${
       hits.length > 0 &&
-      html`<${EndlessGrid} items=${hits} draw=${tile} onNearEnd=${feed.extend} onScroll=${topmost.set} />`
+      html`<${EndlessGrid}
+        items=${hits}
+        draw=${(hit) => tile(hit, hits)}
+        onNearEnd=${feed.extend}
+        onScroll=${topmost.set}
+      />`
     }
     <${Problem} error=${error} retry=${hits.length && !isComplete ? feed.extend : startAgain} />
     ${

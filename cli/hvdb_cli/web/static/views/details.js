@@ -1,17 +1,18 @@
 // One asset, large: its pictures, its metadata, its nearest prompts and where the notion looks.
 
 import { apiUrl } from "../api.js";
-import { baseName, clock, imageUrl, isVideo, measures, nameOf, own, pictureOf } from "../hits.js";
+import { baseName, clock, imageUrl, isVideo, measures, nameOf, own, pictureOf, titleOf } from "../hits.js";
 import { Link } from "../parts/link.js";
 import { Problem } from "../parts/messages.js";
 import { select, selection } from "../parts/selection.js";
-import { Picture } from "../parts/tile.js";
+import { Picture, openedFrom } from "../parts/tile.js";
 import { useRequest } from "../state/requests.js";
 import { closeDetails, go } from "../state/route.js";
 import { hasNotion, isFlat, likeness } from "../state/steering.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
 
 const MAX_NOTIONS = 8;
+const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 // The dialog stays in the page, since closing it is what gives the focus back to its button.
 export function Details({ picture, steering, collection }) {
@@ -19,8 +20,23 @@ export function Details({ picture, steering, collection }) {
   useLayoutEffect(() => (picture ? dialog.current.showModal() : dialog.current.close()), [Boolean(picture)]);
   const close = () => dialog.current.close();
   const onClick = (event) => event.target === dialog.current && close(); // on the backdrop
-  return html`<dialog ref=${dialog} aria-label="Details" onClose=${closeDetails} onClick=${onClick}>
-    <button type="button" class="close" onClick=${close}>Close</button>
+  const list = openedFrom.use();
+  const place = list.findIndex((hit) => hit.id === picture?.id);
+  const step = (by) => place >= 0 && list[place + by] && go({ open: pictureOf(list[place + by]) });
+  const onKeyDown = ({ key, altKey, target }) =>
+    key in STEPS && !altKey && !target.closest("video") && step(STEPS[key]);
+  return html`<dialog
+    ref=${dialog}
+    aria-label="Details"
+    onClose=${closeDetails}
+    onClick=${onClick}
+    onKeyDown=${onKeyDown}
+  >
+    <div class="corner row">
+      <button type="button" onClick=${close}>Close</button>
+      <button type="button" aria-label="Previous" hidden=${place < 0} onClick=${() => step(-1)}>←</button>
+      <button type="button" aria-label="Next" hidden=${place < 0} onClick=${() => step(1)}>→</button>
+    </div>
     ${picture && html`<${Asset} key=${picture.id} picture=${picture} steering=${steering} collection=${collection} />`}
   </dialog>`;
 }
@@ -39,7 +55,7 @@ function Asset({ picture, steering, collection }) {
     ${
       hit &&
       html`<div class="stack facts">
-        <h2 class="name">${nameOf(hit)}</h2>
+        <h2 class="name">${titleOf(hit) ?? nameOf(hit)}</h2>
         <div class="row wrap">
           <${Link} class="button primary" to=${pictureOf(hit)}>Search with this<//>
           <label class="row"
@@ -93,7 +109,7 @@ const Strip = ({ parts, shown }) =>
   html`<div class="strip" role="group" aria-label="Its pictures">
     ${parts.map((hit, place) => {
       const label = isVideo(hit) ? `Frame at ${clock(hit.time)}` : `Photo ${place + 1}: ${baseName(hit.path ?? "")}`;
-      const show = () => go({ open: pictureOf(hit) }, { replace: true });
+      const show = () => go({ open: pictureOf(hit) });
       return html`<button
         type="button"
         aria-label=${label}

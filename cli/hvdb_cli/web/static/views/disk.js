@@ -89,8 +89,9 @@ export function Disk({ nodes, dots, chosen }) {
   const edges = nodes
     .filter((node) => node.parent)
     .map((node) => geodesic(moved(node.parent.place), moved(node.place), RADIUS));
-  const dotsByColour = Array.from({ length: COLOURS }, () => []);
-  for (const { place, branch } of dots) dotsByColour[branch % COLOURS].push(`M${onScreen(place).join(" ")}h0`);
+  const dotsByColour = Array.from({ length: COLOURS + 1 }, () => []); // the last is for the unsure
+  for (const { place, branch } of dots)
+    dotsByColour[branch < 0 ? COLOURS : branch % COLOURS].push(`M${onScreen(place).join(" ")}h0`);
   const edge = RADIUS + MARGIN;
   return html`<svg
     class="disk"
@@ -101,6 +102,7 @@ export function Disk({ nodes, dots, chosen }) {
   >
     <circle class="rim" r=${RADIUS} />
     <path class="edges" d=${edges.join("")} />
+    <path class="nodes" d=${nodes.map((node) => `M${onScreen(node.place).join(" ")}h0`).join("")} />
     ${dotsByColour.map((each, colour) => html`<path class="dots colour-${colour}" d=${each.join("")} />`)}
     ${labels(nodes, chosen, onScreen).map(
       (label) => html`<${Label} key=${label.node} ...${label} isChosen=${label.node === chosen} />`,

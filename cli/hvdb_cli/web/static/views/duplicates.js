@@ -17,7 +17,7 @@ function Member({ hit, group }) {
   const holdsMore = group.withheld.includes(hit.path);
   const isKept = hit === group.members[0] || holdsMore;
   const verdict = holdsMore ? "Keep too: has its own metadata" : isKept ? "Keep" : "Extra copy";
-  return html`<${Tile} hit=${hit}>
+  return html`<${Tile} hit=${hit} among=${group.members}>
     ${group.confirmed && html`<strong class=${isKept ? "keep" : ""}>${verdict}</strong>`}
     <${Line} text=${hit.path ? baseName(hit.path) : nameOf(hit)} wraps />
     ${hit.path && html`<${Line} text=${folderOf(hit.path)} wraps />`}
@@ -48,6 +48,7 @@ function Group({ group }) {
 
 export function Duplicates({ state }) {
   const chosen = Object.hasOwn(STRICTNESS, state.strictness) ? state.strictness : "copies";
+  const scope = state.where.length ? " among the assets that pass these filters" : "";
   // Not live: during an ingest, each change would start minutes of work. Not remembered: files come and go.
   const { data, error, retry, busy } = useRequest(
     { path: "dupes", query: { where: state.where, ...STRICTNESS[chosen].query } },
@@ -55,9 +56,10 @@ export function Duplicates({ state }) {
   );
   return html`
     <div class="heading">
-      <h1>${data ? `${counted(data.total, "group")} of duplicates` : "Duplicates"}</h1>
+      <h1>${data ? `${counted(data.total, "group")} of duplicates${scope}` : "Duplicates"}</h1>
       <p class="note">
         hvdb deletes nothing. <code>hvdb dupes --extras</code> lists the extra copies.
+        ${scope && " Give it the same filters, with --where."}
         ${data && data.groups.length < data.total && ` The first ${data.groups.length} groups are shown.`}
       </p>
       ${data && retry && html`<button type="button" onClick=${retry}>Look again</button>`}
@@ -72,7 +74,7 @@ export function Duplicates({ state }) {
     <${Warnings} texts=${data?.warnings} />
     <${Problem} error=${error} retry=${retry} />
     ${busy && html`<${Empty} text="Comparing all pictures. The first time, a large library takes minutes." />`}
-    ${data?.total === 0 && html`<${Empty} text="No duplicates were found." />`}
+    ${data?.total === 0 && html`<${Empty} text="No duplicates were found${scope}." />`}
     <div class="groups">${data?.groups.map((group) => html`<${Group} group=${group} />`)}</div>
   `;
 }

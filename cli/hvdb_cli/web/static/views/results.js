@@ -1,7 +1,7 @@
 // A query, with its results by the chosen notions beside the plain ones.
 
 import { apiUrl } from "../api.js";
-import { clock, isVideo, nameOf } from "../hits.js";
+import { clock, isVideo, nameOf, titleOf } from "../hits.js";
 import { Cropper } from "../parts/crop.js";
 import { Empty, Problem, Warnings } from "../parts/messages.js";
 import { SelectAll } from "../parts/selection.js";
@@ -74,6 +74,8 @@ export function Results({ state, steering, info, isFitting }) {
   `;
 }
 
+const toPlain = () => document.querySelector(".plain").scrollIntoView();
+
 // While an answer is awaited, the last one stays, dimmed.
 function Column({ kind, title, answer, steerable, hasFilters }) {
   const last = useRef();
@@ -81,6 +83,7 @@ function Column({ kind, title, answer, steerable, hasFilters }) {
   return html`<section class="panel ${kind}" aria-label=${title} aria-busy=${!answer.data && !answer.error}>
     <div class="heading">
       <h2>${title}</h2>
+      ${kind === "steered" && html`<button type="button" class="quiet if-narrow" onClick=${toPlain}>Plain search ↓</button>`}
       ${hits?.length > 0 && html`<${SelectAll} hits=${hits} />`}
     </div>
     <${Problem} error=${answer.error} retry=${answer.retry} />
@@ -94,8 +97,9 @@ function Column({ kind, title, answer, steerable, hasFilters }) {
     <div class="grid">
       ${hits?.map(
         (hit) =>
-          html`<${Tile} key=${hit.id} hit=${hit} steerable=${steerable}>
+          html`<${Tile} key=${hit.id} hit=${hit} among=${hits} steerable=${steerable}>
             <${Line} text=${nameOf(hit)} aside=${hit.score.toFixed(2)} />
+            ${titleOf(hit) && html`<${Line} text=${titleOf(hit)} />`}
             ${hit.prompt?.split(" · ").map((prompt) => html`<${Line} text=${prompt} wraps />`)}
           <//>`,
       )}
@@ -110,7 +114,7 @@ function Query({ state, steering, info }) {
     ? html`<img src=${upload} alt="" draggable=${false} />`
     : hit?.path && html`<${Picture} hit=${hit} draggable=${false} />`;
   const canCrop = picture && info.model;
-  const name = hit ? nameOf(hit) + (isVideo(hit) ? ` at ${clock(hit.time)}` : "") : queryName(state);
+  const name = hit ? (titleOf(hit) ?? nameOf(hit)) + (isVideo(hit) ? ` at ${clock(hit.time)}` : "") : queryName(state);
   const wholePicture = () => {
     go({ crop: null });
     focusMain();

@@ -13,34 +13,32 @@ import { Disk } from "./disk.js";
 
 const SHOWN = 60;
 
-// Links the server's nodes, and gives each the hits below it. Parents come before their children.
+// Links the server's nodes, and gives each the hits that are surely below it. Its `own` go no further down.
 function grow(name, map) {
   const byPath = new Map();
   const nodeAt = (path) => byPath.get(JSON.stringify(path));
   for (const [path, place] of map.nodes) {
     const parent = path.length ? nodeAt(path.slice(0, -1)) : null;
-    const node = { name: path.at(-1) ?? name, path, place, parent, children: [], hits: [] };
+    const node = { name: path.at(-1) ?? name, path, place, parent, children: [], hits: [], own: [] };
     byPath.set(JSON.stringify(path), node);
     parent?.children.push(node);
   }
   const branches = nodeAt([]).children.map((node) => node.name);
-  const dots = map.pictures.map(([hit, leaf, place]) => {
-    for (let node = nodeAt(leaf); node; node = node.parent) node.hits.push(hit);
-    return { place, branch: branches.indexOf(leaf[0]) };
+  const dots = map.pictures.map(([hit, path, place]) => {
+    nodeAt(path).own.push(hit);
+    for (let node = nodeAt(path); node; node = node.parent) node.hits.push(hit);
+    return { place, branch: branches.indexOf(path[0]) };
   });
   const largestFirst = (one, other) => other.hits.length - one.hits.length;
   byPath.forEach((node) => node.children.sort(largestFirst));
   return { nodeAt, dots, nodes: [...byPath.values()].sort(largestFirst) };
 }
 
-// The surest of each child in turn, so that a few pictures show the whole branch.
+// The surest of each child in turn, so that a few pictures show the whole branch. The unsure ones come last.
 function typical(node, count) {
-  if (!node.children.length) return node.hits.slice(0, count);
   const ofChildren = node.children.filter((child) => child.hits.length).map((child) => typical(child, count));
-  return Array.from({ length: count }, (_, rank) => ofChildren.map((hits) => hits[rank]))
-    .flat()
-    .filter(Boolean)
-    .slice(0, count);
+  const inTurn = Array.from({ length: count }, (_, rank) => ofChildren.map((hits) => hits[rank]));
+  return [...inTurn.flat().filter(Boolean), ...node.own].slice(0, count);
 }
 
 function Branch({ node, children, ...attributes }) {
@@ -74,7 +72,7 @@ export function TreeView({ state }) {
   return html`
     <div class="heading">
       <h1>${ancestors.map((node) => html`<${Branch} node=${node} class="crumb" />${" › "}`)}${chosen.name}</h1>
-      <p class="note">Click a branch to go into it. A picture that the tree is unsure of lies nearer the root.</p>
+      <p class="note">Click a branch to go into it. A picture goes only as far down as the tree is sure.</p>
     </div>
     <div class="columns">
       <${Disk} nodes=${tree.nodes} dots=${tree.dots} chosen=${chosen} />
@@ -92,8 +90,8 @@ export function TreeView({ state }) {
         <div class="grid">
           ${hits.map(
             (hit) =>
-              html`<${Tile} key=${hit.id} hit=${hit}
-                ><${Line} text=${nameOf(hit)} /><${Line} text=${hit.prompt} wraps
+              html`<${Tile} key=${hit.id} hit=${hit} among=${hits}
+                ><${Line} text=${nameOf(hit)} /><${Line} text=${hit.prompt ?? "Unsure"} wraps
               /><//>`,
           )}
         </div>
