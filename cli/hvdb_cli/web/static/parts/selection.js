@@ -84,7 +84,7 @@ export function SelectionBar() {
     }
     <div class="row wrap">
       <button type="button" class="quiet" aria-expanded=${isListed} onClick=${() => setListed(!isListed)}>
-        <strong role="status">${outcome.isBusy ? "Preparing…" : `${selected.size.toLocaleString()} selected ▴`}</strong>
+        <strong aria-live="polite">${outcome.isBusy ? "Preparing…" : `${selected.size.toLocaleString()} selected ▴`}</strong>
       </button>
       ${
         hasFiles &&
