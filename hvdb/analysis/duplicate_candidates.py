@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 from more_itertools import chunked
 
 from hvdb import progress
@@ -42,6 +43,7 @@ class Point(NamedTuple):
     root: str | None  # set if hvdb itself read the file
     is_video: bool
     is_displaced: bool
+    file: Hashable | None = None  # as `file_identity` gives it
 
 
 @dataclass
@@ -58,20 +60,28 @@ class Candidates:
     Attributes:
         points: Every point, by its row.
         contents: Without files that are gone, and with each file under one of its names.
+        digest: Changes when one of the points or their files does.
     """
 
     def __init__(self, repository: Repository, where: Filter) -> None:
         self._repository, self._where = repository, where
         self.points: list[Point] = []
-        vectors, sketches = [], []
+        vectors, sketches, digest = [], [], xxhash.xxh3_128()
         for ids, payloads, embeddings in repository.stream(where, payload=True):
             self.points += map(self._point, ids, payloads)
             vectors.append(embeddings.astype(np.float16))
             sketches.append(np.array([_sketch(payload) for payload in payloads], np.float16))
+            digest.update(ascii((ids, payloads)).encode() + vectors[-1].tobytes())
         self._vectors, self._sketches = np.concatenate(vectors), np.concatenate(sketches)
         self.contents: list[Content] = []
         self._content_of: dict[PointId, int] = {}  # has no frames: a video matches only by its bytes
-        self._gather()
+        view = View()
+        view.expect(files=(point.path for point in self.points if point.path))
+        for row, point in enumerate(self.points):
+            self.points[row] = point._replace(file=file_identity(point.path, view) if point.path else None)
+            digest.update(ascii(self.points[row]).encode())
+        self._gather(view)
+        self.digest = digest.digest(), len(self.contents)  # an unplugged drive counts too
 
     def cosines(self, first: Sequence[int], second: Sequence[int]) -> Array:
         """Between the points in these rows, pair by pair."""
@@ -96,9 +106,9 @@ class Candidates:
         is_video = own.get("kind") == "video"
         return Point(id, hit.path, own.get("hash"), own.get("root"), is_video, own.get("displaced", False))
 
-    def _gather(self) -> None:
+    def _gather(self, view: View) -> None:
         by_key: dict[Hashable, int] = {}
-        for rows, has_file in _one_for_each_file(self.points):
+        for rows, has_file in _one_for_each_file(self.points, view):
             point = self.points[rows[0]]
             # A vector's hash says nothing of the file that its row names.
             is_hash_telling = point.hash and (point.root or not has_file)
@@ -153,17 +163,15 @@ def _sketch(payload: Payload) -> Array:
     return sketch_values(stored) if stored else _NO_SKETCH
 
 
-def _one_for_each_file(points: Sequence[Point]) -> Iterator[tuple[list[int], bool]]:
+def _one_for_each_file(points: Sequence[Point], view: View) -> Iterator[tuple[list[int], bool]]:
     """The rows that share a file, its plainest name first, and whether the file is at hand."""
     present: dict[Hashable, list[int]] = defaultdict(list)
     absent: dict[str | None, list[int]] = defaultdict(list)
-    view = View()
-    view.expect(files=(point.path for point in points if point.path))
     for row, point in enumerate(points):
         if point.is_displaced:
             continue
-        if point.path and (identity := _identity(point.path, view)):
-            present[identity].append(row)
+        if point.file:
+            present[point.file].append(row)
         elif point.root:
             absent[point.path].append(row)
         else:
@@ -184,10 +192,10 @@ def _one_for_each_file(points: Sequence[Point]) -> Iterator[tuple[list[int], boo
         progress.log.warning(f"Files that are gone or out of reach were left out: {left_out:,}.")
 
 
-def _identity(path: str, view: View) -> Hashable | None:
-    """What all names of one file share. None if there is no file."""
+def file_identity(path: str, view: View | None = None) -> Hashable | None:
+    """What all names of one file share. None if there is no file, or for a URL with no view to ask."""
     try:
-        if is_url(path):
+        if view and is_url(path):
             return path.partition("://")[2], view.status(path)  # s3:// and s3a:// name one file
         status = os.stat(path)
     except (OSError, ValueError):

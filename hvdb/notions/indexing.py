@@ -24,8 +24,7 @@ from hvdb.notions.stored import StoredNotions, check_name
 from hvdb.repository.base import Repository
 from hvdb.repository.tags import tag_columns
 from hvdb.schema.notion import IndexState
-
-VECTOR_PREFIX = "hvdb_notion_"
+from hvdb.schema.record import VECTOR_PREFIX
 
 
 def vector_name(notion_name: str) -> str:

@@ -1,5 +1,6 @@
 """The notions stored with a collection."""
 
+import os
 import re
 from functools import partial
 
@@ -64,6 +65,8 @@ class StoredNotions:
 
     def _unknown(self, name: str) -> NotFoundError:
         cause = f"There is no notion {name!r}."
+        if os.path.isfile(file := f"{name}.notion"):
+            return NotFoundError(f"{cause} To use the file {file}, give its whole name.")
         if names := self.names():
             return NotFoundError(cause + (suggest(name, names) or f" The notions are: {', '.join(names)}."))
         return NotFoundError(cause, Remedy("Make one with {}.", "`hvdb notion create`", "create_notion()"))

@@ -31,5 +31,6 @@ def index_fields(repository: Repository, names: Sequence[str]) -> None:
         elif present not in _SERVED_BY[kind]:
             raise ConflictError(
                 f"{name!r} has an index of the kind {present}, and filters need {_SERVED_BY[kind][0]}. "
-                "A new one would replace it, so hvdb leaves that to the collection's owner."
+                "A new one would replace it. To keep yours, filter on a copy of the field, "
+                "or pass a Qdrant Filter from Python."
             )

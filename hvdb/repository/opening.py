@@ -9,7 +9,7 @@ from hvdb.repository.base import Repository
 from hvdb.repository.documents import Documents
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.record import RECORD, decode_record, encode_record, read_record
-from hvdb.schema.record import Adoption, Record
+from hvdb.schema.record import VECTOR_PREFIX, Adoption, Record
 
 
 class Opener:
@@ -96,10 +96,11 @@ class Opener:
         vectors = self.store.vectors()
         if not vectors:
             raise self._missing()
-        name = next(iter(vectors)) if self.vector is None and len(vectors) == 1 else self.vector
+        choices = [name for name in vectors if not name.startswith(VECTOR_PREFIX)]
+        name = choices[0] if self.vector is None and len(choices) == 1 else self.vector
         if name is None or name not in vectors:
             raise InputError(
-                f"The vectors of {self.name!r} are: {', '.join(vectors)}.",
+                f"The vectors of {self.name!r} are: {', '.join(each or repr('') for each in choices)}.",
                 Remedy("Choose one with {}.", "--vector", "vector="),
             )
         return Record(vectors[name].dim, None, name, Adoption())

@@ -9,6 +9,7 @@ from hvdb.ports import ModelInfo
 
 # A collection stays in the first format until it stores what a reader of that format would misread.
 ONE_PART_FORMAT = 1
+VECTOR_PREFIX = "hvdb_notion_"  # of the named vectors that hvdb adds
 FORMAT = 2
 
 

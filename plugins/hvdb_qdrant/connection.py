@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import ssl
 import threading
 import warnings
@@ -130,7 +131,8 @@ class Server:
             message = (
                 f"Qdrant at {self.location} is in strict mode, and no index serves this filter on {field!r}."
             )
-            remedies = [Remedy("Make one with {}.", "`hvdb collection index FIELD`", "index_fields()")]
+            command = f"`hvdb collection index {shlex.quote(field)}`"
+            remedies = [Remedy("Make one with {}.", command, f"index_fields({field!r})")]
         message = message.replace(self._key, "***") if self._key else message
         return ServerError(message, status, retry_after, *remedies)
 
@@ -139,6 +141,8 @@ class Server:
             return "For a private certificate, set HVDB_CA_FILE."
         if _NOT_TLS.search(detail):
             return "This port does not speak TLS. Try http:// in the URL."
+        if "Access to collection" in detail:
+            return "Name a collection that QDRANT_API_KEY covers. An alias counts as a name of its own."
         if status in (401, 403):
             return "Set QDRANT_API_KEY to a key that allows this; a read-only one can only search."
         if status == 413 or "larger than allowed" in detail:

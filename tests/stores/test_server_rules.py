@@ -99,7 +99,7 @@ def test_a_filter_that_needs_an_index_says_how_to_make_it(qdrant, cli, factors):
         "stock<5",
         "--json",
     ]
-    assert "hvdb collection index" in cli(*search, status=1).err
+    assert "`hvdb collection index shop`" in cli(*search, status=1).err
     cli("collection", "index", "shop", "stock", *place)
     assert {hit["id"] for hit in cli(*search).json["hits"]} == {n for n in range(1, 150, 3) if n % 10 < 5}
     assert "would replace it" in cli("collection", "index", "title", *place, status=1).err
@@ -140,11 +140,14 @@ def test_a_key_for_one_collection_falls_back_to_notion_files(qdrant, cli, demo, 
     query = next(iter(everything(demo)))
     place = ["--db", server.url, "-c", "photos"]
     monkeypatch.setenv("QDRANT_API_KEY", token(KEY, "photos"))
-    model = ["--model", "lite", "--vector", "image"]
+    model = ["--model", "lite"]
     said = cli("notion", "create", "--preset", "colors", *place, *model).err
     assert "no access to 'photos__hvdb'" in said
     assert "--notion colors.notion" in said
     assert len(cli("search", query, *place, *model, "--notion", "colors.notion", "--json").json["hits"]) == 10
+    assert (
+        "the file colors.notion" in cli("search", query, *place, *model, "--notion", "colors", status=1).err
+    )
     assert "--replace" in cli("notion", "create", "--preset", "colors", *place, *model, status=1).err
     for command in (["ingest", query], ["attach"], ["notion", "delete", "colors"]):
         assert "covers both collections" in cli(*command, *place, status=1).err

@@ -101,9 +101,9 @@ def create(
             source = hvdb.Prompts.from_templates(templates or (), (values or "").split(","))
         if not (name := name or source.name):
             raise typer.BadParameter("a notion made from a template needs a NAME")
-        if not out and (reason := photos.why_no_stored_notions()):
+        falls_back = not out and photos.why_no_stored_notions()  # reading the collection warns of the reason
+        if falls_back:
             out = _file_for(name, replace)
-            output.say(f"The notion goes into a file: {reason}. Search with --notion {out}.")
         make = photos.fit_notion if out else partial(photos.create_notion, index=index, replace=replace)
         notion = make(name, source, method=method, dim=dim, center=center, seed=seed, label=label)
         if out:
@@ -114,6 +114,8 @@ def create(
     else:
         _report(f"Wrote {out}:" if out else "Created", notion, as_json)
         _print_review(review)
+    if falls_back:
+        output.say(f"The notion is in a file, and not in the collection. Search with --notion {out}.")
     if review.warning and out:  # storing a notion has said it already
         output.say(f"Warning: {review.warning}")
 

@@ -2,59 +2,67 @@
 
 import socket
 from collections.abc import Callable
-from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.staticfiles import StaticFiles
 
 import hvdb
 from hvdb import progress
-from hvdb.errors import ConflictError, ImageError, InputError, NotFoundError, StoreError, first_line
-from hvdb_cli.web.api import Answer, make_router
-from hvdb_cli.web.guard import Access
+from hvdb.errors import InputError, first_line
+from hvdb_cli.web import browsing, downloads, notions, page, pictures, searching
+from hvdb_cli.web.answers import Answer, error_answer, refusal
+from hvdb_cli.web.drafts import Drafts
+from hvdb_cli.web.guard import MAX_JSON_BYTES, Access
+from hvdb_cli.web.uploads import Uploads
 
-_STATUS = {NotFoundError: 404, ConflictError: 409, ImageError: 415, StoreError: 503}
 
-
-def make_app(photos: hvdb.Collection, access: Access) -> FastAPI:
+def make_app(photos: hvdb.Collection, access: Access, named_model: str | None = None) -> FastAPI:
     # FastAPI's documentation pages are off, as they load scripts from the internet.
     app = FastAPI(title="hvdb", version=hvdb.__version__, docs_url=None, redoc_url=None)
-    app.middleware("http")(access.__call__)
-    app.include_router(make_router(photos))
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.add_middleware(access.guarding)
+    uploads, drafts = Uploads(), Drafts(photos)
+    app.include_router(browsing.routes(photos, named_model))
+    app.include_router(searching.routes(photos, uploads, drafts))
+    app.include_router(pictures.routes(photos, uploads))
+    app.include_router(notions.routes(photos, drafts))
+    app.include_router(downloads.routes(photos))
+    app.include_router(page.routes())
 
     @app.exception_handler(hvdb.HvdbError)
     def expected(request: Request, error: hvdb.HvdbError) -> Answer:
-        return Answer(
-            {"detail": error.for_command_line()},
-            next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400),
-        )
+        return error_answer(error)
 
     @app.exception_handler(RequestValidationError)
     def invalid(request: Request, error: RequestValidationError) -> Answer:
         first = error.errors()[0]
-        return Answer({"detail": f"{'.'.join(map(str, first['loc'][1:])) or 'body'}: {first['msg']}"}, 422)
+        place = ".".join(map(str, first["loc"][1:])) or "body"
+        return refusal(
+            422, f"{place}: {first['msg']}", f"The server cannot take this “{place}”: {first['msg']}."
+        )
 
     return app
 
 
-def serve(photos: hvdb.Collection, access: Access, port: int, announce: Callable[[str], None]) -> None:
-    is_v6 = ":" in access.host
+def serve(app: FastAPI, host: str, port: int, announce: Callable[[str], None]) -> None:
+    is_v6 = ":" in host
     try:
-        listener = socket.create_server(
-            (access.host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_v6 else socket.AF_INET)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {access.host}:{port}: {first_line(error)}. Try another --port."
+            f"Cannot listen on {host}:{port}: {first_line(error)}. Try another --port."
         ) from error
     with listener:
-        listener.setsockopt(
-            socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-        )  # or each answer waits 40 ms for an ACK
+        # Without this, each answer waits 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         progress.show_with(None)  # requests run side by side, and their bars would tangle
-        config = uvicorn.Config(make_app(photos, access), log_level="warning", access_log=False)
-        announce(f"http://{f'[{access.host}]' if is_v6 else access.host}:{listener.getsockname()[1]}/")
+        config = uvicorn.Config(
+            app,
+            log_level="warning",
+            access_log=False,
+            http="h11",
+            h11_max_incomplete_event_size=2 * MAX_JSON_BYTES,  # the page's URL holds a draft's prompts
+            timeout_graceful_shutdown=3,  # a paused video keeps its connection open
+        )
+        announce(f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}/")
         uvicorn.Server(config).run([listener])
