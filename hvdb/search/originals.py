@@ -3,13 +3,14 @@
 from typing import BinaryIO
 
 from hvdb.errors import ImageError
+from hvdb.files import is_url
 from hvdb.filters import OneOf
 from hvdb.media.opening import open_source
 from hvdb.repository.base import Repository
 from hvdb.repository.sources import known_sources
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, OWN
-from hvdb.sources.folders import why_unplugged
+from hvdb.sources.view import View
 from hvdb.text import storable
 
 _SAMPLE = 32
@@ -32,8 +33,8 @@ def missing_folders(repository: Repository) -> dict[str, str]:
     else:
         folders = {hit.payload[OWN].get("root") for hit in repository.page((), _SAMPLE, None)[0]}
         folders |= {source.path for source in known_sources(repository.store)}
-    local = sorted(folder for folder in folders if folder and "://" not in folder)
-    missing = {folder: reason for folder in local if (reason := why_unplugged(folder))}
+    local = sorted(folder for folder in folders if folder and not is_url(folder))
+    missing = {folder: reason for folder in local if (reason := View().why_unplugged(folder))}
     return {
         folder: reason for folder, reason in missing.items() if adoption or _is_in_use(repository, folder)
     }
