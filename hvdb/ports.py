@@ -262,10 +262,13 @@ class CountingValues(Protocol):
 
 @runtime_checkable
 class Guarded(Protocol):
-    """What a store may offer as well, if its owner can limit what hvdb may do there."""
+    """What a store may offer as well, if its owner or its version can limit what hvdb may do there."""
 
     def why_no_documents(self) -> str | None:
         """The reason that documents can be neither read nor written here, if there is one."""
+
+    def keeps_vector_names(self) -> bool:
+        """Whether `drop_vector` only empties a vector."""
 
     def estimate_count(self, where: Filter) -> int:
         """Like `count`, in one quick step. It may be off."""

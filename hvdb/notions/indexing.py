@@ -21,6 +21,7 @@ from hvdb.errors import ConflictError, FormatError, HvdbError, Remedy, StoreErro
 from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
+from hvdb.ports import Guarded
 from hvdb.repository.base import Repository
 from hvdb.repository.tags import tag_columns
 from hvdb.schema.notion import IndexState
@@ -139,8 +140,11 @@ def fill_index(repository: Repository, notion: Notion) -> None:
 
 
 def unused_vectors(repository: Repository) -> list[str]:
-    """Those that belong to no notion and hold values. A store may keep the bare name of a dropped one."""
-    return [name for name in _unclaimed_vectors(repository) if repository.store.count([HasVector(name)])]
+    """Those that belong to no notion, apart from the bare names that a store has to keep."""
+    store, names = repository.store, _unclaimed_vectors(repository)
+    if isinstance(store, Guarded) and store.keeps_vector_names():
+        return [name for name in names if store.count([HasVector(name)])]
+    return names
 
 
 def drop_unused_vectors(repository: Repository) -> None:

@@ -135,10 +135,13 @@ class ClientStore:
     def drop_vector(self, name: str) -> None:
         if name not in self.vectors():
             return
-        if self._server.version >= _SAFE_DROPS_SINCE:
-            self._points.call(self._client.delete_vector_name, name, wait=True)
-        else:
+        if self.keeps_vector_names():
             server_writes.clear_vector(self._points, name)
+        else:
+            self._points.call(self._client.delete_vector_name, name, wait=True)
+
+    def keeps_vector_names(self) -> bool:
+        return self._server.version < _SAFE_DROPS_SINCE
 
     def index_field(self, path: FieldPath, kind: FieldKind) -> None:
         if self._server.is_local:  # it has no indexes, and warns of each

@@ -173,7 +173,7 @@ def test_a_draft_ranks_as_it_will_once_saved_in_an_older_collection(http, demo, 
 
 
 @pytest.mark.parametrize(
-    "anywhere", ["edge", pytest.param("server", marks=pytest.mark.server)], indirect=True
+    "anywhere", ["edge", pytest.param("your_server", marks=pytest.mark.server)], indirect=True
 )
 def test_concurrent_saves(anywhere, demo_database, cat):
     """Two servers on one database, as on two machines."""
