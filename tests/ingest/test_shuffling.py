@@ -94,7 +94,7 @@ def test_ids_and_columns_follow_their_pictures(quick, monkeypatch, seed, suffix)
     """BMP files all have one size, so that any may be any other. JPEG files seldom do."""
     if seed >= 2:  # commit after each file, as a large ingest commits long before it has read them all
         monkeypatch.setattr("hvdb.ingest.photos._WRITE_JOBS", 1)
-        monkeypatch.setattr("hvdb.ingest.photos.usable_cores", lambda: 64)
+        monkeypatch.setattr("hvdb.ingest.embedding.usable_cores", lambda: 64)
     library, products, before = Library(seed, suffix), {}, {}
     for round in range(20):
         now, listed = library.contents(), {}
