@@ -183,7 +183,7 @@ def large_collection(options, count, default_model=False):
         vectors, texts = vectors @ rotation, texts @ rotation
     head, model = min(10_000, count // 2), "siglip2" if default_model else random_clip(options.work)
     with only_notion_graphs() if count >= 1_000_000 else nullcontext():
-        with patch("hvdb_qdrant.edge.HNSW_FROM_POINTS", math.inf), hvdb.open(db, model=model) as photos:
+        with patch("hvdb_qdrant.edge.store.HNSW_FROM_POINTS", math.inf), hvdb.open(db, model=model) as photos:
             store_vectors(photos, vectors[:head], group=np.arange(head) % 10)
             photos.create_notion("things", names[::6], embeddings=texts[::6], replace=True)
             store_vectors(photos, vectors[head:], first=head, group=np.arange(head, count) % 10)

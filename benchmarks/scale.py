@@ -138,7 +138,7 @@ def hyperbolic(options):
 WITHOUT_GRAPH = [
     sys.executable,
     "-c",
-    "import hvdb_qdrant.edge as e, hvdb_cli.main as m; e.HNSW_FROM_POINTS = 1e9; m.main()",
+    "import hvdb_qdrant.edge.store as e, hvdb_cli.main as m; e.HNSW_FROM_POINTS = 1e9; m.main()",
 ]
 
 

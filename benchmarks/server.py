@@ -54,7 +54,7 @@ def embedded_source(options, count):
         vectors, (names, texts) = synthetic_vectors(options, count), clip_texts(options.data, "lvis")
         nearest = np.concatenate([(block @ texts[::40].T).argmax(1) for block in np.array_split(vectors, 20)])
         columns = {"kind": [f"kind {each}" for each in nearest], "number": np.arange(count)}
-        with patch("hvdb_qdrant.edge.HNSW_FROM_POINTS", math.inf), hvdb.open(db) as photos:
+        with patch("hvdb_qdrant.edge.store.HNSW_FROM_POINTS", math.inf), hvdb.open(db) as photos:
             store_vectors(photos, vectors, **columns)
             for name, first in (("things", 0), ("others", 3)):
                 photos.create_notion(name, names[first::6], embeddings=texts[first::6], replace=True)

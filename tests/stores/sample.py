@@ -88,11 +88,15 @@ def copy(source, target):
 
 
 def unseal(db):
-    """Make it a database as the first release wrote them."""
+    """Make it a database that has no manifest."""
     (folder_of(db) / "seal.json").unlink()
     shutil.rmtree(folder_of(db) / "spares")
-    config = folder_of(db) / "shard/edge_config.json"
-    config.write_text(config.read_text().strip())
+    return db
+
+
+def mark(db, marker):
+    """Leave the marker of a writer that was killed before it changed anything."""
+    (folder_of(db) / marker).touch()
     return db
 
 

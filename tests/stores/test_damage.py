@@ -1,20 +1,20 @@
 """Damage to an embedded collection is noticed, is not made worse, and can be repaired."""
 
 import json
+import os
 import re
 import shutil
-import tarfile
 
 import numpy as np
 import pytest
-from helpers import ROOT
-from qdrant_edge import EdgeShard, UpdateOperation
 from stores import sample
 from stores.sample import IDS, INDEXED, KEPT, assert_right_answers, folder_of, opened, stored_numbers
 
 from hvdb import Layout
-from hvdb.errors import DamageError, FormatError
-from hvdb.ports import Checking, Points, VectorSpec
+from hvdb.errors import DamageError, NewerFormatError, StoreError
+from hvdb.ports import Points, VectorSpec
+from hvdb_qdrant.edge.manifest import Manifest
+from hvdb_qdrant.edge.sparse_files import copy_holes_too
 
 IN_OPEN_SEGMENT = [n for n in KEPT if n >= INDEXED - 5]
 IN_FROZEN_SEGMENT = [n for n in KEPT if n < INDEXED - 5]
@@ -32,6 +32,7 @@ def locate(db, name):
 def listing(db):
     """Each file of the collection, with the marks that a write would change."""
     files = {file: file.stat() for file in folder_of(db).rglob("*") if file.is_file()}
+    files.pop(folder_of(db) / "damage.json", None)
     return {file: (status.st_ino, status.st_size, status.st_mtime_ns) for file, status in files.items()}
 
 
@@ -39,47 +40,58 @@ def listing(db):
 def test_harm_to_any_file_gives_the_right_answers_or_a_clear_error(sound, tmp_path, harm):
     files = sorted(file.relative_to(sound) for file in sound.rglob("*") if file.is_file())
     spares = [file for file in files if "spares" in file.parts]
-    refused = 0
+    db, refused = sample.copy(sound, tmp_path / "harmed"), 0
     for file in (file for file in files if file not in spares[1:]):
-        db = sample.copy(sound, tmp_path / "harmed")
         harm(db / file)
         before = listing(db)
-        with opened(db) as store:
-            try:
+        try:
+            with opened(db) as store:
                 assert_right_answers(store)
-            except DamageError as error:
-                refused += 1
-                assert file.name in str(error)
-                assert "hvdb check --repair" in error.for_command_line()
-                assert listing(db) == before
-        shutil.rmtree(db)
+        except DamageError as error:
+            refused += 1
+            assert file.name in str(error)
+            assert "hvdb check --repair" in error.for_command_line()
+            assert listing(db) == before
+            copy_holes_too(sound / file, db / file)  # nothing else has changed, so that is a fresh copy
+            (folder_of(db) / "damage.json").unlink(missing_ok=True)
+        else:
+            shutil.rmtree(db)
+            sample.copy(sound, db)
     assert refused > 80
 
 
+HIDDEN_BY_EDGE = [
+    ("frozen/version.info", sample.delete),
+    ("open/version.info", sample.delete),
+    ("frozen/id_tracker.mappings", sample.delete),
+    ("open/mutable_id_tracker.mappings", sample.delete),
+    ("open/mutable_id_tracker.mappings", sample.zero),
+]
+SHOWN_BY_THE_MANIFEST = [
+    ("open/version.info", sample.zero),
+    ("open/mutable_id_tracker.mappings", sample.truncate),
+    ("open/mutable_id_tracker.versions", sample.truncate),
+    ("open/payload_storage/page_0.dat", sample.zero),
+    ("open/payload_storage/tracker.dat", sample.zero),
+    ("open/payload_index/*numeric/page_0.dat", sample.zero),
+    ("open/vector_storage-image/vectors/chunk_0.mmap", sample.truncate),
+    ("frozen/payload_index/*numeric/data.bin", sample.zero),
+    ("frozen/vector_storage-image/matrix.dat", sample.zero),
+    ("frozen/vector_storage-image/quantized.data", sample.truncate),
+    ("frozen/vector_storage-ball/quantized.data", sample.zero),
+    ("frozen/vector_index-image/graph.bin", sample.truncate),
+]
+
+
 @pytest.mark.parametrize(
-    ("name", "harm"),
+    ("marker", "name", "harm"),
     [
-        ("frozen/version.info", sample.delete),
-        ("open/version.info", sample.delete),
-        ("open/version.info", sample.zero),
-        ("frozen/id_tracker.mappings", sample.delete),
-        ("open/mutable_id_tracker.mappings", sample.delete),
-        ("open/mutable_id_tracker.mappings", sample.truncate),
-        ("open/segment.json", sample.truncate),
-        ("open/payload_storage/page_0.dat", sample.zero),
-        ("open/payload_storage/tracker.dat", sample.zero),
-        ("open/payload_index/*numeric/page_0.dat", sample.zero),
-        ("open/vector_storage-image/vectors/chunk_0.mmap", sample.truncate),
-        ("frozen/payload_index/*numeric/data.bin", sample.zero),
-        ("frozen/vector_storage-image/matrix.dat", sample.zero),
-        ("frozen/vector_storage-image/quantized.data", sample.truncate),
-        ("frozen/vector_storage-ball/quantized.data", sample.zero),
-        ("frozen/vector_index-image/graph.bin", sample.truncate),
-        ("shard/edge_config.json", sample.delete),
+        *((marker, *case) for marker in (None, "unfinished-build") for case in HIDDEN_BY_EDGE),
+        *(("unfinished-write", *case) for case in HIDDEN_BY_EDGE + SHOWN_BY_THE_MANIFEST),
     ],
 )
-def test_damage_is_noticed_without_a_seal_too(sound, name, harm):
-    file = locate(sample.unseal(sound), name)
+def test_damage_is_noticed_after_a_kill_or_without_a_manifest(sound, marker, name, harm):
+    file = locate(sample.mark(sound, marker) if marker else sample.unseal(sound), name)
     segments = sorted(sound.glob("**/segments/*"))
     harm(file)
     with opened(sound) as store:
@@ -98,9 +110,7 @@ def test_damage_is_noticed_without_a_seal_too(sound, name, harm):
         ("frozen/version.info", sample.delete),
         ("frozen/id_tracker.mappings", sample.truncate),
         ("open/mutable_id_tracker.mappings", sample.delete),
-        ("frozen/vector_index-image/graph.bin", sample.zero),
-        ("frozen/vector_storage-image/quantized.data", sample.truncate),
-        ("open/payload_index/*color-map/page_0.dat", sample.zero),
+        ("open/segment.json", sample.truncate),
         ("shard/edge_config.json", sample.zero),
         ("shard/wal/open-1", sample.truncate),
         ("documents/record", sample.delete),
@@ -111,7 +121,6 @@ def test_a_repair_loses_nothing_that_has_a_spare_or_can_be_made_again(sound, nam
     file = locate(sound, name)
     harm(file)
     with opened(sound) as store:
-        assert isinstance(store, Checking)
         before = listing(sound)
         (fault,) = store.find_damage()
         assert (file.name in fault, listing(sound)) == (True, before)
@@ -123,21 +132,26 @@ def test_a_repair_loses_nothing_that_has_a_spare_or_can_be_made_again(sound, nam
 
 
 @pytest.mark.parametrize(
-    ("name", "left", "with_image"),
+    "name",
     [
-        ("frozen/payload_storage/page_0.dat", IN_OPEN_SEGMENT, IN_OPEN_SEGMENT),
-        ("open/payload_storage/page_0.dat", IN_FROZEN_SEGMENT, IN_FROZEN_SEGMENT),
-        ("frozen/vector_storage-image/matrix.dat", KEPT, IN_OPEN_SEGMENT),
-        ("open/vector_storage-image/vectors/chunk_0.mmap", KEPT, IN_FROZEN_SEGMENT),
+        "frozen/payload_storage/page_0.dat",
+        "frozen/vector_storage-image/matrix.dat",
+        "frozen/vector_index-image/graph.bin",
+        "open/payload_storage/page_0.dat",
+        "open/payload_index/*color-map/page_0.dat",
+        "open/vector_storage-image/vectors/chunk_0.mmap",
     ],
 )
-def test_a_repair_keeps_all_that_the_damage_did_not_touch(sound, name, left, with_image):
-    sample.zero(locate(sound, name))
+def test_a_repair_sets_a_damaged_segment_aside_and_keeps_the_others(sound, name):
+    file = locate(sound, name)
+    sample.zero(file)
     with opened(sound) as store:
-        store.salvage()
+        salvaged = store.salvage()
+        assert salvaged.has_losses
+        assert sound.joinpath(salvaged.kept_in, file.relative_to(folder_of(sound))).exists()
         assert store.find_damage() == []
-        assert sorted(stored_numbers(store, ["ball"])) == left
-        assert sorted(stored_numbers(store, ["image"])) == with_image
+        left = IN_OPEN_SEGMENT if "frozen" in name else IN_FROZEN_SEGMENT
+        assert sorted(stored_numbers(store, sample.SPECS)) == left
         store.upsert(sample.points(KEPT))
         assert_right_answers(store)
 
@@ -160,6 +174,114 @@ def test_one_changed_byte_is_found(sound):
         matrix.write(b"\x7f")
     with opened(sound) as store, pytest.raises(DamageError, match=re.escape("matrix.dat has changed")):
         store.count()
+
+
+def rot(db, name):
+    """Change a byte as a failing disk does, which leaves the file's stamp as the manifest has it."""
+    with opened(db) as store:
+        store.count()
+    file, manifest = locate(db, name), Manifest(folder_of(db))
+    stamps = manifest.stamps()
+    with file.open("r+b") as content:
+        byte = os.pread(content.fileno(), 1, 9)
+        os.pwrite(content.fileno(), bytes([byte[0] ^ 1]), 9)
+    path, entries = file.relative_to(folder_of(db)).as_posix(), manifest.entries()
+    assert entries[path].stamp == stamps[path]
+    manifest._write(entries | {path: entries[path]._replace(stamp=manifest.stamps()[path])})
+
+
+def test_damage_that_was_found_stays_on_record_until_a_repair(sound):
+    rot(sound, "frozen/vector_storage-image/matrix.dat")
+    with opened(sound) as store:
+        assert store.count() == len(KEPT)  # opening it does not read that file
+        assert len(store.find_damage()) == 1
+    with opened(sound) as store:
+        for use in (store.count, lambda: store.delete(IDS[:1])):
+            with pytest.raises(DamageError, match=re.escape("matrix.dat has changed")):
+                use()
+        store.salvage()
+        assert sorted(stored_numbers(store, sample.SPECS)) == IN_OPEN_SEGMENT
+
+
+def test_a_file_that_was_put_back_by_hand_costs_no_points(sound, pristine):
+    file = locate(sound, "frozen/vector_storage-image/matrix.dat")
+    sample.zero(file)
+    with opened(sound) as store:
+        assert store.find_damage()
+        copy_holes_too(pristine / file.relative_to(sound), file)
+        assert not store.salvage().has_losses
+        assert_right_answers(store)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("open/payload_storage/page_0.dat", "upsert"),
+        ("open/vector_storage-image/vectors/chunk_0.mmap", "add"),
+        ("frozen/vector_storage-image/matrix.dat", "build"),
+    ],
+)
+def test_a_write_is_refused_if_it_would_seal_damage_in(sound, name, write):
+    rot(sound, name)
+    with opened(sound) as store:
+        for use in (lambda: WRITES[write](store), store.count):
+            with pytest.raises(DamageError, match="has changed"):
+                use()
+        assert len(store.find_damage()) == 1
+
+
+def test_damage_done_beside_a_write_is_not_sealed_in(sound):
+    with opened(sound) as store:
+        WRITES["upsert"](store)
+        sample.zero(locate(sound, "frozen/vector_index-image/graph.bin"))
+        store.close()
+        with pytest.raises(DamageError, match=re.escape("graph.bin has changed")):
+            store.count()
+
+
+def as_a_newer_edge_wrote_it(db):
+    for version in db.rglob("version.info"):
+        version.write_text("0.99.0")
+    Manifest(folder_of(db)).seal()
+    return db
+
+
+@pytest.mark.parametrize("state", ["sealed", "unsealed", "left by a kill"])
+def test_data_from_a_newer_edge_is_called_that_and_is_not_repaired(sound, state):
+    version = locate(sound, "open/version.info").read_text()
+    as_a_newer_edge_wrote_it(sound)
+    if state == "unsealed":
+        sample.unseal(sound)
+    elif state == "left by a kill":
+        sample.mark(sound, "unfinished-write")
+    with opened(sound) as store:
+        for use in (store.count, store.find_damage):
+            with pytest.raises(StoreError, match=r"is newer.*Upgrade qdrant-edge-py") as refusal:
+                use()
+            assert not isinstance(refusal.value, DamageError)
+        assert store.salvage().kept_in is None
+        for file in sound.rglob("version.info"):  # which stands for the upgrade
+            file.write_text(version)
+        Manifest(folder_of(sound)).seal()
+        assert_right_answers(store)
+
+
+def test_a_repair_moves_no_segment_while_edge_refuses_the_sound_ones(sound):
+    sample.zero(locate(as_a_newer_edge_wrote_it(sound), "open/payload_storage/page_0.dat"))
+    before = listing(sound)
+    with opened(sound) as store, pytest.raises(StoreError, match="is newer"):
+        store.salvage()
+    assert listing(sound) == before
+
+
+@pytest.mark.parametrize("name", ["open/segment.json", "shard/edge_config.json"])
+def test_a_failure_to_load_that_no_checksum_explains_is_not_repaired(sound, name):
+    sample.truncate(locate(sample.unseal(sound), name))
+    with opened(sound) as store:
+        with pytest.raises(StoreError, match="Edge cannot load"):
+            store.find_damage()
+        assert store.salvage().kept_in is None
+    assert len(list(sound.rglob("version.info"))) == 2
 
 
 def test_a_sound_collection_needs_no_repair(sound):
@@ -225,31 +347,18 @@ def test_no_false_alarm_on_an_empty_collection_or_empty_payloads(tmp_path):
         assert (store.find_damage(), store.count()) == ([], 0)
 
 
-def test_no_false_alarm_on_what_the_first_release_wrote(tmp_path):
-    with tarfile.open(ROOT / "tests/fixtures/format-1/collection.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    with opened(tmp_path) as store:
-        for _ in range(2):  # before it is sealed, and after
-            assert store.find_damage() == []
-            assert store.count() > 0
+def test_no_false_alarm_on_the_half_made_segment_of_a_killed_index_build(sound):
+    frozen = locate(sound, "frozen/version.info").parent
+    half_made = sample.copy(frozen, frozen.with_name("00000000-0000-4000-8000-000000000000"))
+    (half_made / "version.info").unlink()
+    with opened(sample.mark(sound, "unfinished-build")) as store:
+        assert store.find_damage() == []
+        assert_right_answers(store)
 
 
-def test_no_false_alarm_after_a_program_that_knows_no_seal_has_written(sound):
-    shard = EdgeShard.load(str(folder_of(sound) / "shard"))
-    shard.update(UpdateOperation.delete_points(IDS[:1]))
-    shard.close()
-    (folder_of(sound) / "documents/notion.colors").unlink()
-    (folder_of(sound) / "documents/record").write_bytes(b"new")
+def test_a_newer_manifest_is_refused(sound):
+    (folder_of(sound) / "seal.json").write_text(json.dumps({"format": 3}))
     with opened(sound) as store:
-        for _ in range(2):
-            assert (list(store.documents()), store.read_document("record")) == (["record"], b"new")
-            assert (store.count(), store.find_damage()) == (len(KEPT) - 1, [])
-    sample.zero(folder_of(sound) / "documents/record")
-    with opened(sound) as store, pytest.raises(DamageError):  # it is sealed again
-        store.read_document("record")
-
-
-def test_a_newer_seal_is_refused(sound):
-    (folder_of(sound) / "seal.json").write_text(json.dumps({"format": 99}))
-    with opened(sound) as store, pytest.raises(FormatError, match="format 99"):
-        store.count()
+        for use in (store.count, store.find_damage, store.salvage):
+            with pytest.raises(NewerFormatError, match="format 3"):
+                use()

@@ -109,12 +109,12 @@ with opened(sys.argv[1]) as store:
 
 
 def test_a_kill_before_the_log_hears_that_a_vector_is_back(sound):
-    """The moment is too short to hit, so the log's mark is put back to where it was."""
+    """The moment is too short to hit, so the log's mark is put back over that write and the closing one."""
     mark = sample.folder_of(sound) / "shard/wal/first-index"
     with opened(sound) as store:
         store.drop_vector("ball")
         store.add_vector("ball", VectorSpec(7, "euclid"))
-    mark.write_text(json.dumps({"ack_index": json.loads(mark.read_text())["ack_index"] - 1}))
+    mark.write_text(json.dumps({"ack_index": json.loads(mark.read_text())["ack_index"] - 2}))
     sample.unseal(sound)
     for _ in range(2):
         with opened(sound) as store:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from more_itertools import chunked
 from qdrant_edge import EdgeShard
-from stores.sample import folder_of, opened
+from stores.sample import folder_of, opened, unseal
 
 from hvdb import Layout
 from hvdb.arrays import unit
@@ -59,15 +59,28 @@ def test_a_graph_finds_the_nearest_points(tmp_path, monkeypatch, quantization):
             assert recall(store, name, rows) >= 0.99
             assert recall(store, name, rows, first=COUNT // 2) >= 0.99
             with monkeypatch.context() as patch:  # so that the filter counts as wide, and the graph is used
-                patch.setattr("hvdb_qdrant.edge._SCANNED_MATCHES", 0)
-                # Edge builds graphs at random, and now and then a filter cuts an inner point of a ball off.
-                assert recall(store, name, rows, first=COUNT // 4) >= 0.9
+                patch.setattr("hvdb_qdrant.edge.nearest._SCANNED_MATCHES", 0)
+                assert recall(store, name, rows, first=COUNT // 4) >= 0.99
+        with monkeypatch.context() as patch:
+            patch.setattr("hvdb_qdrant.edge.nearest._SCANNED_MATCHES", 0)
+            assert recall(store, "ball", vectors["ball"], first=COUNT // 2) >= 0.99
 
     assert (links(tmp_path, "image"), links(tmp_path, "ball")) == (16, 48)
     assert any(tmp_path.rglob("vector_storage-image/quantized.data")) == bool(quantization)
 
 
-def test_the_first_releases_graph_of_a_ball_is_left_unused_and_then_rebuilt(tmp_path):
+def test_a_filter_that_rejects_all_near_points_of_a_ball_still_gives_the_nearest(tmp_path, monkeypatch):
+    monkeypatch.setattr("hvdb_qdrant.edge.nearest._SCANNED_MATCHES", 0)
+    ids = list(range(2400))
+    on_a_line = np.linspace((0, 0), (0.9, 0), len(ids), dtype=np.float32)
+    with opened(tmp_path) as store:
+        store.create({"ball": VectorSpec(2, "euclid")}, Layout(), {})
+        store.upsert(Points(ids, [{"n": n} for n in ids], {"ball": on_a_line}))
+        (found,) = store.search("ball", on_a_line[:1], 10, [Between(("n",), gte=1200)])
+        assert found.ids == ids[1200:1210]
+
+
+def test_an_ordinary_graph_of_a_ball_is_left_unused_and_then_rebuilt(tmp_path):
     vectors = make_vectors()
     with opened(tmp_path) as store:
         store.create({"image": VectorSpec(SIZE, "cosine")}, Layout(), {})
@@ -76,6 +89,7 @@ def test_the_first_releases_graph_of_a_ball_is_left_unused_and_then_rebuilt(tmp_
         store.close()
         with closing(EdgeShard.load(str(folder_of(tmp_path) / "shard"))) as shard:
             shard.optimize()
+        unseal(tmp_path)
         assert (links(tmp_path, "ball"), recall(store, "ball", vectors["ball"])) == (16, 1)
         store.optimize(even_if_small=True)
         assert links(tmp_path, "ball") == 48

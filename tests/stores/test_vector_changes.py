@@ -4,11 +4,12 @@ import shutil
 
 import numpy as np
 import pytest
+from stores.sample import mark
 
 import hvdb
 from hvdb import registry
 from hvdb.ports import Points, VectorSpec
-from hvdb_qdrant.sparse_files import copy_sparse
+from hvdb_qdrant.edge.sparse_files import copy_sparse
 
 
 @pytest.mark.parametrize("change", ["add", "drop"])
@@ -25,10 +26,14 @@ def test_a_kill_inside_a_change_of_vectors_leaves_a_shard_that_opens(db, tmp_pat
     shard, before = db / "collections/default/shard", tmp_path / "before"
     shutil.copytree(shard, before, copy_function=copy_sparse)
     store.add_vector("new", spec) if change == "add" else store.drop_vector("old")
+    log = shutil.copytree(shard / "wal", tmp_path / "log", copy_function=copy_sparse)
     store.close()
+    shutil.rmtree(shard / "wal")
+    log.rename(shard / "wal")
     segments = sorted((before / "segments").iterdir())
     assert len(segments) == 2
     shutil.copy(before / "edge_config.json", shard)
+    mark(db, "unfinished-change")
     for unreached in segments[segments_reached:]:
         shutil.rmtree(shard / "segments" / unreached.name)
         unreached.rename(shard / "segments" / unreached.name)

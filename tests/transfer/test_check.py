@@ -13,7 +13,7 @@ from hvdb import registry
 from hvdb.errors import ConflictError, DamageError, HvdbError
 from hvdb.ports import Points, VectorSpec
 from hvdb.schema.payload import point_id
-from hvdb_qdrant.sparse_files import copy_sparse
+from hvdb_qdrant.edge.sparse_files import copy_holes_too
 
 
 def fill(photos, folder):
@@ -110,10 +110,11 @@ def test_damage_to_any_file_gives_the_right_answer_or_an_error_and_is_repaired(q
     fill(quick, tmp_path)
     right = answers(quick)
     quick.close()
-    by_name = {path.name: path.relative_to(db) for path in sorted(db.rglob("*")) if path.is_file()}
+    files = [path.relative_to(db) for path in sorted(db.rglob("*")) if path.is_file()]
+    by_name = {"a spare" if file.parent.name == "spares" else file.name: file for file in files}
     noticed = 0
     for number, file in enumerate(by_name.values()):
-        copy = shutil.copytree(db, tmp_path / f"copy{number}", copy_function=copy_sparse)
+        copy = shutil.copytree(db, tmp_path / f"copy{number}", copy_function=copy_holes_too)
         harm(copy / file)
         with hvdb.open(copy, model=PIXELS) as photos:
             try:

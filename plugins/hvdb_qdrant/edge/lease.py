@@ -14,8 +14,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from hvdb.errors import first_line
 from hvdb.progress import log
-from hvdb_qdrant import disk, forks
-from hvdb_qdrant.read_only_lock import ReadOnlyLock
+from hvdb_qdrant.edge import disk, forks
+from hvdb_qdrant.edge.read_only_lock import ReadOnlyLock
 
 _POLL_SECONDS = 0.03
 _SHORTEST_TURN = 0.5  # opening a shard takes a while, so two busy processes must not swap at every step

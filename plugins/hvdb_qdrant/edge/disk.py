@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hvdb.errors import StoreError
-from hvdb_qdrant.edge_files import described_vectors, read_json
-from hvdb_qdrant.sparse_files import room_taken
+from hvdb_qdrant.edge import config
+from hvdb_qdrant.edge.sparse_files import room_taken
 
 FREE_TO_GROW = 200 << 20
 FREE_TO_WORK = 4 << 20  # to open a shard, or delete from it
@@ -48,9 +48,7 @@ def room_to_open(shard: Path) -> int:
     """
     if not _is_in_memory(shard):
         return FREE_TO_WORK
-    vectors = described_vectors(read_json(shard / "edge_config.json"))
-    unread = {"payload_storage"}
-    unread |= {f"vector_storage-{name}" for name, vector in vectors.items() if vector.get("on_disk")}
+    unread = {"payload_storage", *(f"vector_storage-{name}" for name in config.vectors_on_disk(shard))}
     read = [file.stat() for file in shard.glob("segments/**/*") if unread.isdisjoint(file.parts)]
     holes = sum(max(0, status.st_size - room_taken(status)) for status in read)
     return holes + 2 * FREE_TO_WORK

@@ -1,10 +1,12 @@
 """The Store port on Qdrant Edge, Qdrant's engine inside this process.
 
-DB/collections/NAME/shard/       the points
-DB/collections/NAME/documents/   the record and the notions, each replaced atomically
-DB/collections/NAME/seal.json    a checksum of each of those files; spares/ has copies of the small ones
-DB/locks/                        the lease: Edge admits one process at a time, even to read
-DB/damaged/                      what repairs have set aside
+DB/collections/NAME/shard/          the points
+DB/collections/NAME/documents/      the record and the notions, each replaced atomically
+DB/collections/NAME/seal.json       the manifest: a checksum of each file; spares/ has copies of small ones
+DB/collections/NAME/unfinished-*    the marker of a write that has begun
+DB/collections/NAME/damage.json     damage that was found and is not yet repaired
+DB/locks/                           the lease: Edge admits one process at a time, even to read
+DB/damaged/                         what repairs have set aside
 """
 
 import os
@@ -12,7 +14,6 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,19 +38,22 @@ from hvdb.ports import (
     Store,
     VectorSpec,
 )
-from hvdb_qdrant import common, disk, edge_config, forks
-from hvdb_qdrant.damage import Fault, damage_error, is_panic
-from hvdb_qdrant.disk import FREE_TO_GROW, FREE_TO_WORK
-from hvdb_qdrant.edge_audit import content_faults
-from hvdb_qdrant.edge_documents import Documents
-from hvdb_qdrant.edge_salvage import Salvage
-from hvdb_qdrant.lease import Lease
-from hvdb_qdrant.open_shard import OpenShard, file_faults
-from hvdb_qdrant.seal import CONFIG, Seal, Trust
-from hvdb_qdrant.sparse_files import copy_folder, size_on_disk
+from hvdb_qdrant import common
+from hvdb_qdrant.edge import config, disk, files, forks
+from hvdb_qdrant.edge.checks import every_file, find_faults
+from hvdb_qdrant.edge.damage import Fault, damage_error
+from hvdb_qdrant.edge.disk import FREE_TO_GROW, FREE_TO_WORK
+from hvdb_qdrant.edge.documents import Documents
+from hvdb_qdrant.edge.lease import Lease
+from hvdb_qdrant.edge.loading import is_from_edge
+from hvdb_qdrant.edge.manifest import Manifest
+from hvdb_qdrant.edge.marker import Trust
+from hvdb_qdrant.edge.nearest import Nearest
+from hvdb_qdrant.edge.open_shard import OpenShard
+from hvdb_qdrant.edge.repair import Repair
+from hvdb_qdrant.edge.sparse_files import copy_folder, size_on_disk
 
 HNSW_FROM_POINTS = 50_000  # below this an exact search takes a few milliseconds
-_SCANNED_MATCHES = 20_000
 _BYTES_TO_DELETE_A_POINT = 256  # in the write-ahead log and the journals
 _WRITES_PER_FLUSH = 40  # Edge keeps in memory what it has not flushed
 # Edge takes Python's True for the integer 1, but NumPy's for a boolean.
@@ -68,9 +72,9 @@ class EdgeStore:
             raise InputError(f"{self.location} is a file. A database is a folder or an http(s):// URL.")
         self._folder = Path(self.location, "collections", common.check_collection_name(collection))
         self._shard_folder = self._folder / "shard"
-        self._seal = Seal(self._folder)
+        self._manifest = Manifest(self._folder)
         self._lease = Lease(Path(self.location, "locks"), collection, self._load, self._shard_folder / "wal")
-        self._documents = Documents(self._seal, self.exclusive)
+        self._documents = Documents(self._manifest, self.exclusive)
         self._writes = 0
 
     def close(self) -> None:
@@ -100,7 +104,7 @@ class EdgeStore:
                 make_own_folder(self._folder)
                 forks.note_threads()
                 with staged_folder(self._shard_folder) as staging:
-                    EdgeShard.create(str(staging), edge_config.shard_config(vectors, layout)).close()
+                    EdgeShard.create(str(staging), config.shard_config(vectors, layout)).close()
 
     def drop(self, *, keep_points: bool = False) -> None:
         with self._lease.held():
@@ -125,7 +129,7 @@ class EdgeStore:
         with self._explaining_failures(), target._lease.held(), self._lease.busy_with("copying it"):
             if target._folder.exists():
                 return False
-            self.vectors()  # an unsealed shard shows some damage only as it is loaded
+            self.vectors()  # a shard that Edge refuses must not reach a backup either
             self._lease.close_resource()
             target._require_space(size_on_disk(self._folder) + FREE_TO_GROW)
             with progress.task("Copying the files"), staged_folder(target._folder) as staging:
@@ -134,21 +138,23 @@ class EdgeStore:
 
     def find_damage(self) -> list[str]:
         with self._explaining_failures(), self._lease.busy_with("checking it"):
-            return [str(fault) for fault in self._file_faults() or self._content_faults()]
+            faults = self._file_faults()
+            if not faults:
+                self.vectors()  # if Edge refuses sound files, that is an error, and nothing to repair
+            return [str(fault) for fault in faults]
 
     def salvage(self) -> Salvaged:
         with self._explaining_failures(), self._lease.busy_with("repairing it"):
             self._require_space(FREE_TO_WORK)
             kept = Path(self.location, "damaged", f"{self._folder.name}-{time.time_ns()}")
-            salvage = Salvage(self._seal, kept)
-            salvage.mend_files(self._file_faults())
-            if faults := self._file_faults() or self._content_faults():
-                self._lease.close_resource()
-                with progress.task("Saving the sound points"):
-                    salvage.rebuild(faults)
-                if self._has_shard():
-                    self.optimize()
-            return Salvaged(str(kept) if kept.exists() else None, salvage.has_losses)
+            repair = Repair(self._manifest, kept)
+            self._lease.close_resource()
+            if self._has_shard():
+                forks.note_threads()
+                repair.run()
+            if repair.is_rebuilt:
+                self.optimize()
+            return Salvaged(str(kept) if kept.exists() else None, repair.has_losses)
 
     def documents(self) -> dict[str, str]:
         return self._documents.stamps()
@@ -173,7 +179,7 @@ class EdgeStore:
 
     def add_vector(self, name: str, spec: VectorSpec) -> None:
         common.check_new_vector(name, spec)
-        distance, datatype = edge_config.storage(spec)
+        distance, datatype = config.storage(spec)
         with self._lease.held():
             if name not in self.vectors():
                 operation = UpdateOperation.create_dense_vector(name, spec.dim, distance, datatype=datatype)
@@ -186,9 +192,9 @@ class EdgeStore:
 
     def index_field(self, path: FieldPath, kind: FieldKind) -> None:
         with self._shard() as shard:
-            key, (schema_type, schema) = common.json_path(path), edge_config.field_index(kind)
+            key, (schema_type, schema) = common.json_path(path), config.field_index(kind)
             if not _has_index(shard, key, schema_type):
-                self._update(UpdateOperation.create_field_index(key, schema), trust=Trust.DOCUMENTS)
+                self._update(UpdateOperation.create_field_index(key, schema), trust=Trust.SEGMENTS)
 
     def optimize(self, *, even_if_small: bool = False) -> None:
         with self._opened() as opened:
@@ -293,35 +299,19 @@ class EdgeStore:
         breadth: int = SEARCH_BREADTH,
     ) -> list[Points]:
         wanted = [vector] if with_vector else []
-        native = _DIALECT.filter(where)
-        with self._opened() as opened, self._shard([vector], where) as shard:
-            # A graph falls apart under a narrow filter, and what such a filter leaves is quick to scan.
-            is_narrow = bool(where) and shard.count(edge.CountRequest(False, native)) < _SCANNED_MATCHES
-            effort = common.search_effort(opened.vectors[vector], limit, breadth)
-            params = edge_config.search_params(effort, exact=is_narrow or vector in opened.without_good_graph)
-            request = partial(
-                edge.QueryRequest,
-                limit,
-                with_vector=wanted or False,
-                with_payload=False,
-                filter=native,
-                params=params,
-            )
-            requests = [request(query=edge.Query.Nearest(each, vector)) for each in queries.tolist()]
-            return [
-                common.to_points(hits, wanted, False)
-                for hits in shard.query_batch(edge.QueryBatchRequest(requests))
-            ]
+        with self._opened() as opened, self._shard([vector], where):
+            nearest = Nearest(opened, vector, limit, _DIALECT.filter(where), breadth, with_vector)
+            return [common.to_points(hits, wanted, False) for hits in nearest.to(queries.tolist())]
 
     def _has_shard(self) -> bool:
         """Whether there is a shard, or should be one."""
-        return self._shard_folder.exists() or self._seal.exists()
+        return self._shard_folder.exists() or self._manifest.exists()
 
     def _load(self) -> OpenShard:
         if not self._has_shard():
             raise NotFoundError(f"The collection {self._folder.name!r} holds nothing yet. Run `hvdb ingest`.")
         forks.note_threads()
-        return OpenShard(self._seal)
+        return OpenShard(self._manifest)
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
@@ -329,18 +319,19 @@ class EdgeStore:
             yield
         except HvdbError:
             raise
-        except Exception as error:  # Edge raises bare exceptions
-            raise StoreError(f"The database in {self.location} failed: {first_line(error)}") from error
         except BaseException as error:
-            if not is_panic(error):
+            if not (isinstance(error, Exception) or is_from_edge(error)):
                 raise
-            fault = Fault("shard", f"cannot be read ({first_line(error)})")
-            raise damage_error(self._folder, [fault]) from error
+            raise StoreError(f"The database in {self.location} failed: {first_line(error)}") from error
 
     @contextmanager
     def _opened(self) -> Iterator[OpenShard]:
         with self._explaining_failures(), self._lease.use() as opened:
-            yield opened
+            try:
+                yield opened
+            except DamageError:
+                self._lease.close_resource()  # so that reads stop too
+                raise
 
     @contextmanager
     def _shard(self, vectors: Iterable[str] = (), where: Filter = ()) -> Iterator[EdgeShard]:
@@ -349,11 +340,9 @@ class EdgeStore:
             common.require_vectors([*vectors, *common.vectors_named_in(where)], opened.vectors)
             yield opened.edge
 
-    def _update(
-        self, *operations: UpdateOperation, trust: Trust = Trust.LASTING_FILES, room: int = FREE_TO_GROW
-    ) -> None:
-        if not operations:
-            return
+    @contextmanager
+    def _writable(self, trust: Trust, room: int) -> Iterator[OpenShard]:
+        """The shard, for writes that keep to `trust` and need so many free bytes."""
         with self._lease.held():
             self._require_space(room)
             with self._opened() as opened:
@@ -361,21 +350,26 @@ class EdgeStore:
                     self._lease.close_resource()
             with self._opened() as opened:
                 opened.prepare_to_write(trust)
-                for operation in operations:
-                    opened.edge.update(operation)
-                self._writes += 1
-                if self._writes % _WRITES_PER_FLUSH == 0:
-                    opened.edge.flush()
+                yield opened
+
+    def _update(
+        self, *operations: UpdateOperation, trust: Trust = Trust.LASTING_FILES, room: int = FREE_TO_GROW
+    ) -> None:
+        if not operations:
+            return
+        with self._writable(trust, room) as opened:
+            for operation in operations:
+                opened.edge.update(operation)
+            self._writes += 1
+            if self._writes % _WRITES_PER_FLUSH == 0:
+                opened.edge.flush()
 
     def _change_vectors(self, operation: UpdateOperation, room: int) -> None:
         """Add or drop a vector, so that after a kill the log replays no older write for a namesake."""
-        # Edge replays the last operation that was flushed too, so let that be one that does nothing.
-        self._update(UpdateOperation.delete_points([]), room=room)
-        with self._shard() as shard:
-            shard.flush()
-        self._update(operation, trust=Trust.DOCUMENTS, room=room)
-        with self._opened() as opened:
-            opened.note_changed_vectors()
+        with self._writable(Trust.SEGMENTS, room) as opened:
+            opened.flush_for_good()
+            opened.edge.update(operation)
+            opened.read_vectors()
             opened.edge.flush()
 
     def _build_indexes(self, opened: OpenShard) -> None:
@@ -385,29 +379,19 @@ class EdgeStore:
                 "their index. The next ingest in an ordinary process builds it."
             )
             return
-        opened.prepare_to_write(Trust.DOCUMENTS)
-        shutil.rmtree(self._shard_folder / "temp_segments", ignore_errors=True)  # from a killed build
+        opened.require_original()
+        shutil.rmtree(self._shard_folder / files.BUILD_FOLDER, ignore_errors=True)  # from a killed build
         needed = 2 * size_on_disk(self._shard_folder) + FREE_TO_GROW
         if disk.free_space(self._folder) < needed:
             progress.log.warning("Search stays exact and slow: its index needs %d MB free.", needed >> 20)
             return
         activity = "building the search index, which can take minutes"
         with self._lease.busy_with(activity), progress.task(activity.capitalize()):
-            opened.configure_graphs()
-            opened.edge.optimize()
+            opened.build_indexes()
 
     def _file_faults(self) -> list[Fault]:
         self._lease.close_resource()
-        return file_faults(self._seal, thorough=True) if self._has_shard() else []
-
-    def _content_faults(self) -> list[Fault]:
-        if not self._has_shard():
-            return []
-        try:
-            with self._opened() as opened:
-                return content_faults(opened)
-        except DamageError as error:
-            return [Fault("shard", f"cannot be read ({first_line(error.__cause__ or error)})")]
+        return find_faults(self._manifest, every_file) if self._has_shard() else []
 
     def _require_space(self, needed: int) -> None:
         disk.require_room(self._folder, needed)
@@ -419,4 +403,4 @@ def _has_index(shard: EdgeShard, key: str, schema_type: Any) -> bool:
 
 
 def _is_collection(folder: Path) -> bool:
-    return (folder / OWN_DATA_MARKER).exists() or (folder / CONFIG).exists()
+    return (folder / OWN_DATA_MARKER).exists() or (folder / files.CONFIG).exists()

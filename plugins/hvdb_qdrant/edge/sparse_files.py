@@ -38,6 +38,11 @@ def digest(file: StrPath) -> str:
     return hasher.hexdigest()
 
 
+def digest_of_zeros(size: int) -> str:
+    """What `digest` gives for a blank file of that length."""
+    return xxhash.xxh3_128_hexdigest(size.to_bytes(8))
+
+
 def copy_holes_too(source: StrPath, target: StrPath) -> None:
     """Copy a file for passing use. `shutil` would fill the holes in."""
     with open(target, "wb") as writer:

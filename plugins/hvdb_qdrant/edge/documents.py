@@ -1,4 +1,4 @@
-"""The documents of an embedded collection: one file each, replaced atomically and kept under the seal."""
+"""The documents of an embedded collection: one file each, replaced atomically and listed in the manifest."""
 
 import os
 from collections.abc import Callable
@@ -6,29 +6,29 @@ from contextlib import AbstractContextManager, suppress
 
 from hvdb.errors import ConflictError
 from hvdb.files import make_own_folder, write_atomically
-from hvdb_qdrant import disk
-from hvdb_qdrant.damage import CHANGED, MISSING, Fault, damage_error
-from hvdb_qdrant.seal import Entry, Seal, Trust
+from hvdb_qdrant.edge import disk
+from hvdb_qdrant.edge.damage import CHANGED, MISSING, Fault, damage_error
+from hvdb_qdrant.edge.manifest import Entry, Manifest
 
 _PREFIX = "documents/"
-_FREE_BESIDES = 1 << 20  # for the seal
+_FREE_BESIDES = 1 << 20  # for the manifest
 
 
 class Documents:
     """Reading takes no turn at the lease unless something looks wrong, so it never waits for a writer.
 
     Args:
-        seal: The collection's seal.
+        manifest: The collection's manifest.
         exclusive: Keeps other processes and threads out.
     """
 
-    def __init__(self, seal: Seal, exclusive: Callable[[], AbstractContextManager[object]]) -> None:
-        self._seal, self._exclusive = seal, exclusive
-        self.folder = seal.folder / _PREFIX
+    def __init__(self, manifest: Manifest, exclusive: Callable[[], AbstractContextManager[object]]) -> None:
+        self._manifest, self._exclusive = manifest, exclusive
+        self.folder = manifest.folder / _PREFIX
 
     def stamps(self) -> dict[str, str]:
         """Each document's name and stamp. A lost one is listed too, so that reading it says what happened."""
-        stamps = {file.removeprefix(_PREFIX): "lost" for file in self._sealed()}
+        stamps = {file.removeprefix(_PREFIX): "lost" for file in self._listed()}
         with suppress(FileNotFoundError), os.scandir(self.folder) as files:
             for file in files:
                 if not file.name.startswith("."):
@@ -44,9 +44,9 @@ class Documents:
             DamageError: It is lost, or not as it was written.
         """
         if self._fault(name):
-            with self._exclusive():  # a writer may have been between the file and the seal
+            with self._exclusive():  # a writer may have been between the file and the manifest
                 if fault := self._fault(name):
-                    raise damage_error(self._seal.folder, [fault])
+                    raise damage_error(self._manifest.folder, [fault])
         with suppress(FileNotFoundError):
             return (self.folder / name).read_bytes()
         return None
@@ -67,13 +67,13 @@ class Documents:
                     f"This disk cannot tell {name.removeprefix('notion.')!r} from a name in use, "
                     "which differs only in letter case or in how accents are written. Choose another name."
                 )
-            disk.require_room(self._seal.folder, 2 * len(data) + _FREE_BESIDES)
-            make_own_folder(self._seal.folder)
+            disk.require_room(self._manifest.folder, 2 * len(data) + _FREE_BESIDES)
+            make_own_folder(self._manifest.folder)
             self.folder.mkdir(exist_ok=True)
-            self._seal.forget(_PREFIX + name)
+            self._manifest.forget(_PREFIX + name)
             write_atomically(self.folder / name, data)
-            if self._seal.trust():
-                self._seal.add(_PREFIX + name)
+            if self._manifest.trust():
+                self._manifest.add(_PREFIX + name)
             return True
 
     def delete(self, name: str) -> None:
@@ -83,16 +83,16 @@ class Documents:
             StoreError: The disk is read-only.
         """
         with self._exclusive():
-            disk.require_room(self._seal.folder, 0)
-            self._seal.forget(_PREFIX + name)
+            disk.require_room(self._manifest.folder, 0)
+            self._manifest.forget(_PREFIX + name)
             (self.folder / name).unlink(missing_ok=True)
 
-    def _sealed(self) -> dict[str, Entry]:
-        return self._seal.entries(min(self._seal.trust(), Trust.DOCUMENTS))
+    def _listed(self) -> dict[str, Entry]:
+        return {file: entry for file, entry in self._manifest.entries().items() if file.startswith(_PREFIX)}
 
     def _fault(self, name: str) -> Fault | None:
         file = _PREFIX + name
-        entry = self._sealed().get(file)
-        if not entry or self._seal.matches(file, entry):
+        entry = self._listed().get(file)
+        if not entry or self._manifest.matches(file, entry):
             return None
         return Fault(file, CHANGED if (self.folder / name).exists() else MISSING)
