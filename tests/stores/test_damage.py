@@ -230,9 +230,10 @@ def test_a_write_is_refused_if_it_would_seal_damage_in(sound, name, write):
         assert len(store.find_damage()) == 1
 
 
-def test_damage_done_beside_a_write_is_not_sealed_in(sound):
+@pytest.mark.parametrize("write", ["upsert", "index", "fill", "build"])
+def test_damage_done_beside_a_write_is_not_sealed_in(sound, write):
     with opened(sound) as store:
-        WRITES["upsert"](store)
+        WRITES[write](store)
         sample.zero(locate(sound, "frozen/vector_index-image/graph.bin"))
         store.close()
         with pytest.raises(DamageError, match=re.escape("graph.bin has changed")):

@@ -108,6 +108,21 @@ with opened(sys.argv[1]) as store:
         assert store.find_damage() == []
 
 
+def test_a_repair_keeps_the_writes_that_only_the_log_has(sound):
+    code = """
+with opened(sys.argv[1]) as store:
+    store.set_payloads(IDS[:2], PAYLOADS[:2])
+    store.upsert(points([270]))
+    os.kill(os.getpid(), 9)
+"""
+    assert subprocess.run(sample.python(code, sound)).returncode == -9
+    sample.zero(next(sound.rglob("vector_storage-image/matrix.dat")))
+    with opened(sound) as store:
+        assert store.salvage().has_losses
+        kept = sample.stored_numbers(store, sample.SPECS)
+        assert sorted(kept) == list(range(sample.INDEXED - 5, sample.TOTAL))
+
+
 def test_a_kill_before_the_log_hears_that_a_vector_is_back(sound):
     """The moment is too short to hit, so the log's mark is put back over that write and the closing one."""
     mark = sample.folder_of(sound) / "shard/wal/first-index"

@@ -137,6 +137,19 @@ class Manifest:
         if after != before:
             self._write(after)
 
+    def note_change(self) -> None:
+        """Take in the files that Edge has just made, replaced or removed, so that the rest count again."""
+        before = self.entries()
+        after = self._documents()
+        for file, stamp in _stamps_under(str(self.folder), "shard"):
+            known = before.get(file)
+            if files.is_lasting(file):
+                after[file] = self._enter_lasting(file, stamp, known)
+            elif known and not (files.only_grows(file) and _has_shrunk(self.folder / file, known)):
+                after[file] = known
+        if after != before:
+            self._write(after)
+
     def seal(self) -> None:
         """Take the shard's files as they are, and remove the marker."""
         before = self.entries()
@@ -144,7 +157,7 @@ class Manifest:
         for file, stamp in _stamps_under(str(self.folder), "shard"):
             known = before.get(file)
             if files.is_lasting(file):
-                after[file] = known if known and known.stamp == stamp else self._enter(file, stamp)
+                after[file] = self._enter_lasting(file, stamp, known)
             else:  # Edge writes through mapped files, which need not change their times
                 is_read_first = not known.stamp if known else _is_small(self.folder / file)
                 after[file] = self._enter(file, "" if is_read_first else stamp, known)
@@ -181,6 +194,10 @@ class Manifest:
 
     def _documents(self) -> dict[str, Entry]:
         return {file: entry for file, entry in self.entries().items() if file.startswith("documents/")}
+
+    def _enter_lasting(self, file: str, stamp: str, known: Entry | None) -> Entry:
+        """An untouched file keeps its checksum, so what a failing disk has done to it is not taken in."""
+        return known if known and known.stamp == stamp else self._enter(file, stamp)
 
     def _enter(self, file: str, stamp: str, known: Entry | None = None) -> Entry:
         path = self.folder / file

@@ -9,7 +9,7 @@ from qdrant_edge import UpdateOperation
 
 from hvdb import progress
 from hvdb.errors import DamageError, StoreError
-from hvdb_qdrant.edge import config, disk
+from hvdb_qdrant.edge import config, disk, files
 from hvdb_qdrant.edge.checks import require_sound_shard
 from hvdb_qdrant.edge.loading import load, working_copy
 from hvdb_qdrant.edge.manifest import Manifest
@@ -42,7 +42,7 @@ class OpenShard:
             else:
                 self._load_in_place()
             on_failure.pop_all()
-        self.read_vectors()
+        self._read_vectors()
 
     @property
     def is_copy(self) -> bool:
@@ -68,13 +68,19 @@ class OpenShard:
         """
         self.require_original()
         if trust < self._trust:
-            require_sound_shard(self._manifest, must_read=lambda file: not trust.covers(file))
+            is_build = trust == Trust.DOCUMENTS  # which copies even the lasting files into new ones
+            require_sound_shard(self._manifest, lambda file: is_build or not files.is_lasting(file))
             self._set_trust(trust)
 
-    def read_vectors(self) -> None:
-        """Catch up after a change to the named vectors."""
-        self.vectors = config.read_vectors(self._folder)
-        self.without_good_graph = config.lacking_graph_settings(self._folder)
+    def note_change(self) -> None:
+        """Catch up after a change of indexes or named vectors, and guard the files again as far as can be."""
+        self._read_vectors()
+        if files.CONFIG in self._manifest.entries():
+            self.edge.flush()
+            self._manifest.note_change()
+            self._set_trust(Trust.LASTING_FILES)
+        else:  # it was never sealed, so there are no checksums to go by
+            self._set_trust(Trust.SEGMENTS)
 
     def build_indexes(self) -> None:
         """Have Edge build the graphs that are due, each with the links that its distance needs."""
@@ -84,10 +90,8 @@ class OpenShard:
             self.edge = load(
                 self._folder, self._trust, self._manifest.folder, config.with_ball_graphs(self._folder)
             )
-            self.read_vectors()
         self.edge.optimize()
-        self.edge.flush()
-        self._set_trust(Trust.SEGMENTS)
+        self.note_change()
 
     def flush_for_good(self) -> None:
         """Edge replays its last flushed write at each load, so let that be one that does nothing."""
@@ -107,6 +111,10 @@ class OpenShard:
         with suppress(DamageError):  # it is on record now, and the next use says so
             require_sound_shard(self._manifest)
             self._manifest.seal()
+
+    def _read_vectors(self) -> None:
+        self.vectors = config.read_vectors(self._folder)
+        self.without_good_graph = config.lacking_graph_settings(self._folder)
 
     def _set_trust(self, trust: Trust) -> None:
         self._manifest.set_trust(trust)
@@ -130,7 +138,7 @@ class OpenShard:
             self._manifest.note_load(stamps)
             self._set_trust(Trust.EVERYTHING)
         else:
-            self._set_trust(Trust.SEGMENTS)
+            self.note_change()
 
     def _load_copy(self) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="hvdb-"))

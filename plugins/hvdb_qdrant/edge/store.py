@@ -194,7 +194,9 @@ class EdgeStore:
         with self._shard() as shard:
             key, (schema_type, schema) = common.json_path(path), config.field_index(kind)
             if not _has_index(shard, key, schema_type):
-                self._update(UpdateOperation.create_field_index(key, schema), trust=Trust.SEGMENTS)
+                with self._writable(Trust.SEGMENTS, FREE_TO_GROW) as opened:
+                    opened.edge.update(UpdateOperation.create_field_index(key, schema))
+                    opened.note_change()
 
     def optimize(self, *, even_if_small: bool = False) -> None:
         with self._opened() as opened:
@@ -352,12 +354,10 @@ class EdgeStore:
                 opened.prepare_to_write(trust)
                 yield opened
 
-    def _update(
-        self, *operations: UpdateOperation, trust: Trust = Trust.LASTING_FILES, room: int = FREE_TO_GROW
-    ) -> None:
+    def _update(self, *operations: UpdateOperation, room: int = FREE_TO_GROW) -> None:
         if not operations:
             return
-        with self._writable(trust, room) as opened:
+        with self._writable(Trust.LASTING_FILES, room) as opened:
             for operation in operations:
                 opened.edge.update(operation)
             self._writes += 1
@@ -369,8 +369,8 @@ class EdgeStore:
         with self._writable(Trust.SEGMENTS, room) as opened:
             opened.flush_for_good()
             opened.edge.update(operation)
-            opened.read_vectors()
             opened.edge.flush()
+            opened.note_change()
 
     def _build_indexes(self, opened: OpenShard) -> None:
         if forks.has_lost_threads():
