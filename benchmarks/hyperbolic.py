@@ -1,5 +1,6 @@
 """Hyperbolic against spherical training, on the 98 classes of Cars196 that training never sees."""
 
+import csv
 import time
 from dataclasses import replace
 
@@ -9,17 +10,17 @@ from common import HVDB, clip_images, measure, pair, parser, read_rows, row, run
 import hvdb
 
 FINE_TUNING = hvdb.TrainSettings(
-    backbone="dinov2",
+    backbone="dino",
     size=112,
     min_crop=0.5,
-    batch=196,
+    batch=98,
     per_class=2,
-    steps=70,
-    lr=2e-5,
+    steps=50,
+    lr=5e-5,
     head_lr=1e-3,
-    chunk=196,
-    eval_every=70,
+    eval_every=1_000_000,  # only at the start and the end
 )
+TEMPERATURES = {"hyperbolic": (0.1, 0.2, 0.4), "spherical": (0.05, 0.1, 0.2)}  # around each one's default
 
 
 def head(options):
@@ -52,21 +53,35 @@ def head(options):
             )
 
 
+def trained(labels, out, **settings):
+    """A run that was stopped goes on, and one that is finished is only read."""
+    return hvdb.train(labels, out, replace(FINE_TUNING, **settings), resume=True)
+
+
+def tuned_temperature(options, geometry):
+    """By the mean Recall@K of short runs on the training classes alone, of which a quarter is held out."""
+    folder, labels = options.data / "cars196", options.work / "training-classes.csv"
+    rows = [each for each in read_rows(folder / "labels.csv") if each["split"] == "train"]
+    with labels.open("w", newline="") as stream:
+        csv.writer(stream).writerows([("path", "label"), *((folder / r["path"], r["label"]) for r in rows)])
+    recalls = {}
+    for temperature in TEMPERATURES[geometry]:
+        out = options.work / f"{geometry}-{temperature}"
+        report = trained(labels, out, geometry=geometry, temperature=temperature, steps=12, size=80)
+        recalls[temperature] = 100 * float(np.mean(list(report.evaluations[-1].head.values())))
+        row(f"tuning {geometry}", temperature, recalls[temperature])
+    return max(recalls, key=recalls.get)
+
+
 def fine_tune(options):
-    row("head", "minutes", "R@1 frozen", "R@1 head", "R@1 encoder", "on the radius")
+    row("head", "temperature", "R@1 frozen", "R@1 head", "R@1 encoder", "on the radius", "processor minutes")
     for geometry in options.geometries:
-        start, settings = (
-            time.perf_counter(),
-            replace(FINE_TUNING, geometry=geometry, backbone=options.backbone, steps=options.steps),
-        )
-        report = hvdb.train(options.data / "cars196/labels.csv", options.work / geometry, settings)
+        temperature, start = tuned_temperature(options, geometry), time.process_time()
+        labels, out = options.data / "cars196/labels.csv", options.work / geometry
+        report = trained(labels, out, geometry=geometry, temperature=temperature, steps=options.steps)
         first, last = report.evaluations[0], report.evaluations[-1]
-        row(
-            geometry,
-            (time.perf_counter() - start) / 60,
-            *(100 * each[1] for each in (first.encoder, last.head, last.encoder)),
-            last.on_radius,
-        )
+        recalls = (100 * each[1] for each in (first.encoder, last.head, last.encoder))
+        row(geometry, temperature, *recalls, last.on_radius, (time.process_time() - start) / 60)
 
 
 def deployed(options):
@@ -92,6 +107,5 @@ def deployed(options):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--geometries", nargs="+", default=["hyperbolic", "spherical"])
-    arguments.add_argument("--backbone", default="dinov2")
     arguments.add_argument("--steps", type=int, default=FINE_TUNING.steps)
     run_parts(arguments, head, fine_tune, deployed)

@@ -105,7 +105,7 @@ class HeadTrainer:
                 raise TrainingError(f"Training gave NaN at step {step}. Lower --lr.")
             head.zero_grad()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(head.linear.weight, 3)
+            torch.nn.utils.clip_grad_norm_(head.linear.weight, 6)
             optimizer.step()
             advance(1)
             if step in checked_steps:

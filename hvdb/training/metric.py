@@ -62,7 +62,7 @@ class ClassSampler:
 def pairwise_cross_entropy(
     points: Tensor, per_class: int, curvature: float | None, temperature: float | None = None
 ) -> Tensor:
-    """The loss of a batch in the sampler's order: the sum of the mean of each pair of subsets."""
+    """The loss of a batch in the sampler's order: the sum of the mean of each ordered pair of subsets."""
     if curvature:
         logits = -ball.pairwise_distance(points, points, curvature) / (temperature or 0.2)
     else:
@@ -74,4 +74,4 @@ def pairwise_cross_entropy(
     toward_subset = logits.logsumexp(dim=3)
     everything = torch.logaddexp(toward_subset[first, :, first], toward_subset[first, :, second])
     positive = logits.diagonal(dim1=1, dim2=3)[first, second]
-    return (everything - positive).mean(dim=1).sum() / 2
+    return (everything - positive).mean(dim=1).sum()

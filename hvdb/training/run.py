@@ -36,6 +36,7 @@ from hvdb.training.settings import Evaluation, TrainReport, TrainSettings
 from hvdb.training.towers import Towers, tensor_digest
 
 _CHECKPOINT_SECONDS = 120
+_TRAINED_PER_SCORED = 3  # images between two scores, which then take a tenth of the time at most
 _MAY_CHANGE_ON_RESUME = {"steps", "chunk", "eval_every", "lr", "head_lr"}
 
 
@@ -100,7 +101,6 @@ def _with_paper_defaults(settings: TrainSettings, training: Dataset, backbone: B
         steps=steps,
         lr=lr,
         head_lr=settings.head_lr or lr,
-        eval_every=settings.eval_every or math.ceil(steps / 4),
     )
 
 
@@ -124,18 +124,20 @@ class _Run:
         backbone = load_backbone(settings.backbone, settings.size)
         size = backbone.preprocess.size
         backbone.preprocess = replace(backbone.preprocess, resize=round(size * dataset.recipe.test_margin))
-        self._settings = settings = _with_paper_defaults(settings, self._training, backbone)
-        assert settings.batch and settings.per_class and settings.lr and settings.head_lr
+        settings = _with_paper_defaults(settings, self._training, backbone)
+        assert settings.batch and settings.per_class and settings.steps and settings.lr and settings.head_lr
         self._sampler = ClassSampler(self._training.labels, settings.batch, settings.per_class, settings.seed)
         self._batch = self._sampler.classes * self._sampler.per_class
         if min(self._batch, len(self._held_out)) < ranks.count:
             raise TrainingError(
                 f"There are too few images in a batch, or held out, for {ranks.count} processes."
             )
+        steps_worth_a_score = max(settings.steps / 4, _TRAINED_PER_SCORED * len(self._held_out) / self._batch)
+        self._settings = replace(settings, eval_every=settings.eval_every or math.ceil(steps_worth_a_score))
         self._loader = Loader(backbone.preprocess, settings.min_crop, pool)
         self._head = Head(backbone.width, settings.dim, None, settings.clip_radius, seed=settings.seed)
         self._learner = Learner(backbone, self._head, device, ranks, settings.lr, settings.head_lr)
-        self.report = TrainReport(settings)
+        self.report = TrainReport(self._settings)
 
     def begin(self) -> None:
         settings = self._settings

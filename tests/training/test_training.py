@@ -8,7 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -19,10 +19,12 @@ from safetensors.torch import load_file
 from scipy.io import savemat
 
 import hvdb
-from hvdb.errors import InputError, TrainingError
+from hvdb.errors import InputError, ModelError, TrainingError
 from hvdb.geometry import ball
 from hvdb.training.backbones import PRESETS, load_backbone
+from hvdb.training.ball import pairwise_distance
 from hvdb.training.datasets import load_dataset
+from hvdb.training.devices import torch_device
 from hvdb.training.learner import Learner
 from hvdb.training.metric import ClassSampler, Head, pairwise_cross_entropy
 from hvdb.training.ranks import Ranks
@@ -64,8 +66,8 @@ def test_the_loss_matches_a_plain_loop(curvature, temperature):
         return math.exp(-distance / temperature)
 
     expected = 0
-    for first, second in combinations([range(5), range(5, 10), range(10, 15)], 2):
-        pairs = [*zip(first, second, strict=True), *zip(second, first, strict=True)]
+    for first, second in permutations([range(5), range(5, 10), range(10, 15)], 2):
+        pairs = zip(first, second, strict=True)
         expected += np.mean(
             [
                 -math.log(weight(i, j) / sum(weight(i, k) for k in [*first, *second] if k != i))
@@ -73,6 +75,32 @@ def test_the_loss_matches_a_plain_loop(curvature, temperature):
             ]
         )
     assert pairwise_cross_entropy(points, 3, curvature).item() == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(("curvature", "expected"), [(0.1, 93.0596), (None, 45.3899)])
+def test_the_loss_and_the_distance_are_those_of_the_authors_code(curvature, expected):
+    """The figures are from htdt/hyp_metric at c89de04. Its `--t 0.1` on the sphere is 0.2 here."""
+    head = Head(4, 4, curvature)
+    head.linear = torch.nn.Identity()
+    points = head(torch.tensor(2 * np.sin(np.arange(60.0) ** 2).reshape(15, 4), dtype=torch.float32))
+    assert pairwise_cross_entropy(points, 3, curvature, 0.2).item() == pytest.approx(expected, rel=1e-4)
+    if curvature:
+        distances = pairwise_distance(points[:1], points[1:4], curvature)
+        assert distances.tolist() == [pytest.approx([6.9128, 6.9293, 9.0051], rel=1e-4)]
+
+
+def test_a_short_run_is_scored_at_its_ends_only(data, settings, tmp_path):
+    short = replace(settings, steps=3, eval_every=None)
+    assert [each.step for each in hvdb.train(data, tmp_path, short, device="cpu").evaluations] == [0, 3]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_gpu_that_cannot_take_a_step_is_not_trusted(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)  # as it is for a card that is too old
+    assert torch_device("auto").type == "cpu"
+    assert "Running on the CPU, since PyTorch cannot use the GPU" in caplog.text
+    with pytest.raises(ModelError, match="--device cuda was asked for, but PyTorch cannot use the GPU"):
+        torch_device("cuda")
 
 
 def test_the_sampler(caplog):

@@ -48,7 +48,8 @@ def command(
         int, Option(min=1, help="Images held in memory at once. The result does not depend on it.")
     ] = 128,
     eval_every: Annotated[
-        int | None, Option(min=1, help="Steps between scores. Default: a quarter of all.")
+        int | None,
+        Option(min=1, help="Steps between scores. Default: a quarter of all, or more if scoring is slow."),
     ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint in --out.")] = False,
     device: options.Device = "auto",
