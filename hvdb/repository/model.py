@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 from hvdb import registry
 from hvdb.errors import InputError, ModelError, Remedy
-from hvdb.ports import ChoosingPrecision, Device, Encoder, ModelInfo, PrecisionChoice, Runtime
+from hvdb.ports import ChoosingPrecision, Device, Encoder, ModelInfo, Precision, PrecisionChoice, Runtime
 from hvdb.schema.record import Record
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class CollectionModel:
         self.chosen = chosen  # the model that the user named, if any
         self.device = device
         self._collection = collection
-        self._for_queries: dict[str, Encoder] = {}
+        self._kept: dict[tuple[str, Precision], Encoder] = {}
         self._lock = threading.Lock()
 
     def info(self, record: Record) -> ModelInfo | None:
@@ -38,13 +38,20 @@ class CollectionModel:
             return record.model
         return self.encoder(record).info
 
-    def encoder(self, record: Record | None) -> Encoder:
-        """An encoder for a few queries, which is kept for the next ones."""
+    def encoder(self, record: Record | None, precision: Precision = "fp32") -> Encoder:
+        """An encoder for a few pictures or texts, which is kept for the next ones."""
         name = self._name(record)
         with self._lock:
-            if name not in self._for_queries:
-                self._for_queries[name] = registry.open_encoder(name, Runtime(self.device))
-        return self._checked(self._for_queries[name], name, record)
+            if (name, precision) not in self._kept:
+                self._kept[name, precision] = registry.open_encoder(name, Runtime(self.device, precision))
+        return self._checked(self._kept[name, precision], name, record)
+
+    def query_encoder(self, record: Record) -> Encoder:
+        """For a query's picture: in the precision that this machine's ingests have found good enough."""
+        exact = self.encoder(record)
+        if record.precision == "fp32" or not isinstance(exact, ChoosingPrecision):
+            return exact
+        return self.encoder(record, exact.best_precision(()))
 
     def bulk_encoder(
         self,
@@ -54,13 +61,16 @@ class CollectionModel:
     ) -> Encoder:
         """An encoder for many images. `trial_images(side)` gives some, to check a lossy precision on."""
         name = self._name(record)
+
+        def opened(precision: Precision) -> Encoder:
+            runtime = Runtime(self.device, precision, bulk=True)
+            return self._checked(registry.open_encoder(name, runtime), name, record)
+
+        exact = opened("fp32")
         if precision == "auto":
-            exact = self.encoder(record)
-            precision = "fp32"
-            if isinstance(exact, ChoosingPrecision):
-                precision = exact.best_precision(trial_images(exact.side))
-        encoder = registry.open_encoder(name, Runtime(self.device, precision, bulk=True))
-        self._checked(encoder, name, record)
+            is_choosing = isinstance(exact, ChoosingPrecision)
+            precision = exact.best_precision(trial_images(exact.side)) if is_choosing else "fp32"
+        encoder = exact if precision == "fp32" else opened(precision)
         encoder.try_out(trial_images(encoder.side))
         return encoder
 

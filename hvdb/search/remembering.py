@@ -8,7 +8,7 @@ from typing import Any, cast
 import xxhash
 
 from hvdb.arrays import Array
-from hvdb.ports import Encoder
+from hvdb.ports import Encoder, Precision
 from hvdb.repository.model import CollectionModel
 from hvdb.schema.record import Record
 
@@ -23,8 +23,8 @@ class RememberingModel(CollectionModel):
         self._model = model
         self._slots = lru_cache(_QUERIES_KEPT)(lambda key: _Slot())
 
-    def encoder(self, record: Record | None) -> Encoder:
-        return cast(Encoder, _RememberingEncoder(self._model.encoder(record), self._slots))
+    def encoder(self, record: Record | None, precision: Precision = "fp32") -> Encoder:
+        return cast(Encoder, _RememberingEncoder(self._model.encoder(record, precision), self._slots))
 
 
 class _Slot:

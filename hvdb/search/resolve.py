@@ -135,7 +135,7 @@ class Resolver:
     def _from_crop(
         self, source: str | bytes | Image, box: Box, result: Resolved, time: float | None = None
     ) -> None:
-        encoder = self.model.encoder(self.repository.record)
+        encoder = self.model.query_encoder(self.repository.record)
         image = read_crop(source, box, encoder.side, self.max_pixels, time)
         result.embedding = encoder.embed_images(encoder.prepare(image)[None])[0]
         result.hash = None  # a copy of the file is no copy of the crop
@@ -153,7 +153,7 @@ class Resolver:
                 self._from_crop(source, self.crop, result)
         unknown = [(source, result) for source, result in images if result.embedding is None]
         for batch in chunked(unknown, 16):
-            encoder = self.model.encoder(self.repository.record)
+            encoder = self.model.query_encoder(self.repository.record)
             decoded = (self._decoded(source, result, encoder.side) for source, result in batch)
             embeddings = encoder.embed_images(np.stack([encoder.prepare(image) for image in decoded]))
             for (_, result), embedding in zip(batch, embeddings, strict=True):

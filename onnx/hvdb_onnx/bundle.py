@@ -8,7 +8,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
+from hvdb.arrays import Array
 from hvdb.errors import FormatError, check_version, first_line
 from hvdb.files import write_atomically
 from hvdb.media import Preprocess
@@ -41,6 +43,10 @@ class Manifest:
     curvature: float | None
     preprocess: Preprocess
     text: TextRules | None
+
+    def blank_pixels(self) -> dict[str, Array]:
+        """An input on which to try the image graph."""
+        return {"pixels": np.zeros((1, self.preprocess.size, self.preprocess.size, 3), np.uint8)}
 
     def write(self, folder: Path) -> None:
         geometry = "hyperbolic" if self.curvature else "spherical"

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript import optimizer
@@ -25,7 +26,9 @@ from hvdb_onnx.bundle import (
     Manifest,
     TextRules,
 )
+from hvdb_onnx.compact import narrow_weights
 from hvdb_onnx.integrity import seal
+from hvdb_onnx.presets import preset_of
 from hvdb_onnx.quiet import quiet
 from hvdb_onnx.session import Session
 from hvdb_onnx.text import TextReader
@@ -40,10 +43,12 @@ _SAMPLE_TEXTS = ("a red car", "Two dogs   PLAY in the snow!", "café &amp; crèm
 def export_bundle(towers: Towers, folder: Path) -> None:
     """The manifest is written last, so a folder with one holds a whole bundle that passed its checks."""
     (folder / MANIFEST).unlink(missing_ok=True)
+    preset = preset_of(towers.source)
+    is_compact = preset is not None and preset.is_compact
     with progress.task("Exporting to ONNX", 2 if towers.text else 1) as advance, torch.no_grad():
-        dim = _export_images(towers, folder)
+        dim = _export_images(towers, folder, is_compact)
         advance(1)
-        rules = _export_texts(towers.text, folder) if towers.text else None
+        rules = _export_texts(towers.text, folder, is_compact) if towers.text else None
     manifest = Manifest(
         towers.source, towers.licence, towers.fingerprint, dim, towers.curvature, towers.preprocess, rules
     )
@@ -51,12 +56,15 @@ def export_bundle(towers: Towers, folder: Path) -> None:
     manifest.write(folder)
 
 
-def _export_images(towers: Towers, folder: Path) -> int:
+def _export_images(towers: Towers, folder: Path, is_compact: bool) -> int:
     noise = np.random.default_rng(0).integers(0, 256, (max(_CHECKED_BATCHES), 12, 12, 3), np.uint8)
     pixels = np.stack([towers.preprocess(Image.fromarray(picture)) for picture in noise])
     normalize = Normalize(towers.preprocess)
     module = nn.Sequential(normalize, towers.image).eval()
-    _write_graph(module, {"pixels": pixels}, {0: torch.export.Dim.DYNAMIC}, folder / IMAGE_GRAPH)
+    model = _traced(module, {"pixels": pixels}, {0: torch.export.Dim.DYNAMIC})
+    if is_compact:
+        narrow_weights(model)
+    _save(model, folder / IMAGE_GRAPH)
     expected = (towers.image_reference or towers.image)(normalize(torch.from_numpy(pixels)))
     session = Session(folder / IMAGE_GRAPH, "cpu")
     for size in _CHECKED_BATCHES:
@@ -64,7 +72,7 @@ def _export_images(towers: Towers, folder: Path) -> int:
     return int(expected.shape[1])
 
 
-def _export_texts(tower: TextTower, folder: Path) -> TextRules:
+def _export_texts(tower: TextTower, folder: Path, is_compact: bool) -> TextRules:
     rules = TextRules(tower.context_length, tower.pad_id, tower.fixed_length, tower.cleaning)
     if isinstance(tower.tokenizer, SentencePieces):
         shutil.copyfile(tower.tokenizer.file, folder / SENTENCE_PIECES)
@@ -72,7 +80,10 @@ def _export_texts(tower: TextTower, folder: Path) -> TextRules:
         tower.tokenizer.save(str(folder / TOKENIZER), pretty=False)
     read = TextReader(folder, rules)
     free_axes = dict.fromkeys((0,) if rules.fixed_length else (0, 1), torch.export.Dim.DYNAMIC)
-    _write_graph(tower.module.eval(), read(_SAMPLE_TEXTS[:3]), free_axes, folder / TEXT_GRAPH)
+    model = _traced(tower.module.eval(), read(_SAMPLE_TEXTS[:3]), free_axes)
+    if is_compact:
+        narrow_weights(model)
+    _save(model, folder / TEXT_GRAPH)
     expected = tower.reference(_SAMPLE_TEXTS)
     session = Session(folder / TEXT_GRAPH, "cpu")
     for size in _CHECKED_BATCHES:
@@ -80,7 +91,7 @@ def _export_texts(tower: TextTower, folder: Path) -> TextRules:
     return rules
 
 
-def _write_graph(module: nn.Module, inputs: dict[str, Array], free_axes: dict[int, Any], file: Path) -> None:
+def _traced(module: nn.Module, inputs: dict[str, Array], free_axes: dict[int, Any]) -> ir.Model:
     try:
         with quiet():
             program = torch.onnx.export(
@@ -99,11 +110,16 @@ def _write_graph(module: nn.Module, inputs: dict[str, Array], free_axes: dict[in
                 program.model, input_size_limit=_FOLDED_VALUES, output_size_limit=_FOLDED_VALUES
             )
             ClearMetadataAndDocStringPass()(program.model)  # stack traces, with the exporting user's paths
-            program.save(file, external_data=True)  # weights in a file of their own are mapped, not parsed
+            return program.model
     except torch.onnx.OnnxExporterError as error:
         raise ModelError(
             f"This model cannot be exported to ONNX: {first_line(error.__cause__ or error)}"
         ) from error
+
+
+def _save(model: ir.Model, file: Path) -> None:
+    """Weights in a file of their own are mapped, not parsed."""
+    ir.save(model, file, external_data=f"{file.name}.data")
 
 
 def _check(tower: str, actual: Array, expected: Tensor) -> None:

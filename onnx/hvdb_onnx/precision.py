@@ -18,19 +18,20 @@ from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import ModelError, first_line
 from hvdb.files import make_own_folder, staged_folder, write_atomically
-from hvdb.ports import Device, Precision
+from hvdb.ports import Precision
 from hvdb_onnx.bundle import IMAGE_GRAPH, Manifest
-from hvdb_onnx.cuda import GPU_BATCH
+from hvdb_onnx.cuda import CudaError, Processor
 from hvdb_onnx.integrity import find_damage, seal
 from hvdb_onnx.models import models_folder
 from hvdb_onnx.presets import Int8Tuning, preset_of
 from hvdb_onnx.quiet import quiet
 from hvdb_onnx.session import Session
+from hvdb_onnx.shared_batches import GPU_BATCH
 
 MIN_MEAN_COSINE = 0.98
 MIN_COSINE = 0.9
 _ENOUGH_IMAGES = 8  # a verdict on fewer is reached again when more come
-_METHOD = 2  # raise it with any change to the conversions, so that the cached graphs are made again
+_METHOD = 3  # raise it with any change to the conversions, so that the cached graphs are made again
 _VERDICT = "verdict.json"
 # sums = MatMulInteger(tokens, weights), at 64 × 64. Building it would import onnx, and slow each ingest.
 _BYTE_PRODUCT = Path(__file__).with_name("byte_product.onnx")
@@ -80,17 +81,18 @@ class ReducedGraph:
         manifest: The model's.
         exact_graph: Gives the file of the fp32 graph, when that is needed.
         precision: "fp16" or "int8".
-        device: "cpu" or "cuda", whose arithmetic differs.
+        processor: Each has its own verdict, since their arithmetic differs.
     """
 
     def __init__(
-        self, manifest: Manifest, exact_graph: Callable[[], Path], precision: Precision, device: Device
+        self, manifest: Manifest, exact_graph: Callable[[], Path], precision: Precision, processor: Processor
     ) -> None:
         self._manifest, self._exact_graph = manifest, exact_graph
-        self._precision, self._device = precision, device
+        self._precision, self._processor = precision, processor
+        self._session: Session | None = None  # on CUDA, this keeps it for the next `open`
         preset = preset_of(manifest.source)
         self._tuning = preset.int8 if preset else Int8Tuning()
-        recipe = (_METHOD, device, *((self._tuning, safe_weight_bits()) if precision == "int8" else ()))
+        recipe = (_METHOD, processor, *((self._tuning, sums_overflow()) if precision == "int8" else ()))
         label = xxhash.xxh32_hexdigest(repr(recipe).encode())
         self._folder = models_folder() / f"{manifest.fingerprint}-{precision}-{label}"
 
@@ -99,6 +101,10 @@ class ReducedGraph:
         with suppress(OSError, msgspec.DecodeError):
             return msgspec.json.decode((self._folder / _VERDICT).read_bytes(), type=Verdict)
         return None
+
+    def has_passed(self) -> bool:
+        verdict = self.verdict()
+        return verdict is not None and verdict.passed
 
     def review(self, pixels: Iterable[Array], *, retry_failure: bool = False) -> Verdict | None:
         """The remembered verdict, or a new one where these images can tell more.
@@ -129,32 +135,36 @@ class ReducedGraph:
         exact_graph = self._exact_graph()
         with progress.task(f"Checking {self._precision} on your images"):
             try:
-                reduced = self.open(pixels[:1], bulk=False).run(pixels=pixels)
+                reduced = self.open(bulk=False).run(pixels=pixels)
+            except CudaError:
+                raise  # the machine's fault, which may pass, and so no verdict
             except ModelError as error:
                 return Verdict(len(pixels), 0.0, 0.0, error.cause.rstrip("."))
-            exact = Session(exact_graph, self._device, {"pixels": pixels[:1]}, largest_batch=4)
+            exact = Session(exact_graph, self._processor, self._manifest.blank_pixels(), largest_batch=4)
             return Verdict.compare(exact.run(pixels=pixels), reduced)
 
-    def open(self, trial: Array, *, bulk: bool) -> Session:
+    def open(self, *, bulk: bool) -> Session:
         """A session on the graph, which is made first if it is missing or damaged."""
         graph = self._folder / IMAGE_GRAPH
-        if self._fault():
+        if self._fault(bulk):
             from filelock import FileLock
 
             with FileLock(make_own_folder(self._folder.parent) / f".{self._folder.name}.lock"):
-                if fault := self._fault():  # unless another process came first
+                if fault := self._fault(bulk):  # unless another process came first
                     if graph.exists():
                         progress.log.warning(
                             "The %s model is damaged: %s. Making it again.", self._precision, fault
                         )
                     self._convert()
         largest_batch = 1 if self._precision == "int8" else GPU_BATCH
-        return Session(graph, self._device, {"pixels": trial}, bulk=bulk, largest_batch=largest_batch)
+        trial = self._manifest.blank_pixels()
+        self._session = Session(graph, self._processor, trial, bulk=bulk, largest_batch=largest_batch)
+        return self._session
 
-    def _fault(self) -> str | None:
+    def _fault(self, reread: bool) -> str | None:
         if not (self._folder / IMAGE_GRAPH).exists():
             return f"{IMAGE_GRAPH} is missing"
-        return find_damage(self._folder, IMAGE_GRAPH, reread=True)
+        return find_damage(self._folder, IMAGE_GRAPH, reread=reread)
 
     def _convert(self) -> None:
         exact_graph, verdict = self._exact_graph(), self.verdict()
@@ -176,22 +186,27 @@ class ReducedGraph:
             return
         from hvdb_onnx.int8 import write_int8
 
-        write_int8(exact_graph, out, self._manifest.preprocess.size, safe_weight_bits(), self._tuning)
+        write_int8(exact_graph, out, self._manifest.preprocess.size, sums_overflow(), self._tuning)
 
 
 def _write_fp16(graph: Path, out: Path) -> None:
     import onnx
+    import onnx_ir as ir
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
-    model = onnx.load(graph)
+    from hvdb_onnx.compact import widen_weights
+
+    exact = ir.external_data.load_to_model(ir.load(graph))
+    widen_weights(exact)
+    model = ir.to_proto(exact)
     del model.graph.value_info[:]  # the exporter's shapes trip the converter
     model = convert_float_to_float16(model, keep_io_types=True)
     onnx.save(model, out, save_as_external_data=True, location=f"{out.name}.data")
 
 
 @cache
-def safe_weight_bits() -> int:
-    """8 where the processor multiplies bytes exactly. x86 without VNNI adds pairs in 16 bits, and needs 7."""
+def sums_overflow() -> bool:
+    """Whether the processor adds products of bytes in 16 bits, as x86 without VNNI does."""
     session = Session(_BYTE_PRODUCT, "cpu", bulk=True)
     sums = session.run(tokens=np.full((64, 64), 255, np.uint8), weights=np.full((64, 64), 127, np.int8))
-    return 8 if (sums == 64 * 255 * 127).all() else 7
+    return bool((sums != 64 * 255 * 127).any())

@@ -30,6 +30,7 @@ class Preset:
     languages: str = "English"
     revision: str | None = None  # the hub's commit
     int8: Int8Tuning = Int8Tuning()
+    is_compact: bool = False  # its bundle stores the large weights in fp16
 
 
 PRESETS = {
@@ -42,6 +43,7 @@ PRESETS = {
         languages="many",
         # A third of the rounding error would come from the output of the first block's attention.
         int8=Int8Tuning(exact_products=(3,), merging_blocks=(3, 5, 7, 9), merging_loss=4e-4),
+        is_compact=True,
     ),
     "clip": Preset(
         source="open_clip:ViT-B-32-256/datacomp_s34b_b86k",

@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 import onnx_ir as ir
 
-from hvdb_onnx.int8.editing import Editor
+from hvdb_onnx.editing import Editor
 
 _SOFTMAX_OUTPUT = 3  # ONNX's Attention gives its weights as this output, and in this mode
 _END = 1 << 30

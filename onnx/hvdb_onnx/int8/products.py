@@ -7,9 +7,9 @@ import numpy as np
 import onnx_ir as ir
 
 from hvdb.arrays import Array
-from hvdb_onnx.int8.editing import Editor, content_of, only_reader
+from hvdb_onnx.editing import Editor, content_of, only_reader
 
-_BYTE = 255
+_BYTE, _SIGNED_BYTE = 255, 127
 _GELU_DEPTH = 0.17  # GELU never falls further below zero
 _GELU_ZERO = 16  # the byte that stands for zero: nearly all the others are left for positive values
 _INTEGER_PRODUCT = "com.microsoft.MatMulIntegerToFloat"
@@ -68,7 +68,7 @@ def _as_product(node: ir.Node) -> Product | None:
     return Product(node, weights, full_bias, result, has_even_inputs=_made_by(tokens) == "Attention")
 
 
-def quantize_products(graph: ir.Graph, products: list[Product], weight_bits: int) -> None:
+def quantize_products(graph: ir.Graph, products: list[Product], sums_overflow: bool) -> None:
     """Put an integer product in the place of each. Weights get a scale for each output."""
     op = Editor(graph)
     rounded_inputs: dict[ir.Value, list[ir.Value]] = {}  # queries, keys and values share theirs
@@ -81,7 +81,7 @@ def quantize_products(graph: ir.Graph, products: list[Product], weight_bits: int
                 else _round_each_token(op, tokens)
             )
         rounded, scale, zero = rounded_inputs[tokens]
-        weights, weight_scales = _round_weights(product.weights, weight_bits)
+        weights, weight_scales = round_weights(product.weights, sums_overflow)
         operands = (rounded, weights, scale, weight_scales, zero)
         if product.has_even_inputs:
             result = op(_INTEGER_PRODUCT, *operands, None, product.bias)
@@ -90,9 +90,17 @@ def quantize_products(graph: ir.Graph, products: list[Product], weight_bits: int
         product.result.replace_all_uses_with(result)
 
 
-def _round_weights(weights: Array, bits: int) -> tuple[Array, Array]:
-    largest = 2 ** (bits - 1) - 1
-    scales = np.maximum(np.abs(weights).max(axis=0), 1e-20) / largest
+def round_weights(weights: Array, sums_overflow: bool) -> tuple[Array, Array]:
+    """Signed bytes, and a scale for each output.
+
+    x86 without VNNI adds the products of rows 2n and 2n + 1 in 16 bits. That is exact while the two weights
+    add up to 128 at most, and neighbours are seldom both large, so this costs less than a seventh bit would.
+    """
+    reach = np.abs(weights).max(axis=0)
+    if sums_overflow:
+        pair_sums = np.add.reduceat(weights, np.arange(0, len(weights), 2))
+        reach = np.maximum(reach, np.abs(pair_sums).max(axis=0))
+    scales = np.maximum(reach, 1e-20) / _SIGNED_BYTE
     return np.rint(weights / scales).astype(np.int8), scales.astype(np.float32)
 
 

@@ -11,7 +11,7 @@ import onnx_ir as ir
 from PIL import Image, ImageDraw
 
 from hvdb.arrays import Array
-from hvdb_onnx.int8.editing import Editor, content_of
+from hvdb_onnx.editing import Editor, content_of
 from hvdb_onnx.int8.products import Product
 from hvdb_onnx.session import read_values
 

@@ -1,5 +1,6 @@
 """Adding operators to an ONNX graph, as if calling functions."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,24 @@ class Editor:
 
     def __init__(self, graph: ir.Graph) -> None:
         self._graph = graph
+        self._names = map("added_constant_{}".format, count())
 
     def __call__(self, operator: str, *operands: Operand, **attributes: Any) -> ir.Value:
         """The output of a new node. An operator outside the standard is named as DOMAIN.NAME."""
         return self.several(1, operator, *operands, **attributes)[0]
 
-    def several(self, count: int, operator: str, *operands: Operand, **attributes: Any) -> list[ir.Value]:
-        """The outputs of a new node that has `count` of them."""
+    def several(self, outputs: int, operator: str, *operands: Operand, **attributes: Any) -> list[ir.Value]:
+        """The outputs of a new node that has more than one."""
         domain, _, name = operator.rpartition(".")
         inputs = [
             each if each is None or isinstance(each, ir.Value) else self.constant(each) for each in operands
         ]
-        node = ir.node(name, inputs, attributes, domain=domain, num_outputs=count)
+        node = ir.node(name, inputs, attributes, domain=domain, num_outputs=outputs)
         self._graph.append(node)
         return list(node.outputs)
 
     def constant(self, content: Array | np.generic | list[int]) -> ir.Value:
-        name = f"added_constant_{len(self._graph.initializers)}"
+        name = next(name for name in self._names if name not in self._graph.initializers)
         value = ir.Value(name=name, const_value=ir.tensor(np.asarray(content, order="C"), name=name))
         self._graph.register_initializer(value)
         return value
