@@ -7,7 +7,7 @@ from PIL import Image
 
 from hvdb.files import StrPath
 from hvdb.media.formats.containers import video_container
-from hvdb.media.metadata import combine
+from hvdb.media.metadata.metadata_values import combine
 from hvdb.media.opening import as_image_errors, hash_of, open_source
 from hvdb.media.photo import Photo
 from hvdb.media.sketch import sketch
@@ -81,9 +81,9 @@ def open_content(file: BinaryIO, container: str | None) -> Photo | Video:
 
 
 def _decoded(content: Photo | Video, side: int, max_pixels: int, time: float | None) -> Decoded:
-    claims = combine(content.claims)
+    metadata = combine(content.metadata)
     if isinstance(content, Video):
         image = content.frame(time, side, max_pixels)
     else:
         image = content.render(side, max_pixels)
-    return Decoded(image, *content.size, claims.taken, claims.camera)
+    return Decoded(image, *content.size, metadata.taken, metadata.camera)

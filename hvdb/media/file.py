@@ -12,7 +12,7 @@ from hvdb.errors import ImageError
 from hvdb.files import Status, StrPath, is_url
 from hvdb.media.decode import open_content
 from hvdb.media.formats.containers import video_container
-from hvdb.media.metadata import combine
+from hvdb.media.metadata.metadata_values import combine
 from hvdb.media.metadata.places import place_of
 from hvdb.media.metadata.sidecars import read_sidecars
 from hvdb.media.opening import as_image_errors, hash_of, open_source
@@ -67,19 +67,19 @@ class MediaFile:
         with self._reading():
             content = self._content()
             edits, exports = read_sidecars(self._sidecars)
-            claims = combine([*edits, *content.claims, *exports])
+            metadata = combine([*edits, *content.metadata, *exports])
             width, height = content.size
-        latitude, longitude = claims.position or (None, None)
+        latitude, longitude = metadata.position or (None, None)
         return Facts(
             width=width,
             height=height,
-            taken=claims.taken,
-            camera=claims.camera,
-            rating=claims.rating,
-            keywords=claims.keywords,
+            taken=metadata.taken,
+            camera=metadata.camera,
+            rating=metadata.rating,
+            keywords=metadata.keywords,
             latitude=latitude,
             longitude=longitude,
-            place=place_of(*claims.position) if claims.position else (),
+            place=place_of(*metadata.position) if metadata.position else (),
             kind="video" if isinstance(content, Video) else "photo",
             duration=content.duration if isinstance(content, Video) else None,
         )

@@ -14,8 +14,7 @@ from hvdb.errors import ImageError
 from hvdb.files import Status, cache_root, make_own_folder
 from hvdb.media import likeness
 from hvdb.media.formats.containers import video_container
-from hvdb.media.metadata import combine
-from hvdb.media.metadata.claims import DateSource
+from hvdb.media.metadata.metadata_values import DateSource, combine
 from hvdb.media.metadata.video_tags import LIVE_PHOTO_ID
 from hvdb.media.opening import as_image_errors, head_of, open_source, status_of
 from hvdb.media.photo import Photo
@@ -121,5 +120,5 @@ def _is_clip_of(photo_file: BinaryIO, clip: Video) -> bool:
 
 
 def _time_of_shot(content: Photo | Video) -> datetime | None:
-    date = combine(content.claims).date
+    date = combine(content.metadata).date
     return datetime.fromisoformat(date[1]) if date and date[0] != DateSource.EDIT else None

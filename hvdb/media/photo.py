@@ -9,7 +9,8 @@ from PIL import Image
 from hvdb.errors import ImageError
 from hvdb.media import color, color_spaces
 from hvdb.media.formats import allow_pixels, jpeg, open_image, raw, tiff
-from hvdb.media.metadata import Claims, embedded, exif
+from hvdb.media.metadata import embedded, exif
+from hvdb.media.metadata.metadata_values import MetadataValues
 from hvdb.media.picture import Size, check_size, upright, upright_size
 
 _LARGE_PIXELS = 40_000_000
@@ -21,14 +22,14 @@ class Photo:
 
     Attributes:
         size: Its full width and height, upright.
-        claims: What its metadata says, the most trusted first.
+        metadata: What its metadata says, the most trusted first.
     """
 
     def __init__(self, source: BinaryIO | Image.Image) -> None:
         self._source = source
         self._image, self._raw = self._identify()
         self._is_spent = False  # Pillow decodes an image once, at one scale
-        self.claims = self._read_claims()
+        self.metadata = self._read_metadata()
         self.size = self._upright_size()
 
     def render(self, side: int, max_pixels: int) -> Image.Image:
@@ -58,9 +59,9 @@ class Photo:
             raise ImageError(tiff.layout_problem(self._source) or "not an image in a format that hvdb reads")
         return image, None
 
-    def _read_claims(self) -> list[Claims]:
+    def _read_metadata(self) -> list[MetadataValues]:
         if self._raw:
-            return self._raw.claims
+            return self._raw.metadata
         assert self._image is not None
         return embedded.read(self._image)
 

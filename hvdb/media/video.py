@@ -30,7 +30,7 @@ class Video:
         size: The width and height at which it is shown.
         duration: Its length in seconds.
         tags: The container's tags, named in lower case.
-        claims: What they say, the most trusted first.
+        metadata: What they say, the most trusted first.
     """
 
     def __init__(self, file: BinaryIO, container: str) -> None:
@@ -39,7 +39,7 @@ class Video:
             self.tags = stream.tags
             self.size = stream.shown_size()
             self.duration = stream.duration()
-        self.claims = video_tags.read(self.tags)
+        self.metadata = video_tags.read(self.tags)
 
     def frame(self, time: float | None, side: int, max_pixels: int) -> Image.Image:
         """The frame that shows at a time in seconds; for None, the least blank of a few key frames."""

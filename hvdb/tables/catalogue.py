@@ -16,10 +16,10 @@ from hvdb.schema.payload import OWN
 from hvdb.schema.problems import Failure
 from hvdb.tables.cells import Cell, as_text
 from hvdb.tables.finder import SEVERAL_FILES, Finder
-from hvdb.tables.header import Wanted
+from hvdb.tables.header import WantedColumns
 from hvdb.tables.ids import Ids
 from hvdb.tables.kinds import DateOrder, DecimalMark, Hints, type_columns
-from hvdb.tables.products import Gatherer, Problems, Row
+from hvdb.tables.products import CatalogueRow, Gatherer, Problems
 from hvdb.tables.references import (
     ID_COLUMNS,
     NAME_THE_COLUMN,
@@ -84,7 +84,7 @@ class Catalogue:
             InputError: The table cannot be read, lacks a column that is needed, or has an ambiguous value.
         """
         named = [metadata.id_column, metadata.path_column, *(metadata.path_column or "").split(",")]
-        wanted = Wanted([*PICTURE_COLUMNS, *ID_COLUMNS], required=list(filter(None, named)))
+        wanted = WantedColumns([*PICTURE_COLUMNS, *ID_COLUMNS], required=list(filter(None, named)))
         table = self._table = load_table(metadata.file, wanted)
         self.name = table.name
         if OWN in table.columns:
@@ -200,7 +200,7 @@ class Catalogue:
     def _each_id(self) -> Iterable[str | None]:
         return self._ids or repeat(None, len(self))
 
-    def _rows(self, file_columns: Sequence[str]) -> Iterator[Row]:
+    def _rows(self, file_columns: Sequence[str]) -> Iterator[CatalogueRow]:
         names = list(self._columns)
         values = [
             chain.from_iterable(map(column.values, self._table.blocks(name, self._usable)))
@@ -212,7 +212,7 @@ class Catalogue:
             zip(self._each_id(), self._usable, files, strict=False)
         ):
             columns = dict(zip(names, next(typed_rows), strict=True)) if is_usable else None
-            yield Row(number, id, tuple(filter(None, cells)), columns)
+            yield CatalogueRow(number, id, tuple(filter(None, cells)), columns)
 
     def _file_cells(self, columns: Sequence[str]) -> Iterator[Cell]:
         blocks = chain.from_iterable(self._table.blocks(name, self._usable) for name in columns)

@@ -24,7 +24,7 @@ MEDIA_EXTENSION = rf"\.(?:{'|'.join(sorted(SUFFIXES | VIDEO))})\b"  # a pattern
 _GUARDED = re.compile(r"""'([-+=@].*(?<!')|\d[-\d.,:/ ]*)|="([^"]*)\"""", re.DOTALL)
 
 
-class Record(NamedTuple):
+class GridRow(NamedTuple):
     """A row of a grid, such as a CSV or a sheet."""
 
     line: int
@@ -32,7 +32,7 @@ class Record(NamedTuple):
     fault: str = ""  # why the cells cannot be trusted
 
 
-class NamedRecord(NamedTuple):
+class NamedRow(NamedTuple):
     """A row that names its own columns, as in JSON Lines."""
 
     line: int

@@ -11,8 +11,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from hvdb.tables.cells import Record
-from hvdb.tables.header import Wanted, find_header
+from hvdb.tables.cells import GridRow
+from hvdb.tables.header import WantedColumns, find_header
 from hvdb.tables.text import BYTE_ORDER_MARK, FENCE
 
 _SEPARATORS = ",;\t|"
@@ -26,7 +26,7 @@ _QUOTED_CELL = re.compile(_QUOTED)
 _QUOTED_ROW = re.compile(rf"^{_QUOTED}(?=[,;\t]*+\r?$)", re.MULTILINE)
 
 
-def read_delimited(text: TextIO, wanted: Wanted) -> tuple[str, Iterator[Record]]:
+def read_delimited(text: TextIO, wanted: WantedColumns) -> tuple[str, Iterator[GridRow]]:
     """A file's separator, and its rows from the header on. Empty rows are left out."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
     sample = text.read(_SAMPLE_LENGTH)
@@ -34,13 +34,13 @@ def read_delimited(text: TextIO, wanted: Wanted) -> tuple[str, Iterator[Record]]
     headers = {
         separator: header
         for separator in _SEPARATORS
-        if (header := find_header(_records(io.StringIO(sample, newline=""), separator), wanted))
+        if (header := find_header(_rows(io.StringIO(sample, newline=""), separator), wanted))
     }
     if not headers:
         return ",", iter(())
     separator = max(headers, key=lambda each: headers[each].among_separators())
     header_line = headers[separator].line
-    return separator, (record for record in _records(text, separator) if record.line >= header_line)
+    return separator, (row for row in _rows(text, separator) if row.line >= header_line)
 
 
 def with_cells_on_one_line(text: str) -> str:
@@ -81,7 +81,7 @@ class _Lines:
         del self.taken[1:]
 
 
-def _records(text: Iterable[str], separator: str) -> Iterator[Record]:
+def _rows(text: Iterable[str], separator: str) -> Iterator[GridRow]:
     lines = _Lines(text)
     parser = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     cell = rf'(?: *+{_QUOTED} *+| *+(?!")[^{separator}\r\n]*+)'
@@ -108,7 +108,7 @@ def _records(text: Iterable[str], separator: str) -> Iterator[Record]:
                 cells, fault = lines.taken[0].split(separator), "a quote is opened and never closed"
         cells = list(map(str.strip, cells))
         if any(cells) and not FENCE.fullmatch(written.strip()):
-            yield Record(number, cells, fault)
+            yield GridRow(number, cells, fault)
         number += len(lines.taken)
 
 

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from statistics import median_high
 from typing import NamedTuple
 
-from hvdb.tables.cells import MEDIA_EXTENSION, Cell, Record, as_text, loose_name
+from hvdb.tables.cells import MEDIA_EXTENSION, Cell, GridRow, as_text, loose_name
 
 _HEADER_WITHIN_ROWS = 50
 _FILE_NAME = re.compile(rf"[\w)]{MEDIA_EXTENSION}", re.IGNORECASE)
@@ -15,7 +15,7 @@ _VALUE = re.compile(r"[-+]?\d[-\d.,:/ T]*|\w+://.*")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedColumns:
     """The columns that a header should name."""
 
     usual: Sequence[str]
@@ -50,24 +50,24 @@ class Header(NamedTuple):
         return self.names_required, self.names_usual, self.width > 1
 
 
-def find_header(records: Iterable[Record], wanted: Wanted) -> Header | None:
+def find_header(rows: Iterable[GridRow], wanted: WantedColumns) -> Header | None:
     """The likeliest header among the first rows, or None if there are no rows."""
-    sample = list(islice(records, _HEADER_WITHIN_ROWS))
+    sample = list(islice(rows, _HEADER_WITHIN_ROWS))
     if not sample:
         return None
-    data_width = median_high(_reach(record.cells) for record in sample[len(sample) // 2 :])
-    above_files = takewhile(lambda record: not _names_a_file(record), sample[1:])
-    candidates = (_as_header(record, wanted, data_width) for record in (sample[0], *above_files))
+    data_width = median_high(_reach(row.cells) for row in sample[len(sample) // 2 :])
+    above_files = takewhile(lambda row: not _names_a_file(row), sample[1:])
+    candidates = (_as_header(row, wanted, data_width) for row in (sample[0], *above_files))
     return max(candidates, key=Header.among_rows)
 
 
-def _as_header(record: Record, wanted: Wanted, data_width: int) -> Header:
-    texts = [as_text(cell) for cell in record.cells]
+def _as_header(row: GridRow, wanted: WantedColumns, data_width: int) -> Header:
+    texts = [as_text(cell) for cell in row.cells]
     names = set(map(loose_name, texts))
     holds_values = any(map(_VALUE.fullmatch, texts))
-    reach = _reach(record.cells)
+    reach = _reach(row.cells)
     return Header(
-        line=record.line,
+        line=row.line,
         names_required=not names.isdisjoint(map(loose_name, wanted.required)),
         names_usual=not holds_values and not names.isdisjoint(map(loose_name, wanted.usual)),
         is_wide=2 * reach > data_width,
@@ -80,5 +80,5 @@ def _reach(cells: Sequence[Cell]) -> int:
     return max((count for count, cell in enumerate(cells, 1) if cell), default=0)
 
 
-def _names_a_file(record: Record) -> bool:
-    return any(_FILE_NAME.search(as_text(cell)) for cell in record.cells)
+def _names_a_file(row: GridRow) -> bool:
+    return any(_FILE_NAME.search(as_text(cell)) for cell in row.cells)

@@ -54,7 +54,7 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnReader:
     """How a column's cells become values."""
 
     kind: FieldKind
@@ -121,7 +121,7 @@ class _Survey:
                 self.ways = []
 
 
-def type_columns(table: Table, names: Sequence[str], rows: bytes, hints: Hints) -> dict[str, Column]:
+def type_columns(table: Table, names: Sequence[str], rows: bytes, hints: Hints) -> dict[str, ColumnReader]:
     """Choose how to read each column.
 
     Args:
@@ -145,16 +145,16 @@ def type_columns(table: Table, names: Sequence[str], rows: bytes, hints: Hints) 
         ways = chosen or [way for way in survey.ways if way in evident] or survey.ways
         kind = _kind(survey, ways[0], stored) if ways else "text"
         if stored not in (None, "text") and not survey.has_values:  # N/A throughout makes no prices text
-            columns[name] = Column("text", is_blank=True)
+            columns[name] = ColumnReader("text", is_blank=True)
         elif common_kind(stored, kind) == "text":
-            text = Column("text", is_list=survey.is_list, is_verbatim=hints.is_verbatim(name))
+            text = ColumnReader("text", is_list=survey.is_list, is_verbatim=hints.is_verbatim(name))
             has_values = any(any(text.values(cells)) for cells in table.blocks(name, rows))
             columns[name] = replace(text, is_blank=not has_values)
             if stored != "text" and not ways and not survey.is_list:
                 _explain_text(table, name, rows, survey)
         else:
             _require_one_meaning(table, name, survey, ways)
-            columns[name] = Column(kind, ways[0], survey.is_list)
+            columns[name] = ColumnReader(kind, ways[0], survey.is_list)
     return columns
 
 

@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from hvdb.errors import InputError, first_line
-from hvdb.tables.cells import Cell, NamedRecord, as_cell, column_name
+from hvdb.tables.cells import Cell, NamedRow, as_cell, column_name
 from hvdb.tables.text import BYTE_ORDER_MARK
 
 _JSON_VALUE = re.compile(r'"([^"]*)"|(\d+)')
 _column_name = lru_cache(maxsize=4096)(column_name)  # every row repeats the names
 
 
-def read_mappings(rows: Iterable[object]) -> Iterator[NamedRecord]:
+def read_mappings(rows: Iterable[object]) -> Iterator[NamedRow]:
     """Rows in memory, numbered from 1."""
     for number, row in enumerate(rows, 1):
-        yield _record(number, row)
+        yield _named_row(number, row)
 
 
-def read_json_lines(lines: Iterable[str], name: str) -> Iterator[NamedRecord]:
+def read_json_lines(lines: Iterable[str], name: str) -> Iterator[NamedRow]:
     """One row for each line that is no blank or comment. Raises InputError if they are one JSON document."""
     for number, line in enumerate(lines, 1):
         text = line.lstrip(BYTE_ORDER_MARK).strip().removesuffix(",")
@@ -32,13 +32,13 @@ def read_json_lines(lines: Iterable[str], name: str) -> Iterator[NamedRecord]:
                     f"{name} is one JSON document. Save it as JSON Lines, an object on each line."
                 )
             try:
-                yield _record(number, json.loads(text, strict=False))
+                yield _named_row(number, json.loads(text, strict=False))
             except (ValueError, RecursionError):
                 fragments = [quoted or bare for quoted, bare in _JSON_VALUE.findall(text)]
-                yield NamedRecord(number, {}, "this is not one whole JSON object", fragments)
+                yield NamedRow(number, {}, "this is not one whole JSON object", fragments)
 
 
-def read_parquet(file: Path, max_cells: int) -> Iterator[NamedRecord]:
+def read_parquet(file: Path, max_cells: int) -> Iterator[NamedRow]:
     """A Parquet file's rows, numbered from 1.
 
     Raises:
@@ -72,17 +72,17 @@ def _python_rows(batch: Any) -> Any:
     return pyarrow.record_batch(columns, names=batch.schema.names).to_pylist()
 
 
-def _record(number: int, row: object) -> NamedRecord:
+def _named_row(number: int, row: object) -> NamedRow:
     if not isinstance(row, Mapping):
-        return NamedRecord(number, {}, "a row must map names to values")
+        return NamedRow(number, {}, "a row must map names to values")
     cells: dict[str, Cell] = {}
     for key, value in _flattened(row):
         name = _column_name(key)
         if name in cells:
-            return NamedRecord(number, cells, f"two columns are named {name!r}")
+            return NamedRow(number, cells, f"two columns are named {name!r}")
         if name:
             cells[name] = as_cell(value)
-    return NamedRecord(number, cells)
+    return NamedRow(number, cells)
 
 
 def _flattened(row: Mapping[object, object], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -19,7 +19,7 @@ _PART_NUMBER_COLUMNS = ("part", "imageposition", "imagenumber")
 _ABOUT_THE_PICTURE = re.compile(r"image|img|photo|picture|^(view|angle|position|alt|caption)\b")
 
 
-class Row(NamedTuple):
+class CatalogueRow(NamedTuple):
     """A row of a catalogue."""
 
     number: int  # its index in the table
@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 
 @dataclass
-class Product:
+class ProductRows:
     """The rows that make one asset."""
 
     id: str | None
@@ -80,7 +80,7 @@ class Gatherer:
         self._part_number = table.find(_PART_NUMBER_COLUMNS)
         self._of_the_product = [name for name in table.columns if not _ABOUT_THE_PICTURE.search(name)]
 
-    def products(self, rows: Iterable[Row]) -> Iterator[Product]:
+    def products(self, rows: Iterable[CatalogueRow]) -> Iterator[ProductRows]:
         """The products that name a file, in order."""
         for id, neighbours in groupby(rows, attrgetter("id")):
             if id:
@@ -88,21 +88,21 @@ class Gatherer:
             else:
                 yield from self._without_ids(neighbours)
 
-    def _without_ids(self, rows: Iterable[Row]) -> Iterator[Product]:
+    def _without_ids(self, rows: Iterable[CatalogueRow]) -> Iterator[ProductRows]:
         for row in rows:
             if fault := self._table.faults.get(row.number):
                 self._problems.add(row.number, fault)
             elif not row.files:
                 self._problems.add(row.number, "the row names no picture")
             elif row.id is None:
-                yield Product(None, row.columns or {}, _files(row))
+                yield ProductRows(None, row.columns or {}, _files(row))
             else:
                 self._problems.add(row.number, "the id is blank", row.files[0])
 
-    def _product(self, id: str, rows: Iterator[Row]) -> Iterator[Product]:
+    def _product(self, id: str, rows: Iterator[CatalogueRow]) -> Iterator[ProductRows]:
         lines, faults = self._table.lines, self._table.faults
         head = next(rows)
-        product = Product(id, head.columns or {}, [])
+        product = ProductRows(id, head.columns or {}, [])
         is_reported = False
         for row in chain([head], rows):
             if row.number in faults:
@@ -126,13 +126,13 @@ class Gatherer:
         elif not is_reported:
             self._problems.add(head.number, "the row names no picture")
 
-    def _repeats_an_id(self, row: Row, head: Row, product: Product) -> bool:
+    def _repeats_an_id(self, row: CatalogueRow, head: CatalogueRow, product: ProductRows) -> bool:
         is_further_up = self._first_rows[row.number] < head.number
         return is_further_up or bool(
             product.files and not self._continues(product.columns, row.columns or {})
         )
 
-    def _merge(self, product: Product, columns: Payload) -> None:
+    def _merge(self, product: ProductRows, columns: Payload) -> None:
         if self._continues(product.columns, columns):
             product.columns |= {name: columns[name] for name in columns if product.columns.get(name) is None}
         else:  # the row above has no file, and describes something else
@@ -147,5 +147,5 @@ class Gatherer:
         return all(first is None or later is None or first == later for first, later in values)
 
 
-def _files(row: Row) -> list[tuple[int, Cell]]:
+def _files(row: CatalogueRow) -> list[tuple[int, Cell]]:
     return [(row.number, cell) for cell in row.files]

@@ -8,7 +8,7 @@ from hvdb.files import StrPath
 from hvdb.progress import log
 from hvdb.tables.cells import as_text
 from hvdb.tables.delimited import with_cells_on_one_line, without_quotes
-from hvdb.tables.header import Wanted
+from hvdb.tables.header import WantedColumns
 from hvdb.tables.table import JSON_LINES, MAX_BYTES, PARQUET, WORKBOOKS, read_table
 from hvdb.tables.text import BYTE_ORDER_MARK, FENCE, read_text, require_file_within
 from hvdb.tables.workbook import read_workbook
@@ -35,11 +35,11 @@ def read_prompts(path: StrPath) -> list[str]:
     if extension in (*JSON_LINES, *PARQUET) and extension != ".json":  # which is rather a list of strings
         return _column_of_prompts(file)
     if extension in WORKBOOKS:
-        records = read_workbook(file, Wanted(_HEADERS), MAX_BYTES)
-        rows = [[as_text(cell) for cell in record.cells if cell] for record in records]
-        if any(len(cells) > 1 for cells in rows):
+        rows = read_workbook(file, WantedColumns(_HEADERS), MAX_BYTES)
+        filled = [[as_text(cell) for cell in row.cells if cell] for row in rows]
+        if any(len(cells) > 1 for cells in filled):
             return _column_of_prompts(file)
-        lines = [cells[0] for cells in rows]
+        lines = [cells[0] for cells in filled]
     else:
         text = read_text(file, MAX_FILE_BYTES).replace(BYTE_ORDER_MARK, "")
         lines = (with_cells_on_one_line(text) if extension in _SPREADSHEETS else text).splitlines()

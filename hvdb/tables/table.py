@@ -21,8 +21,8 @@ from hvdb.remote.reading import local_copy
 from hvdb.remote.urls import origin_of, without_secrets
 from hvdb.tables.cells import (
     Cell,
-    NamedRecord,
-    Record,
+    GridRow,
+    NamedRow,
     as_text,
     column_name,
     loose_name,
@@ -30,7 +30,7 @@ from hvdb.tables.cells import (
     with_plain_spaces,
 )
 from hvdb.tables.delimited import read_delimited
-from hvdb.tables.header import Wanted
+from hvdb.tables.header import WantedColumns
 from hvdb.tables.mappings import read_json_lines, read_mappings, read_parquet
 from hvdb.tables.text import open_text, require_file_within
 from hvdb.tables.workbook import read_workbook
@@ -129,9 +129,9 @@ class Table:
         """A column of paths, made absolute from the file's folder. A blank cell stays blank."""
         return [resolve_path(self.folder, as_text(cell)) if cell else "" for cell in self.cells(column)]
 
-    def add_grid(self, records: Iterator[Record], separator: str | None = None) -> None:
+    def add_grid(self, rows: Iterator[GridRow], separator: str | None = None) -> None:
         """Take in rows of which the first is the header. A column without a name is left out."""
-        header = next(records, None)
+        header = next(rows, None)
         if not header:
             return
         names = [column_name(as_text(cell)) for cell in header.cells]
@@ -140,33 +140,33 @@ class Table:
                 f"{self.name}, line {header.line}: two columns are named {repeated[0]!r}. Rename one."
             )
         self._add_columns(filter(None, names))
-        fitted = (self._fitted(record, len(names), separator) for record in records)
-        rows = (
-            record
-            for record in fitted
+        fitted = (self._fitted(row, len(names), separator) for row in rows)
+        kept = (
+            row
+            for row in fitted
             # Joined exports repeat their header.
-            if record.fault or (any(compress(record.cells, names)) and record.cells != header.cells)
+            if row.fault or (any(compress(row.cells, names)) and row.cells != header.cells)
         )
-        for block in chunked(rows, max(16, _CELLS_IN_A_BLOCK // len(names))):
-            columns = zip(*(record.cells for record in block), strict=True)
+        for block in chunked(kept, max(16, _CELLS_IN_A_BLOCK // len(names))):
+            columns = zip(*(row.cells for row in block), strict=True)
             self._add_block(block, {name: cells for name, cells in zip(names, columns, strict=True) if name})
 
-    def add_named(self, records: Iterable[NamedRecord]) -> None:
+    def add_named(self, rows: Iterable[NamedRow]) -> None:
         """Take in rows that name their own columns. A column that a row lacks is blank there."""
-        rows = (record for record in records if record.fault or any(record.cells.values()))
+        kept = (row for row in rows if row.fault or any(row.cells.values()))
         for block in constrained_batches(
-            rows, _CELLS_IN_A_BLOCK, 4096, get_len=lambda record: len(record.cells), strict=False
+            kept, _CELLS_IN_A_BLOCK, 4096, get_len=lambda row: len(row.cells), strict=False
         ):
-            names = dict.fromkeys(chain.from_iterable(record.cells for record in block))
+            names = dict.fromkeys(chain.from_iterable(row.cells for row in block))
             self._add_columns(names)
-            self._add_fragments(chain.from_iterable(record.fragments for record in block))
-            self._add_block(block, {name: [record.cells.get(name, "") for record in block] for name in names})
+            self._add_fragments(chain.from_iterable(row.fragments for row in block))
+            self._add_block(block, {name: [row.cells.get(name, "") for row in block] for name in names})
 
-    def _fitted(self, record: Record, width: int, separator: str | None) -> Record:
+    def _fitted(self, row: GridRow, width: int, separator: str | None) -> GridRow:
         """The row with as many cells as the header. In a sheet, a note beside the table shifts no cell."""
-        line, cells, fault = record
+        line, cells, fault = row
         if len(cells) == width and not fault:
-            return record
+            return row
         if separator and not fault and any(cells[width:]):
             excess = "a cell too many" if len(cells) == width + 1 else "too many cells"
             fault = (
@@ -175,7 +175,7 @@ class Table:
             )
         if fault:
             self._add_fragments(cells)
-        return Record(line, [*cells[:width], *[""] * (width - len(cells))], sys.intern(fault))
+        return GridRow(line, [*cells[:width], *[""] * (width - len(cells))], sys.intern(fault))
 
     def _add_fragments(self, cells: Iterable[Cell]) -> None:
         self.fragments.extend(hash(as_text(cell).strip('" \r\n')) for cell in cells)
@@ -185,7 +185,7 @@ class Table:
         if len(self._loose_names) > MAX_COLUMNS:
             raise InputError(f"There are more than the limit of {MAX_COLUMNS:,} columns in {self.name}.")
 
-    def _add_block(self, rows: Sequence[Record | NamedRecord], columns: Mapping[str, Sequence[Cell]]) -> None:
+    def _add_block(self, rows: Sequence[GridRow | NamedRow], columns: Mapping[str, Sequence[Cell]]) -> None:
         self.faults |= {index: row.fault for index, row in enumerate(rows, len(self)) if row.fault}
         self.lines.extend(row.line for row in rows)
         if len(self) * len(self._loose_names) > MAX_CELLS:
@@ -193,7 +193,7 @@ class Table:
         self._blocks.append((len(rows), {name: _pack(cells) for name, cells in columns.items()}))
 
 
-def load_table(source: TableSource, wanted: Wanted) -> Table:
+def load_table(source: TableSource, wanted: WantedColumns) -> Table:
     """Read a table, and note its bad rows in `faults`.
 
     Args:
@@ -220,7 +220,7 @@ def load_table(source: TableSource, wanted: Wanted) -> Table:
     return table
 
 
-def _fill(table: Table, file: Path, wanted: Wanted) -> None:
+def _fill(table: Table, file: Path, wanted: WantedColumns) -> None:
     extension = file.suffix.lower()
     if extension in PARQUET:
         table.add_named(read_parquet(file, MAX_CELLS))
@@ -230,8 +230,8 @@ def _fill(table: Table, file: Path, wanted: Wanted) -> None:
         table.add_grid(read_workbook(file, wanted, MAX_BYTES))
         table.has_decimal_points = False
     else:
-        separator, records = read_delimited(open_text(file, MAX_BYTES), wanted)
-        table.add_grid(records, separator)
+        separator, rows = read_delimited(open_text(file, MAX_BYTES), wanted)
+        table.add_grid(rows, separator)
         table.has_decimal_points = separator == ","
 
 
@@ -245,7 +245,7 @@ def read_table(path: StrPath, expected: Sequence[str]) -> Table:
     Raises:
         InputError: The file is missing, empty, damaged or too large, or has a bad row.
     """
-    table = load_table(path, Wanted(expected))
+    table = load_table(path, WantedColumns(expected))
     _require_sound_rows(table)
     return table
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from hvdb.errors import InputError, first_line
-from hvdb.tables.cells import Cell, Record, as_cell
-from hvdb.tables.header import Wanted, find_header
+from hvdb.tables.cells import Cell, GridRow, as_cell
+from hvdb.tables.header import WantedColumns, find_header
 
 _LEADING_ZEROS = re.compile("00+")  # a number format
 
 
-def read_workbook(file: Path, wanted: Wanted, max_bytes: int) -> Iterator[Record]:
+def read_workbook(file: Path, wanted: WantedColumns, max_bytes: int) -> Iterator[GridRow]:
     """The rows, from the header on, of the first visible sheet that has the wanted columns.
 
     Raises:
@@ -38,21 +38,21 @@ def read_workbook(file: Path, wanted: Wanted, max_bytes: int) -> Iterator[Record
         raise InputError(f"{file} cannot be read as an Excel workbook: {first_line(error)}") from error
 
 
-def _best_sheet(sheets: list[Any], wanted: Wanted) -> Iterator[Record]:
+def _best_sheet(sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    headers = {sheet: header for sheet in visible if (header := find_header(_records(sheet), wanted))}
+    headers = {sheet: header for sheet in visible if (header := find_header(_rows(sheet), wanted))}
     if not headers:
         return
     best = max(headers, key=lambda sheet: headers[sheet].among_sheets())
-    yield from (record for record in _records(best) if record.line >= headers[best].line)
+    yield from (row for row in _rows(best) if row.line >= headers[best].line)
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _rows(sheet: Any) -> Iterator[GridRow]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, row in enumerate(sheet.iter_rows(), 1):
         cells = [_as_shown(each) for each in row]
         if any(cells):
-            yield Record(line, cells)
+            yield GridRow(line, cells)
 
 
 def _as_shown(cell: Any) -> Cell:

@@ -17,7 +17,7 @@ from PIL.TiffImagePlugin import IFDRational
 
 from hvdb.media import decode
 from hvdb.media.formats import raw
-from hvdb.media.metadata import combine
+from hvdb.media.metadata.metadata_values import combine
 from hvdb.media.metadata.places import place_of
 
 pillow_heif.register_heif_opener()
@@ -140,8 +140,8 @@ def test_the_headers_of_raw_files_that_are_not_tiffs():
     canon = box(b"ftyp", b"crx ") + b"".join(box(name, directory(tags)) for name, tags in directories.items())
     olympus = b"MMOR" + exif({"DateTimeOriginal": WHEN}, COLOSSEUM, Model="One")[10:]
     for header in (canon, olympus):
-        claims = combine(raw.header_claims(BytesIO(header)))
-        assert (claims.taken, claims.camera, claims.position) == (WHEN, "One", (41.8902, 12.4922))
+        metadata = combine(raw.header_metadata(BytesIO(header)))
+        assert (metadata.taken, metadata.camera, metadata.position) == (WHEN, "One", (41.8902, 12.4922))
 
 
 @pytest.mark.filterwarnings("error")

@@ -11,7 +11,7 @@ _CUSTOM = 2
 _ALPHA = 0
 
 
-class Header(NamedTuple):
+class CodestreamHeader(NamedTuple):
     size: Size  # before it is turned
     orientation: int = 1
     color_space: ColorSpace | None = None  # None for sRGB, and for what is not read
@@ -36,14 +36,14 @@ class _Bits:
         return self.number((0, 0), (1, 0), (2, 4), (18, 6))
 
 
-def read(codestream: bytes) -> Header:
+def read(codestream: bytes) -> CodestreamHeader:
     """The header at the start of a codestream. Raises ValueError if there is none."""
     if not codestream.startswith(b"\xff\x0a"):
         raise ValueError("no JPEG XL codestream")
     bits = _Bits(codestream[2:])
     size = _size(bits)
     if bits.take(1):  # all else has its default
-        return Header(size)
+        return CodestreamHeader(size)
     orientation = 1
     if bits.take(1):
         orientation = 1 + bits.take(3)
@@ -57,9 +57,9 @@ def read(codestream: bytes) -> Header:
     bits.take(1)  # whether 16 bits suffice to decode it
     for _ in range(bits.number((0, 0), (1, 0), (2, 4), (1, 12))):
         if not _skip_alpha(bits):
-            return Header(size, orientation, None, depth)
+            return CodestreamHeader(size, orientation, None, depth)
     is_xyb = bool(bits.take(1))
-    return Header(size, orientation, _color_space(bits, is_xyb), depth)
+    return CodestreamHeader(size, orientation, _color_space(bits, is_xyb), depth)
 
 
 def _size(bits: _Bits) -> Size:

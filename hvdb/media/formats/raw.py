@@ -8,7 +8,8 @@ from typing import Any, BinaryIO
 from PIL import ExifTags, Image
 
 from hvdb.media.formats.boxes import metadata_in_uuid_boxes
-from hvdb.media.metadata import Claims, embedded, exif
+from hvdb.media.metadata import embedded, exif
+from hvdb.media.metadata.metadata_values import MetadataValues
 from hvdb.media.opening import head_of
 from hvdb.media.picture import Size
 
@@ -25,7 +26,7 @@ class Original:
 
     size: Size
     orientation: int
-    claims: list[Claims]
+    metadata: list[MetadataValues]
     preview: Image.Image | None  # as the sensor lay, not yet turned upright
 
 
@@ -45,10 +46,10 @@ def read(file: BinaryIO) -> Original | None:
             preview = _image_of(raw.extract_thumb().data)
         sizes = raw.sizes
     orientation = _LIBRAW_FLIP_TO_ORIENTATION.get(sizes.flip, 1)
-    claims = header_claims(file)
+    metadata = header_metadata(file)
     if preview is not None:
-        claims += embedded.read(preview)
-    return Original((sizes.width, sizes.height), orientation, claims, preview)
+        metadata += embedded.read(preview)
+    return Original((sizes.width, sizes.height), orientation, metadata, preview)
 
 
 def develop(file: BinaryIO) -> Image.Image:
@@ -59,7 +60,7 @@ def develop(file: BinaryIO) -> Image.Image:
         return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0))
 
 
-def header_claims(file: BinaryIO) -> list[Claims]:
+def header_metadata(file: BinaryIO) -> list[MetadataValues]:
     """What the EXIF and XMP in a RAW file's own header say."""
     head = head_of(file, _HEADER_BYTES)
     if head[4:12] == b"ftypcrx ":

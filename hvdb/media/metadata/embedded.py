@@ -6,15 +6,20 @@ from io import BytesIO
 
 from PIL import ExifTags, Image
 
-from hvdb.media.metadata import claims, exif, xmp
-from hvdb.media.metadata.claims import Claims, DateSource
+from hvdb.media.metadata import exif, xmp
+from hvdb.media.metadata.metadata_values import (
+    DateSource,
+    MetadataValues,
+    first_date,
+    keyword_list,
+)
 
 _PHOTOSHOP_IPTC, _PHOTOSHOP_EXIF, _PHOTOSHOP_XMP = 1028, 1058, 1060
 _IPTC_MARK = 0x1C
 _IPTC_KEYWORD, _IPTC_DATE, _IPTC_TIME = b"\x02\x19", b"\x02\x37", b"\x02\x3c"
 
 
-def read(image: Image.Image) -> list[Claims]:
+def read(image: Image.Image) -> list[MetadataValues]:
     """What each kind of metadata in an image says, the most trusted first. The image is not decoded."""
     # Photoshop's resources: a JPEG may have them, and a PSD keeps all of its metadata there.
     resources = image.info.get("photoshop", {})
@@ -31,11 +36,11 @@ def read(image: Image.Image) -> list[Claims]:
             DateSource.FORMAT_TAG: [image.info.get("Creation Time"), image.info.get("create-date")],
             DateSource.EDIT: [image.info.get("date:modify")],
         }
-        found.append(Claims(date=claims.first_date(dates)))
+        found.append(MetadataValues(date=first_date(dates)))
     return found
 
 
-def read_blocks(tags: Image.Exif, packet: object = None, records: object = None) -> list[Claims]:
+def read_blocks(tags: Image.Exif, packet: object = None, records: object = None) -> list[MetadataValues]:
     """What EXIF's tags, an XMP packet and IPTC's records say, the most trusted first."""
     found = []
     if tags:
@@ -50,13 +55,13 @@ def read_blocks(tags: Image.Exif, packet: object = None, records: object = None)
     return found
 
 
-def _read_iptc(data: bytes) -> Claims:
+def _read_iptc(data: bytes) -> MetadataValues:
     records = list(_iptc_records(data))
     last = dict(records)
     created = f"{last.get(_IPTC_DATE, '')} {last.get(_IPTC_TIME, '')}"
-    return Claims(
-        date=claims.first_date({DateSource.FORMAT_TAG: [created]}),
-        keywords=claims.keyword_list(value for name, value in records if name == _IPTC_KEYWORD),
+    return MetadataValues(
+        date=first_date({DateSource.FORMAT_TAG: [created]}),
+        keywords=keyword_list(value for name, value in records if name == _IPTC_KEYWORD),
     )
 
 

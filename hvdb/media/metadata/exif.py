@@ -6,8 +6,18 @@ from typing import Any, BinaryIO
 
 from PIL import ExifTags, Image
 
-from hvdb.media.metadata import claims
-from hvdb.media.metadata.claims import Claims, DateSource, Position
+from hvdb.media.metadata.metadata_values import (
+    DateSource,
+    MetadataValues,
+    Position,
+    camera_name,
+    first_date,
+    keyword_list,
+    position_on_earth,
+    signed_degrees,
+    stars,
+    tag_text,
+)
 
 _Tag, _Gps = ExifTags.Base, ExifTags.GPS
 _SRGB, _ADOBE_RGB = 1, 2
@@ -46,11 +56,11 @@ def marks_adobe_rgb(image: Image.Image) -> bool:
     if space in (_SRGB, _ADOBE_RGB):
         return bool(space == _ADOBE_RGB)
     with suppress(Exception):
-        return claims.text(tags.get_ifd(ExifTags.IFD.Interop).get(ExifTags.Interop.InteropIndex)) == "R03"
+        return tag_text(tags.get_ifd(ExifTags.IFD.Interop).get(ExifTags.Interop.InteropIndex)) == "R03"
     return False
 
 
-def read(tags: Image.Exif) -> Claims:
+def read(tags: Image.Exif) -> MetadataValues:
     """The date, camera, position, and the rating and keywords that Windows writes."""
     details = _directory(tags, ExifTags.IFD.Exif)
     dates = {
@@ -60,11 +70,11 @@ def read(tags: Image.Exif) -> Claims:
     }
     keywords = tags.get(_Tag.XPKeywords)
     listed = keywords.decode("utf-16-le", "ignore").split(";") if isinstance(keywords, bytes) else []
-    return Claims(
-        date=claims.first_date(dates),
-        camera=claims.camera_name(tags.get(_Tag.Make), tags.get(_Tag.Model)),
-        rating=claims.stars(tags.get(_Tag.Rating)),
-        keywords=claims.keyword_list(listed),
+    return MetadataValues(
+        date=first_date(dates),
+        camera=camera_name(tags.get(_Tag.Make), tags.get(_Tag.Model)),
+        rating=stars(tags.get(_Tag.Rating)),
+        keywords=keyword_list(listed),
         position=_position(_directory(tags, ExifTags.IFD.GPSInfo)),
     )
 
@@ -82,9 +92,9 @@ def _position(gps: dict[int, Any]) -> Position | None:
         parts = gps[value] if isinstance(gps[value], tuple) else (gps[value],)
         # Some phones write the seconds as 0/0.
         known = [parts[0], *(0 if math.isnan(part) else part for part in parts[1:])]
-        return claims.degrees(known, claims.text(gps.get(direction)))
+        return signed_degrees(known, tag_text(gps.get(direction)))
 
     with suppress(LookupError, TypeError, ValueError, ZeroDivisionError):
         latitude = degrees(_Gps.GPSLatitude, _Gps.GPSLatitudeRef)
-        return claims.position(latitude, degrees(_Gps.GPSLongitude, _Gps.GPSLongitudeRef))
+        return position_on_earth(latitude, degrees(_Gps.GPSLongitude, _Gps.GPSLongitudeRef))
     return None

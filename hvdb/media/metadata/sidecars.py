@@ -9,8 +9,14 @@ from typing import Any
 
 from hvdb.errors import ImageError, first_line
 from hvdb.files import StrPath
-from hvdb.media.metadata import claims, xmp
-from hvdb.media.metadata.claims import Claims, DateSource, Position
+from hvdb.media.metadata import xmp
+from hvdb.media.metadata.metadata_values import (
+    DateSource,
+    MetadataValues,
+    Position,
+    first_date,
+    position_on_earth,
+)
 from hvdb.media.opening import open_source
 from hvdb.progress import log
 
@@ -19,7 +25,9 @@ _EPOCH = datetime(1970, 1, 1)
 _NOT_AS_EXPECTED = (LookupError, TypeError, ValueError, OverflowError)
 
 
-def read_sidecars(sidecars: Mapping[StrPath, StrPath | bytes]) -> tuple[list[Claims], list[Claims]]:
+def read_sidecars(
+    sidecars: Mapping[StrPath, StrPath | bytes],
+) -> tuple[list[MetadataValues], list[MetadataValues]]:
     """Read a picture's sidecars. One that is unreadable or damaged is named in a warning, and says nothing.
 
     Args:
@@ -43,14 +51,14 @@ def read_sidecars(sidecars: Mapping[StrPath, StrPath | bytes]) -> tuple[list[Cla
     return edits, exports
 
 
-def _read_takeout(data: bytes) -> Claims:
+def _read_takeout(data: bytes) -> MetadataValues:
     record = json.loads(data)
     dates = {
         DateSource.TAKEOUT: [_time(record, "photoTakenTime")],
         DateSource.EDIT: [_time(record, "creationTime")],  # of the upload
     }
     position = _position(record, "geoData") or _position(record, "geoDataExif")
-    return Claims(date=claims.first_date(dates), position=position)
+    return MetadataValues(date=first_date(dates), position=position)
 
 
 def _time(record: Any, name: str) -> str | None:
@@ -61,5 +69,5 @@ def _time(record: Any, name: str) -> str | None:
 
 def _position(record: Any, name: str) -> Position | None:
     with suppress(*_NOT_AS_EXPECTED):
-        return claims.position(float(record[name]["latitude"]), float(record[name]["longitude"]))
+        return position_on_earth(float(record[name]["latitude"]), float(record[name]["longitude"]))
     return None

@@ -4,8 +4,15 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from hvdb.media.metadata import claims, xmp
-from hvdb.media.metadata.claims import Claims, DateSource
+from hvdb.media.metadata import xmp
+from hvdb.media.metadata.metadata_values import (
+    DateSource,
+    MetadataValues,
+    camera_name,
+    first_date,
+    keyword_list,
+    position_on_earth,
+)
 
 _APPLE = "com.apple.quicktime."
 LIVE_PHOTO_ID = _APPLE + "content.identifier"
@@ -18,18 +25,18 @@ _CAMCORDER_TIME = re.compile(rb"MDPM.(?:.{5})*?\x18.(.{3})\x19(.{4})", re.DOTALL
 _CAMCORDER_BYTES = 4096
 
 
-def read(tags: Mapping[str, str]) -> list[Claims]:
+def read(tags: Mapping[str, str]) -> list[MetadataValues]:
     """What the tags, named in lower case, and any XMP among them say, the most trusted first."""
 
     def first(names: tuple[str, ...]) -> str:
         return next((tags[name] for name in names if name in tags), "")
 
     location = _ISO_6709.match(first(_LOCATIONS))
-    own = Claims(
-        date=claims.first_date({DateSource.FORMAT_TAG: map(tags.get, _DATES)}),
-        camera=claims.camera_name(first(_MAKES), first(_MODELS)),
-        keywords=claims.keyword_list(first((_APPLE + "keywords", "keywords")).split(",")),
-        position=claims.position(float(location[1]), float(location[2])) if location else None,
+    own = MetadataValues(
+        date=first_date({DateSource.FORMAT_TAG: map(tags.get, _DATES)}),
+        camera=camera_name(first(_MAKES), first(_MODELS)),
+        keywords=keyword_list(first((_APPLE + "keywords", "keywords")).split(",")),
+        position=position_on_earth(float(location[1]), float(location[2])) if location else None,
     )
     with suppress(KeyError, ValueError):
         return [xmp.read(tags["xmp"]), own]

@@ -3,8 +3,16 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from hvdb.media.metadata import claims
-from hvdb.media.metadata.claims import Claims, DateSource, Position
+from hvdb.media.metadata.metadata_values import (
+    DateSource,
+    MetadataValues,
+    Position,
+    first_date,
+    keyword_list,
+    position_on_earth,
+    signed_degrees,
+    stars,
+)
 
 _RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _XMP = "{http://ns.adobe.com/xap/1.0/}"
@@ -25,7 +33,7 @@ _KEYWORD_TREES = {
 _Properties = defaultdict[str, list[str]]
 
 
-def read(packet: bytes | str, date_source: DateSource = DateSource.XMP) -> Claims:
+def read(packet: bytes | str, date_source: DateSource = DateSource.XMP) -> MetadataValues:
     """What a packet says, its date of creation counting as from `date_source`.
 
     Raises:
@@ -39,10 +47,10 @@ def read(packet: bytes | str, date_source: DateSource = DateSource.XMP) -> Claim
         for path in properties[name]
         for branch in path.split(separator)
     ]
-    return Claims(
-        date=claims.first_date({date_source: created, DateSource.EDIT: properties[_XMP + "ModifyDate"]}),
-        rating=claims.stars(next(iter(properties[_XMP + "Rating"]), None)),
-        keywords=claims.keyword_list(properties[_KEYWORDS] + branches),
+    return MetadataValues(
+        date=first_date({date_source: created, DateSource.EDIT: properties[_XMP + "ModifyDate"]}),
+        rating=stars(next(iter(properties[_XMP + "Rating"]), None)),
+        keywords=keyword_list(properties[_KEYWORDS] + branches),
         position=_position(properties),
     )
 
@@ -72,8 +80,8 @@ def _properties(packet: bytes | str) -> _Properties:
 def _position(properties: _Properties) -> Position | None:
     def degrees(name: str) -> float:
         written = properties[_EXIF + name][0].strip().upper()  # such as 41,53.41N
-        return claims.degrees(written.rstrip("NSEW").split(","), written[-1])
+        return signed_degrees(written.rstrip("NSEW").split(","), written[-1])
 
     with suppress(IndexError, ValueError, OverflowError):
-        return claims.position(degrees("GPSLatitude"), degrees("GPSLongitude"))
+        return position_on_earth(degrees("GPSLatitude"), degrees("GPSLongitude"))
     return None

@@ -11,7 +11,7 @@ from hvdb.repository.where.expression import Expression
 from hvdb.repository.where.folding import fold
 from hvdb.repository.where.nearest import nearest_texts, warn_of_no_match, warn_of_unread_field
 from hvdb.repository.where.readings import reading_of, stored_path
-from hvdb.repository.where.values import FEW_POINTS, MANY_POINTS, NOTHING, Listing, StoredValues
+from hvdb.repository.where.values import FEW_POINTS, MANY_POINTS, NOTHING, FieldTexts, StoredValues
 from hvdb.schema.payload import FOLDERS, HASH, ITS_FOLDERS, KIND, LATER_FACTS, PATH
 from hvdb.text import storable
 
@@ -30,32 +30,32 @@ def text_condition(repository: Repository, stored: StoredValues, expression: Exp
         return exact
     path = stored_path(expression.path)
     can_guess = expression.test == "=" and path == expression.path
-    listing = stored.of(path, FEW_POINTS if can_guess else MANY_POINTS)
-    if path in LATER_FACTS and listing == Listing([]):
+    listed = stored.of(path, FEW_POINTS if can_guess else MANY_POINTS)
+    if path in LATER_FACTS and listed == FieldTexts([]):
         warn_of_unread_field(expression)
         return NOTHING
-    if listing.gap and not can_guess:
+    if listed.gap and not can_guess:
         name = "path" if path == PATH else expression.name if path == expression.path else ".".join(path)
         raise InputError(
-            f"The filter {expression.typed!r} needs every value of {name!r}, which {listing.gap}. "
+            f"The filter {expression.typed!r} needs every value of {name!r}, which {listed.gap}. "
             f"Give a whole value of {name!r}, with =."
         )
     if expression.test == "filled":
-        passing = [value for value in listing.values if value.strip()]
+        passing = [value for value in listed.values if value.strip()]
     else:
-        passing = _passing(repository, expression, listing)
-    if listing.gap:
+        passing = _passing(repository, expression, listed)
+    if listed.gap:
         passing = sorted({*passing, *_usual_spellings(expression)})
         log.warning(
             "The field %r %s, so %r may miss a spelling with unusual case or accents.",
             expression.name,
-            listing.gap,
+            listed.gap,
             expression.typed,
         )
-    elif path == PATH and 2 * len(passing) > len(listing.values):
-        return _most_files(listing.values, passing)
+    elif path == PATH and 2 * len(passing) > len(listed.values):
+        return _most_files(listed.values, passing)
     # A store may not take an empty list. No point holds a text that is longer than each of the field's.
-    return OneOf(path, passing or [max(listing.values, key=len, default="") + "?"])
+    return OneOf(path, passing or [max(listed.values, key=len, default="") + "?"])
 
 
 def _most_files(paths: list[str], passing: list[str]) -> Condition:
@@ -67,13 +67,13 @@ def _most_files(paths: list[str], passing: list[str]) -> Condition:
     return Not(AnyOf([Not(has_file), OneOf(PATH, failing)])) if failing else has_file
 
 
-def _passing(repository: Repository, expression: Expression, listing: Listing) -> list[str]:
+def _passing(repository: Repository, expression: Expression, listed: FieldTexts) -> list[str]:
     """The stored values that pass. Each typed value that passes none gets a warning."""
-    read = reading_of(repository, expression.path, expression.test, listing.values)
+    read = reading_of(repository, expression.path, expression.test, listed.values)
     forms = {typed: set(map(fold, _meanings(expression, typed))) for typed in _typed_values(expression)}
     wanted = set().union(*forms.values())
     passing, found = [], set()
-    for value in listing.values:
+    for value in listed.values:
         for text in map(fold, read(value)):
             if expression.test == "=":
                 matches = [text] if text in wanted else []
@@ -83,10 +83,10 @@ def _passing(repository: Repository, expression: Expression, listing: Listing) -
                 passing.append(value)
                 found.update(matches)
     is_one_value = expression.test == "=" and not found.isdisjoint(forms[expression.operand])
-    if not listing.gap and not is_one_value:
+    if not listed.gap and not is_one_value:
         missed = [typed for typed in expression.values if typed and found.isdisjoint(forms[typed])]
         for typed in missed[:_MAX_WARNINGS]:
-            texts = (text for value in listing.values for text in read(value))
+            texts = (text for value in listed.values for text in read(value))
             warn_of_no_match(
                 expression, typed, nearest_texts(typed, _of_same_shape(expression, typed, texts))
             )

@@ -20,7 +20,9 @@ _MAX_SKIPPED_VALUES = 5_000  # they travel with each request
 NOTHING = OneOf(HASH, [""])
 
 
-class Listing(NamedTuple):
+class FieldTexts(NamedTuple):
+    """The distinct texts that were found in a field."""
+
     values: list[str]
     gap: str = ""  # why the field may hold more, if it may
 
@@ -32,16 +34,16 @@ class StoredValues:
         self.store = store
         self._listed: dict[tuple[FieldPath, int], list[str] | None] = {}
 
-    def of(self, path: FieldPath, max_points: int) -> Listing:
+    def of(self, path: FieldPath, max_points: int) -> FieldTexts:
         """The field's texts. If it has no index, up to `max_points` points are read for them."""
         if self.predates(path):
-            return Listing([])
+            return FieldTexts([])
         values = self._from_index(path, MAX_VALUES + 1)
         if values is None:
             return self._from_points(path, max_points)
         if len(values) > MAX_VALUES:
-            return Listing(values, f"has more than {MAX_VALUES:,} different values")
-        return Listing(values)
+            return FieldTexts(values, f"has more than {MAX_VALUES:,} different values")
+        return FieldTexts(values)
 
     def predates(self, path: FieldPath) -> bool:
         """Whether the field is one that 0.1.0 did not store, and no later ingest has touched the collection.
@@ -57,7 +59,7 @@ class StoredValues:
             self._listed[path, limit] = self.store.distinct_values(path, limit)
         return self._listed.get((path, limit))
 
-    def _from_points(self, path: FieldPath, max_points: int) -> Listing:
+    def _from_points(self, path: FieldPath, max_points: int) -> FieldTexts:
         """The store skips the points whose value is known, so a field with few values takes few pages."""
         values: set[str] = set()
         skipping: Filter = []
@@ -67,7 +69,7 @@ class StoredValues:
             page = next(self.store.scroll(skipping, batch=_PAGE, start=start), None)
             # A scroll includes its start, and a store may give fewer points than it was asked for.
             if not page or page.ids == [start]:
-                return Listing(sorted(values))
+                return FieldTexts(sorted(values))
             points_read += len(page) - (page.ids[0] == start)
             start = page.ids[-1]
             for payload in page.payloads:
@@ -79,6 +81,6 @@ class StoredValues:
                 skipping = []
             elif points_read >= _POINTS_BEFORE_SKIPPING and 0 < len(values) <= _MAX_SKIPPED_VALUES:
                 skipping = [Not(OneOf(path, sorted(values)))]
-        return Listing(
+        return FieldTexts(
             sorted(values), f"has no keyword index, and {max_points:,} points did not show all its values"
         )

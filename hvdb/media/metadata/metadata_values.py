@@ -31,7 +31,9 @@ class DateSource(IntEnum):
     EDIT = auto()
 
 
-class Claims(NamedTuple):
+class MetadataValues(NamedTuple):
+    """What one source says, such as EXIF or a sidecar."""
+
     date: tuple[DateSource, str] | None = None
     camera: str | None = None
     rating: int | None = None
@@ -43,11 +45,11 @@ class Claims(NamedTuple):
         return self.date[1] if self.date else None
 
 
-def combine(sources: Sequence[Claims]) -> Claims:
+def combine(sources: Sequence[MetadataValues]) -> MetadataValues:
     """The most trusted date, and for all else the first source that says anything."""
     if len(sources) < 2:
-        return sources[0] if sources else Claims()
-    return Claims(
+        return sources[0] if sources else MetadataValues()
+    return MetadataValues(
         date=min((each.date for each in sources if each.date), key=lambda date: date[0], default=None),
         camera=next((each.camera for each in sources if each.camera), None),
         rating=next((each.rating for each in sources if each.rating is not None), None),
@@ -60,14 +62,14 @@ def first_date(candidates: Mapping[DateSource, Iterable[object]]) -> tuple[DateS
     """The first value that is a date, as ISO 8601 without its time zone, and where it stood."""
     for source, values in candidates.items():
         for value in values:
-            if (written := text(value)) and (date := _iso_date(written)) and date not in _UNSET_CLOCKS:
+            if (written := tag_text(value)) and (date := _iso_date(written)) and date not in _UNSET_CLOCKS:
                 return source, date
     return None
 
 
 def camera_name(make: object, model: object) -> str | None:
     """The make and the model, without saying the make twice."""
-    make, model = text(make), text(model)
+    make, model = tag_text(make), tag_text(model)
     repeats_make = model.lower().startswith(make.lower().partition(" ")[0])
     return (model if repeats_make else f"{make} {model}".strip()) or None
 
@@ -82,23 +84,23 @@ def stars(value: object) -> int | None:
 
 def keyword_list(values: Iterable[object]) -> tuple[str, ...]:
     """The keywords in their order, without blanks and repeats."""
-    return tuple(dict.fromkeys(filter(None, map(text, values))))[:_MOST_KEYWORDS]
+    return tuple(dict.fromkeys(filter(None, map(tag_text, values))))[:_MOST_KEYWORDS]
 
 
-def position(latitude: float, longitude: float) -> Position | None:
+def position_on_earth(latitude: float, longitude: float) -> Position | None:
     """The position if it is on Earth. Receivers without a fix write zeros."""
     if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude):
         return round(latitude, 6), round(longitude, 6)
     return None
 
 
-def degrees(parts: Iterable[float | str], direction: str) -> float:
+def signed_degrees(parts: Iterable[float | str], direction: str) -> float:
     """Degrees, minutes and seconds as one number, negative to the south and the west."""
     value = sum(float(part) / 60.0**place for place, part in enumerate(parts))
     return -abs(value) if direction.upper().startswith(("S", "W")) else value
 
 
-def text(value: object) -> str:
+def tag_text(value: object) -> str:
     """A tag's text without its padding, or nothing if it is not text."""
     return value.partition("\0")[0].strip()[:_LONGEST_TEXT] if isinstance(value, str) else ""
 
