@@ -1,9 +1,13 @@
-"""Reading one cell as a number, a date or a truth value. Each reader raises ValueError if it is not one."""
+"""Reading one cell as a number, a date or a truth value. Each reader raises ValueError if it is not one.
+
+The hard part is to refuse what is no number. price-parser finds one in "5 kg" and "CAD100", and drops the
+minus of "-$5". Babel takes the codes 007 and 12E3, and refuses "1 234".
+"""
 
 import re
-from datetime import UTC, datetime
 from functools import lru_cache
 
+from hvdb.dates import table_time
 from hvdb.tables.cells import EXACT_INTEGERS, Item, with_plain_spaces
 
 Value = str | int | float | bool
@@ -43,14 +47,6 @@ _NUMBERS = {
 }
 _TO_PYTHON_NUMBER = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
 _WIDE_TO_ASCII = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")
-_TIME = r"(?:[T, ]+(\d\d?:\d\d.*))?"
-_NUMERIC_DATE = re.compile(rf"(\d{{4}}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d?){_TIME}", re.ASCII)
-_WORDED_DATE = re.compile(
-    r"([a-z]+,? )?"  # the weekday
-    r"(\d\d?(st|nd|rd|th|\.)?[- ][a-z]{3,9}|[a-z]{3,9}\.? \d\d?(st|nd|rd|th)?)"  # 3 Apr, or Apr 3
-    rf"[-,. ]+(\d\d|\d{{4}}){_TIME}",
-    re.IGNORECASE,
-)
 
 
 def read_bool(cell: Item, _way: str) -> Value:
@@ -96,34 +92,4 @@ def read_number(cell: Item, mark: str) -> Value:
 
 def read_date(cell: Item, order: str) -> Value:
     """A date in the order "dmy", "mdy" or "ymd", as ISO 8601. A time with a zone is given in UTC."""
-    text = with_plain_spaces(str(cell))
-    if match := _NUMERIC_DATE.fullmatch(text):
-        return _iso(_year_first(match, order))
-    if _WORDED_DATE.fullmatch(text):
-        return _iso(text)
-    raise ValueError(cell)
-
-
-def _year_first(date: re.Match[str], order: str) -> str:
-    first, separator, second, third, time = date.groups()
-    is_short_iso = order == "ymd" and separator == "-" and len(first) == len(second) == len(third) == 2
-    if len(first) == 4 or is_short_iso:
-        year, month, day = first, second, third
-    elif len(third) == 1 or order == "ymd" or (order == "mdy" and separator == "."):
-        raise ValueError(date[0])  # a version number, or an order that nobody writes this way
-    else:
-        year, month, day = (third, second, first) if order == "dmy" else (third, first, second)
-    full_year = int(year) if len(year) == 4 else datetime.strptime(year, "%y").year
-    return f"{datetime(full_year, int(month), int(day)).date()} {time or '00:00'}"
-
-
-@lru_cache(maxsize=4096)
-def _iso(text: str) -> str:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:  # dateutil knows many more spellings, and is a hundred times slower
-        from dateutil.parser import parse
-
-        moment = parse(text)
-    moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return moment.isoformat().removesuffix("T00:00:00")
+    return table_time(with_plain_spaces(str(cell)), order).isoformat().removesuffix("T00:00:00")

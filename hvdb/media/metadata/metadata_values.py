@@ -1,19 +1,14 @@
 """What one source of metadata says, and how several are weighed."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from hvdb.dates import camera_time
+
 _LONGEST_TEXT = 200
 _MOST_KEYWORDS = 1000
-_NUMERIC_DATE = re.compile(
-    r"(\d{4})(?:[:/.-]?(\d\d?)(?:[:/.-]?(\d\d?)"  # a year, and perhaps a month and a day
-    r"(?:[T ]+(\d\d?)[:.-]?(\d\d)(?:[:.-]?(\d\d))?)?)?)?(?![\d:/])"  # and then perhaps a time
-)
-_HALF_OF_DAY = re.compile(r"\d ?([AP])M\b", re.IGNORECASE)
 _UNSET_CLOCKS = ("1904-01-01T00:00:00", "1970-01-01T00:00:00")  # a count of zero seconds
 
 Position = tuple[float, float]  # degrees north and east
@@ -107,19 +102,6 @@ def tag_text(value: object) -> str:
 
 def _iso_date(written: str) -> str | None:
     try:
-        moment = _moment(written)
+        return camera_time(written).isoformat()
     except (ValueError, OverflowError):  # cameras with no clock write zeros or blanks
         return None
-    if half_of_day := _HALF_OF_DAY.search(written):
-        moment = moment.replace(hour=moment.hour % 12 + (12 if half_of_day[1] in "Pp" else 0))
-    return moment.isoformat()
-
-
-def _moment(written: str) -> datetime:
-    if found := _NUMERIC_DATE.match(written):
-        year, month, day = (int(part or 1) for part in found.groups()[:3])
-        hour, minute, second = (int(part or 0) for part in found.groups()[3:])
-        return datetime(year, month, day, 0 if hour == 24 else hour, minute, second)  # as some Androids count
-    from email.utils import parsedate_to_datetime  # PNG recommends the dates of e-mail
-
-    return parsedate_to_datetime(written).replace(tzinfo=None)

@@ -4,9 +4,9 @@ import math
 import re
 import sys
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from hvdb.dates import iso_time, period
 from hvdb.errors import InputError, StoreError
 from hvdb.filters import AnyOf, Between, Condition, FieldPath, OneOf
 from hvdb.ports import FieldKind, Store
@@ -67,14 +67,14 @@ def _conditions(expression: Expression) -> list[Condition]:
     if kind == "bool":
         return [OneOf(path, [_FLAGS[value.lower()]]) for value in expression.values]
     if kind == "date":
-        return [Between(path, gte=start, lt=end) for start, end in map(_period, expression.values)]
+        return [Between(path, gte=start, lt=end) for start, end in map(_iso_period, expression.values)]
     return [Between(path, gte=number, lte=number) for number in map(_number, expression.values)]
 
 
 def _bound(path: FieldPath, kind: FieldKind, operator: str, text: str) -> Condition:
     if kind != "date":
         return Between(path, **{BOUNDS[operator]: _number(text)})
-    start, end = _period(text)
+    start, end = _iso_period(text)
     edge = start if operator in ("<", ">=") else end
     return Between(path, lt=edge) if "<" in operator else Between(path, gte=edge)
 
@@ -102,24 +102,9 @@ def _as_a_catalogue_writes_it(text: str) -> float:
     return readings.pop()
 
 
-def _period(text: str) -> tuple[str, str]:
-    """The start and the end of a year, a month, a day or a second."""
-    if match := re.fullmatch(r"(\d{4})(?:[-/.](\d\d?))?(?:[-/.](\d\d?))?", text):
-        year, month, day = (int(part or 1) for part in match.groups())
-        start = datetime(year, month, day)
-        if match[3]:
-            end = start + timedelta(days=1)
-        else:
-            end = datetime(year + month // 12, month % 12 + 1, 1) if match[2] else datetime(year + 1, 1, 1)
-    else:
-        start = _moment(text)
-        end = start + timedelta(seconds=1)
+def _iso_period(text: str) -> tuple[str, str]:
+    start, end = period(text)
     return start.isoformat(), end.isoformat()
-
-
-def _moment(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
 def _neighbours(store: Store, empty: Between) -> list[Any]:
@@ -165,5 +150,5 @@ def _comparable(values: list[Any], edge: object) -> list[Any]:
     times = []
     for value in values:
         with suppress(TypeError, ValueError, OverflowError):
-            times.append(_moment(value).isoformat())
+            times.append(iso_time(value).isoformat())
     return times
