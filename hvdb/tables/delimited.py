@@ -1,7 +1,8 @@
 """CSV and TSV, whatever the separator.
 
-Python's `csv` does the parsing. Arrow's reader is faster, but takes no rows of unequal length, and cannot
-say on which line a row starts once a cell has several lines.
+Python's `csv` does the parsing, and this module keeps a stray quote from swallowing the rows below it.
+Arrow's reader takes no short rows, and cannot say on which line a row starts. DuckDB's joins the rows
+between two stray quotes in silence, and refuses a file with mixed line ends.
 """
 
 import csv

@@ -1,4 +1,8 @@
-"""Telling a table's header from the titles above it and the data below it."""
+"""Telling a table's header from the titles above it and the data below it.
+
+The sniffers of `csv` and DuckDB go by the shape of the rows, and a title with a comma misleads both. Here
+the names of the wanted columns decide.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -6,8 +6,6 @@ import re
 from pathlib import Path
 from typing import TextIO
 
-import chardet
-
 from hvdb.errors import InputError
 from hvdb.files import StrPath, require_file
 from hvdb.progress import log
@@ -51,32 +49,47 @@ def open_text(path: StrPath, max_bytes: int) -> TextIO:
     It is decoded as it is read, because one emoji makes a Python string take four bytes a letter.
 
     Raises:
-        InputError: The file is missing, larger than `max_bytes`, or not text.
+        InputError: The file is missing, larger than `max_bytes`, not text, or damaged.
     """
+    import chardet  # a search that only writes a table needs none
+
     file = require_file_within(path, max_bytes)
     with file.open("rb") as stream:
         data = stream.read(max_bytes + 1)
     if len(data) > max_bytes:  # a pipe states no size
         raise _too_large(file, max_bytes)
     encoding = chardet.detect(data, max_bytes=max_bytes, include_encodings=_ENCODINGS)["encoding"]
-    text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8", errors="replace", newline="")
-    if not encoding or any("\0" in piece for piece in iter(lambda: text.read(1 << 20), "")):
-        raise InputError(
-            f"{file} is not a text file, or holds a NUL. Save it as XLSX or CSV, or as plain text."
-        )
+    if not encoding:
+        raise _not_text(file)
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    _require_sound(text, file)
     if not encoding.lower().startswith(("utf", "ascii")):
         log.warning(
             "%s names no encoding, and was read as %s. If letters look wrong, save it as UTF-8.",
             file,
             encoding,
         )
-    text.seek(0)
     return text
 
 
 def read_text(path: StrPath, max_bytes: int) -> str:
     """The whole text of a small file. It raises what `open_text` does."""
     return open_text(path, max_bytes).read().lstrip(BYTE_ORDER_MARK)
+
+
+def _require_sound(text: TextIO, file: Path) -> None:
+    """Read it through once, so that damage is reported before any row is used. A crash may leave NULs."""
+    try:
+        while piece := text.read(1 << 20):
+            if "\0" in piece:
+                raise _not_text(file)
+    except UnicodeError as error:
+        raise _not_text(file) from error
+    text.seek(0)
+
+
+def _not_text(file: Path) -> InputError:
+    return InputError(f"{file} is not a text file, or is damaged. Save it as XLSX or CSV, or as plain text.")
 
 
 def _too_large(file: Path, max_bytes: int) -> InputError:

@@ -175,6 +175,8 @@ def test_a_bad_row_costs_only_itself(match, name, bad_row, reason):
         ("c.csv", "id,X,x\n1,2,3", "two columns are named"),
         ("c.csv", "idd,x\n1,2", "Did you mean 'idd'"),
         ("c.csv", b"PK\x03\x04\x14\0\0\0\x08\0" * 9, "not a text file"),
+        ("c.csv", "id,x\nmug,é".encode("utf-16")[:-1], "or is damaged"),
+        ("c.csv", b"id,x\n" + b"mug,1\n" * 200 + bytes(4), "or is damaged"),
         ("c.xlsx", "id,x\n1,2", "cannot be read as an Excel workbook"),
         ("c.parquet", "id,x\n1,2", "cannot be read as Parquet"),
         ("c.jsonl", "id,x\n1,2", "line 1: this is not one whole JSON object"),

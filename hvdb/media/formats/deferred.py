@@ -1,4 +1,7 @@
-"""A base for formats whose pixels another library decodes."""
+"""A base for formats whose pixels another library decodes.
+
+`_open`, `_mode` and `_size` are the interface that Pillow documents for image plugins.
+"""
 
 from typing import IO, Any
 

@@ -1,4 +1,8 @@
-"""The start of a JPEG XL codestream, as ISO/IEC 18181-1 lays it out."""
+"""The start of a JPEG XL codestream, as ISO/IEC 18181-1 lays it out.
+
+The size is needed before any pixel is decoded, and the colour space after. imagecodecs tells neither, and
+pillow-jxl-plugin is under the GPL.
+"""
 
 from typing import NamedTuple
 

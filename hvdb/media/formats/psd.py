@@ -1,7 +1,8 @@
 """Photoshop's PSD and PSB, through the flattened picture at their end.
 
-Pillow reads neither 16 bits nor PSB, and takes a saved selection for transparency. The flattened
-picture is already on white, so only its colour channels are needed.
+Pillow reads neither 16 bits nor PSB, and takes a saved selection for transparency. psd-tools reads every
+layer just to give the size, and fills in what a file that was cut short lacks. The flattened picture is
+already on white, so only its colour channels are needed.
 """
 
 import struct

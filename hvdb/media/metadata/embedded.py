@@ -48,7 +48,8 @@ def read_blocks(tags: Image.Exif, packet: object = None, records: object = None)
             found.append(exif.read(tags))
             packet = packet or tags.get(ExifTags.Base.XMLPacket)
     if isinstance(records, bytes):
-        found.insert(0, _read_iptc(records))
+        with suppress(UnicodeError):
+            found.insert(0, _read_iptc(records))
     if isinstance(packet, bytes | str):
         with suppress(ValueError):
             found.insert(0, xmp.read(packet))
@@ -66,12 +67,12 @@ def _read_iptc(data: bytes) -> MetadataValues:
 
 
 def _iptc_records(data: bytes) -> Iterator[tuple[bytes, str]]:
+    """Pillow's `getiptcinfo` takes no PSD, and gives nothing if a later record is damaged."""
+    from ftfy import guess_bytes  # older programs wrote Windows' Western code page, and didn't say so
+
     position = 0
     while position < len(data) and data[position] == _IPTC_MARK:
         name, start = data[position + 1 : position + 3], position + 5
         position = start + int.from_bytes(data[start - 2 : start])
-        try:
-            value = data[start:position].decode()
-        except UnicodeDecodeError:  # older programs wrote Windows' Western code page, and didn't say so
-            value = data[start:position].decode("cp1252", "replace")
-        yield name, value
+        if name in (_IPTC_KEYWORD, _IPTC_DATE, _IPTC_TIME):
+            yield name, guess_bytes(data[start:position])[0]
