@@ -1,20 +1,6 @@
 """From a file to upright sRGB pixels and its facts, for ingest, queries, thumbnails and training alike."""
 
-from hvdb.media.decode import Decoded, content_hash, decode
-from hvdb.media.file import MediaFile, open_media
-from hvdb.media.pairs import belong_together
-from hvdb.media.picture import Picture
-from hvdb.media.preprocess import Preprocess
-from hvdb.schema.limits import MAX_PIXELS
+import lazy_loader
 
-__all__ = [
-    "MAX_PIXELS",
-    "Decoded",
-    "MediaFile",
-    "Picture",
-    "Preprocess",
-    "belong_together",
-    "content_hash",
-    "decode",
-    "open_media",
-]
+# The names in __init__.pyi are imported on first use: a search needs little of this, and one by text none.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

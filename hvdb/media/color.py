@@ -2,11 +2,15 @@
 
 from functools import lru_cache
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image
 
 from hvdb.media.color_spaces import ColorSpace
+
+if TYPE_CHECKING:
+    from PIL.ImageCms import ImageCmsTransform
 
 
 def to_8_bit(image: Image.Image) -> Image.Image:
@@ -45,7 +49,9 @@ def _scale_deep_grey(image: Image.Image) -> Image.Image:
 
 
 @lru_cache(maxsize=16)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+    from PIL import ImageCms  # many photos have no profile
+
     try:
         return ImageCms.buildTransform(
             BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE

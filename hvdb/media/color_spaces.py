@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from hvdb.arrays import Array
-from hvdb.media.metadata import exif
+from hvdb.media import exif_tags
 
 Chromaticities = tuple[tuple[float, float], ...]  # x and y of red, green, blue and white
 
@@ -80,7 +80,7 @@ def declared_by(image: Image.Image) -> ColorSpace | None:
     if named := image.info.get("color_space"):  # set by hvdb.media.formats
         assert isinstance(named, ColorSpace)
         return named
-    if not image.info.get("icc_profile") and exif.marks_adobe_rgb(image):
+    if not image.info.get("icc_profile") and exif_tags.marks_adobe_rgb(image):
         return ColorSpace(_ADOBE, gamma=563 / 256)
     return None
 

@@ -10,8 +10,7 @@ import xxhash
 
 from hvdb.errors import ImageError
 from hvdb.files import Status, StrPath, is_url
-from hvdb.media.decode import open_content
-from hvdb.media.formats.containers import video_container
+from hvdb.media.containers import video_container
 from hvdb.media.metadata.metadata_values import combine
 from hvdb.media.metadata.places import place_of
 from hvdb.media.metadata.sidecars import read_sidecars
@@ -105,7 +104,7 @@ class MediaFile:
 
     def _content(self) -> Photo | Video:
         if self._opened is None:
-            self._opened = open_content(self._source, self._container)
+            self._opened = Video(self._source, self._container) if self._container else Photo(self._source)
         return self._opened
 
     @contextmanager

@@ -9,7 +9,6 @@ import xxhash
 
 from hvdb.errors import ImageError, first_line
 from hvdb.files import Status, StrPath, is_url
-from hvdb.remote.reading import open_remote, remote_status
 
 
 def open_source(source: StrPath | bytes, status: Status | None = None, *, peek: bool = False) -> BinaryIO:
@@ -32,7 +31,11 @@ def open_source(source: StrPath | bytes, status: Status | None = None, *, peek: 
     if not status.size:
         raise ImageError("empty file")
     try:
-        return open_remote(str(source), status, peek=peek) if is_url(source) else open(source, "rb")
+        if is_url(source):
+            from hvdb.remote.reading import open_remote
+
+            return open_remote(str(source), status, peek=peek)
+        return open(source, "rb")
     except OSError as error:
         raise ImageError(first_line(error)) from error
 
@@ -43,6 +46,8 @@ def status_of(path: StrPath) -> Status:
         raise ImageError("not a possible file name")
     try:
         if is_url(path):
+            from hvdb.remote.reading import remote_status
+
             return remote_status(str(path))
         status = os.stat(path)
     except OSError as error:

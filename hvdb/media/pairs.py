@@ -13,7 +13,7 @@ import xxhash
 from hvdb.errors import ImageError
 from hvdb.files import Status, cache_root, make_own_folder
 from hvdb.media import likeness
-from hvdb.media.formats.containers import video_container
+from hvdb.media.containers import video_container
 from hvdb.media.metadata.metadata_values import DateSource, combine
 from hvdb.media.metadata.video_tags import LIVE_PHOTO_ID
 from hvdb.media.opening import as_image_errors, head_of, open_source, status_of

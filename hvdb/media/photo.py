@@ -2,16 +2,20 @@
 
 import threading
 from contextlib import nullcontext
-from typing import BinaryIO
+from functools import cached_property
+from typing import TYPE_CHECKING, BinaryIO
 
 from PIL import Image
 
 from hvdb.errors import ImageError
-from hvdb.media import color, color_spaces
-from hvdb.media.formats import allow_pixels, jpeg, open_image, raw, tiff
-from hvdb.media.metadata import embedded, exif
-from hvdb.media.metadata.metadata_values import MetadataValues
+from hvdb.media import color, color_spaces, exif_tags
+from hvdb.media.formats import allow_pixels, jpeg, open_image
 from hvdb.media.picture import Size, check_size, upright, upright_size
+
+# A search by a JPEG needs neither the rarer formats nor the metadata, so they are imported on first use.
+if TYPE_CHECKING:
+    from hvdb.media.formats.raw import RawFile
+    from hvdb.media.metadata.metadata_values import MetadataValues
 
 _LARGE_PIXELS = 40_000_000
 _one_large_image = threading.Lock()  # so that memory does not multiply by the number of threads
@@ -22,15 +26,24 @@ class Photo:
 
     Attributes:
         size: Its full width and height, upright.
-        metadata: What its metadata says, the most trusted first.
     """
 
     def __init__(self, source: BinaryIO | Image.Image) -> None:
         self._source = source
         self._image, self._raw = self._identify()
         self._is_spent = False  # Pillow decodes an image once, at one scale
-        self.metadata = self._read_metadata()
         self.size = self._upright_size()
+
+    @cached_property
+    def metadata(self) -> "list[MetadataValues]":
+        """What each kind of metadata in the file says, the most trusted first."""
+        from hvdb.media.metadata import embedded
+
+        if self._raw:
+            return self._raw.metadata
+        image = self._unspent_image()
+        assert image is not None
+        return embedded.read(image)
 
     def render(self, side: int, max_pixels: int) -> Image.Image:
         """The first frame, scaled down where that is cheap, but to a short side of no less than `side`."""
@@ -38,9 +51,11 @@ class Photo:
             return self._finish(self._source, side)
         check_size(self.size, max_pixels)
         allow_pixels(max_pixels)
-        image = self._identify()[0] if self._is_spent else self._image
+        image = self._unspent_image()
         self._image, self._is_spent = None, True
         if image is None:
+            from hvdb.media.formats import raw
+
             image = raw.develop(self._source)
         check_size(image.size, max_pixels)
         with _one_large_image if image.width * image.height > _LARGE_PIXELS else nullcontext():
@@ -48,22 +63,23 @@ class Photo:
                 image = jpeg.load(image, side)
             return self._finish(image, side)
 
-    def _identify(self) -> tuple[Image.Image | None, raw.Original | None]:
+    def _unspent_image(self) -> Image.Image | None:
+        return self._identify()[0] if self._is_spent else self._image
+
+    def _identify(self) -> "tuple[Image.Image | None, RawFile | None]":
         if isinstance(self._source, Image.Image):
             return self._source, None
         image = open_image(self._source)
+        if image is not None and image.format != "TIFF":
+            return image, None
+        from hvdb.media.formats import raw, tiff
+
         # Most RAW formats are TIFFs, in which Pillow would find only a tiny thumbnail.
-        if (image is None or image.format == "TIFF") and (original := raw.read(self._source)):
-            return original.preview, original
+        if raw_file := raw.read(self._source):
+            return raw_file.preview, raw_file
         if image is None:
             raise ImageError(tiff.layout_problem(self._source) or "not an image in a format that hvdb reads")
         return image, None
-
-    def _read_metadata(self) -> list[MetadataValues]:
-        if self._raw:
-            return self._raw.metadata
-        assert self._image is not None
-        return embedded.read(self._image)
 
     def _upright_size(self) -> Size:
         if self._raw:
@@ -71,13 +87,13 @@ class Photo:
         assert self._image is not None
         if self._image.format == "TIFF":  # Pillow gives its size already turned
             return self._image.size
-        return upright_size(self._image.size, exif.orientation(self._image))
+        return upright_size(self._image.size, exif_tags.orientation(self._image))
 
     def _finish(self, image: Image.Image, side: int) -> Image.Image:
         space = color_spaces.declared_by(image)
         image.load()
         # Read after loading: the TIFF and HEIF decoders turn the pixels themselves, and clear the tag.
-        orientation = self._raw.orientation if self._raw else exif.orientation(image)
+        orientation = self._raw.orientation if self._raw else exif_tags.orientation(image)
         profile = image.info.get("icc_profile")
         image = color.to_8_bit(image)
         # A box filter down to three times the final size is not visible after the final resampling.

@@ -1,11 +1,16 @@
 """Resizing and cropping for a model. The settings travel in its manifest."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
 from hvdb.arrays import Array
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Preprocess:
 
     def __call__(self, image: Image.Image) -> Array:
         """Bytes of size × size × 3. The mean and deviation are applied inside the model."""
+        from PIL import Image  # a search by text reads these settings, and no picture
+
         resample = Image.Resampling[self.interpolation.upper()]
         width, height = image.size
         if self.mode == "squash":

@@ -7,7 +7,7 @@ import xxhash
 from PIL import Image
 
 from hvdb.files import cache_root, make_own_folder, write_atomically
-from hvdb.media import decode
+from hvdb.media.decoding import decode
 from hvdb.media.opening import status_of
 
 _LARGEST_CACHED = 512

@@ -10,7 +10,7 @@ import numpy as np
 import pillow_heif
 import pytest
 from helpers import counts, everything, picture
-from media.makers import encoded, write_dng
+from media.makers import encoded, facts_of, write_dng
 from PIL import Image, ImageCms
 
 from hvdb.errors import ImageError
@@ -99,16 +99,16 @@ def test_raw_is_read_through_its_preview(tmp_path, orientation):
     write_dng(tmp_path / "a.DNG", Image.fromarray(STORED[orientation](np.asarray(PHOTO))), orientation)
     assert_shows(tmp_path / "a.DNG", PHOTO, tolerance=7)
     decoded = decode(tmp_path / "a.DNG", 64)
-    assert (decoded.width, decoded.height, decoded.camera) == (384, 256, "Acme One")
+    assert (decoded.width, decoded.height, facts_of(tmp_path).camera) == (384, 256, "Acme One")
 
 
-def test_a_raw_and_jpeg_pair_counts_once(library, tmp_path):
+def test_a_raw_and_jpeg_pair_counts_once(quick, tmp_path):
     (tmp_path / "a").mkdir()
     for name in ("pair.DNG", "alone.dng"):
         write_dng(tmp_path / "a" / name, PHOTO, 1)
     PHOTO.save(tmp_path / "a/pair.JPG")
-    library.ingest("a")
-    assert set(everything(library)) == {str(tmp_path / "a" / name) for name in ("pair.JPG", "alone.dng")}
+    quick.ingest("a")
+    assert set(everything(quick)) == {str(tmp_path / "a" / name) for name in ("pair.JPG", "alone.dng")}
 
 
 def test_the_pixel_limit_is_read_from_the_header():

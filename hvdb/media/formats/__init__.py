@@ -3,14 +3,15 @@
 import struct
 from typing import BinaryIO
 
-from PIL import Image
+from PIL import Image, JpegImagePlugin
 
 from hvdb.media.color_spaces import ColorSpace
 from hvdb.media.formats.boxes import metadata_in_uuid_boxes
 from hvdb.media.opening import head_of
 from hvdb.schema.limits import MAX_PIXELS
 
-_PILLOW_FORMATS = ("JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000")
+# JPEG comes first and is imported above, so that the commonest files load none of Pillow's other plugins.
+_PILLOW_FORMATS = (JpegImagePlugin.JpegImageFile.format, "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000")
 _NOT_THIS_FORMAT = (SyntaxError, IndexError, TypeError, struct.error)  # as Pillow's plugins say it
 _AVIF_HEADER_BYTES = 1 << 16
 
@@ -68,7 +69,6 @@ def allow_pixels(max_pixels: int) -> None:
 
 def _open_with_pillow(file: BinaryIO, head: bytes, formats: tuple[str, ...]) -> Image.Image | None:
     """Like `Image.open`, which would refuse even the header of a very large image."""
-    Image.preinit()
     for name in formats:
         if name not in Image.OPEN:
             Image.init()

@@ -7,8 +7,9 @@ from typing import Any, BinaryIO
 
 from PIL import ExifTags, Image
 
+from hvdb.media import exif_tags
 from hvdb.media.formats.boxes import metadata_in_uuid_boxes
-from hvdb.media.metadata import embedded, exif
+from hvdb.media.metadata import embedded
 from hvdb.media.metadata.metadata_values import MetadataValues
 from hvdb.media.opening import head_of
 from hvdb.media.picture import Size
@@ -21,7 +22,7 @@ _MAX_BYTES = 1 << 29  # LibRaw reads from memory, and no camera writes a larger 
 
 
 @dataclass(frozen=True)
-class Original:
+class RawFile:
     """What the RAW file says, where its preview may say less."""
 
     size: Size
@@ -30,11 +31,12 @@ class Original:
     preview: Image.Image | None  # as the sensor lay, not yet turned upright
 
 
-def read(file: BinaryIO) -> Original | None:
+def read(file: BinaryIO) -> RawFile | None:
     """The header and the preview of a RAW file; None if the file is not one."""
     if file.seek(0, 2) > _MAX_BYTES:
         return None
-    rawpy = _rawpy()
+    import rawpy
+
     with rawpy.RawPy() as raw:
         try:
             file.seek(0)
@@ -49,12 +51,14 @@ def read(file: BinaryIO) -> Original | None:
     metadata = header_metadata(file)
     if preview is not None:
         metadata += embedded.read(preview)
-    return Original((sizes.width, sizes.height), orientation, metadata, preview)
+    return RawFile((sizes.width, sizes.height), orientation, metadata, preview)
 
 
 def develop(file: BinaryIO) -> Image.Image:
     """The picture from the sensor's own values, for a file without a preview."""
-    with _rawpy().RawPy() as raw:
+    import rawpy
+
+    with rawpy.RawPy() as raw:
         file.seek(0)
         raw.open_buffer(file)
         return Image.fromarray(raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0))
@@ -67,7 +71,7 @@ def header_metadata(file: BinaryIO) -> list[MetadataValues]:
         return embedded.read_blocks(_canon_tags(head), metadata_in_uuid_boxes(file).get("xmp"))
     if tiff_mark := _TIFF_MARK_BY_MAKERS_OWN.get(head[:4]):
         file = BytesIO(tiff_mark + head[4:])
-    return embedded.read_blocks(exif.of_tiff(file))
+    return embedded.read_blocks(exif_tags.of_tiff(file))
 
 
 def _canon_tags(head: bytes) -> Image.Exif:
@@ -75,7 +79,7 @@ def _canon_tags(head: bytes) -> Image.Exif:
     tags = Image.Exif()
     with suppress(Exception):
         main, details, gps = (
-            exif.of_tiff(BytesIO(head.partition(box)[2])) for box in (b"CMT1", b"CMT2", b"CMT4")
+            exif_tags.of_tiff(BytesIO(head.partition(box)[2])) for box in (b"CMT1", b"CMT2", b"CMT4")
         )
         tags.update(main)
         tags.update({ExifTags.IFD.Exif: dict(details), ExifTags.IFD.GPSInfo: dict(gps)})
@@ -86,9 +90,3 @@ def _image_of(thumbnail: Any) -> Image.Image:
     if isinstance(thumbnail, bytes):
         return Image.open(BytesIO(thumbnail), formats=["JPEG"])
     return Image.fromarray(thumbnail.squeeze())
-
-
-def _rawpy() -> Any:
-    import rawpy
-
-    return rawpy

@@ -6,8 +6,8 @@ from typing import IO, Any, BinaryIO
 
 from PIL import ExifTags, Image
 
+from hvdb.media import exif_tags
 from hvdb.media.formats.deferred import DeferredImage
-from hvdb.media.metadata import exif
 
 _Tag = ExifTags.Base
 _CMYK = 5
@@ -53,7 +53,7 @@ class BigEndianBigTiffImage(DeferredImage):
 def layout_problem(file: BinaryIO) -> str | None:
     """Why a file with a sound TIFF header could not be opened."""
     with suppress(Exception):
-        tags = exif.of_tiff(file)
+        tags = exif_tags.of_tiff(file)
         channels = tags[_Tag.SamplesPerPixel]
         is_cmyk_with_alpha = tags[_Tag.PhotometricInterpretation] == _CMYK and channels > 4
         layout = "CMYK with alpha" if is_cmyk_with_alpha else f"{channels} channels"

@@ -6,6 +6,7 @@ from io import BytesIO
 
 from PIL import ExifTags, Image
 
+from hvdb.media import exif_tags
 from hvdb.media.metadata import exif, xmp
 from hvdb.media.metadata.metadata_values import (
     DateSource,
@@ -24,9 +25,9 @@ def read(image: Image.Image) -> list[MetadataValues]:
     # Photoshop's resources: a JPEG may have them, and a PSD keeps all of its metadata there.
     resources = image.info.get("photoshop", {})
     if _PHOTOSHOP_EXIF in resources:
-        tags = exif.of_tiff(BytesIO(resources[_PHOTOSHOP_EXIF]))
+        tags = exif_tags.of_tiff(BytesIO(resources[_PHOTOSHOP_EXIF]))
     else:
-        tags = exif.of_image(image)
+        tags = exif_tags.of_image(image)
     records = resources.get(_PHOTOSHOP_IPTC)
     if image.format == "TIFF" and hasattr(image, "tag"):  # as bytes: Photoshop declares them to be numbers
         records = image.tag.tagdata.get(ExifTags.Base.IPTCNAA)

@@ -1,11 +1,12 @@
-"""EXIF, and the same tags in a TIFF's header."""
+"""What EXIF says of a photo. A TIFF's header has the same tags."""
 
 import math
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 from PIL import ExifTags, Image
 
+from hvdb.media.exif_tags import directory
 from hvdb.media.metadata.metadata_values import (
     DateSource,
     MetadataValues,
@@ -20,49 +21,11 @@ from hvdb.media.metadata.metadata_values import (
 )
 
 _Tag, _Gps = ExifTags.Base, ExifTags.GPS
-_SRGB, _ADOBE_RGB = 1, 2
-
-
-def of_image(image: Image.Image) -> Image.Exif:
-    """An image's tags, without decoding it. Empty if they are damaged."""
-    with suppress(Exception):
-        return Image.Image.getexif(image)  # PNG's own method decodes the pixels
-    return Image.Exif()
-
-
-def of_tiff(file: BinaryIO) -> Image.Exif:
-    """The tags in a file's TIFF header. Empty if it has none."""
-    with suppress(Exception):
-        file.seek(0)
-        tags = Image.Exif()
-        tags.load_from_fp(file)
-        return tags
-    return Image.Exif()
-
-
-def orientation(image: Image.Image) -> int:
-    """How the image is stored, from 1 (upright) to 8."""
-    with suppress(Exception):
-        return int(of_image(image).get(_Tag.Orientation, 1))
-    return 1
-
-
-def marks_adobe_rgb(image: Image.Image) -> bool:
-    """Whether a camera says that the image is Adobe RGB: by DCF's index R03, or by Sony's own number."""
-    tags = of_image(image)
-    if not tags:
-        return False
-    space = _directory(tags, ExifTags.IFD.Exif).get(_Tag.ColorSpace, _SRGB)
-    if space in (_SRGB, _ADOBE_RGB):
-        return bool(space == _ADOBE_RGB)
-    with suppress(Exception):
-        return tag_text(tags.get_ifd(ExifTags.IFD.Interop).get(ExifTags.Interop.InteropIndex)) == "R03"
-    return False
 
 
 def read(tags: Image.Exif) -> MetadataValues:
     """The date, camera, position, and the rating and keywords that Windows writes."""
-    details = _directory(tags, ExifTags.IFD.Exif)
+    details = directory(tags, ExifTags.IFD.Exif)
     dates = {
         DateSource.EXIF_ORIGINAL: [details.get(_Tag.DateTimeOriginal), tags.get(_Tag.DateTimeOriginal)],
         DateSource.EXIF_DIGITISED: [details.get(_Tag.DateTimeDigitized)],
@@ -75,16 +38,8 @@ def read(tags: Image.Exif) -> MetadataValues:
         camera=camera_name(tags.get(_Tag.Make), tags.get(_Tag.Model)),
         rating=stars(tags.get(_Tag.Rating)),
         keywords=keyword_list(listed),
-        position=_position(_directory(tags, ExifTags.IFD.GPSInfo)),
+        position=_position(directory(tags, ExifTags.IFD.GPSInfo)),
     )
-
-
-def _directory(tags: Image.Exif, name: ExifTags.IFD) -> dict[int, Any]:
-    if name in tags:
-        with suppress(Exception):
-            held = tags[name]  # where it lies in the file, or the directory itself
-            return held if isinstance(held, dict) else tags.get_ifd(name)
-    return {}
 
 
 def _position(gps: dict[int, Any]) -> Position | None:

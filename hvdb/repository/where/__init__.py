@@ -6,8 +6,6 @@ from hvdb.errors import Remedy
 from hvdb.filters import Condition, Filter, Native, Not
 from hvdb.repository.base import Repository
 from hvdb.repository.where.expression import Expression, find_field, parse
-from hvdb.repository.where.quantities import quantity_condition
-from hvdb.repository.where.texts import text_condition
 from hvdb.repository.where.values import StoredValues
 
 __all__ = ["NARROW", "Where", "find_field", "make_filter"]
@@ -40,6 +38,10 @@ def make_filter(repository: Repository, where: Where) -> Filter:
 
 
 def _condition(repository: Repository, stored: StoredValues, expression: Expression) -> Condition:
+    # A search without a filter starts sooner without these.
+    from hvdb.repository.where.quantities import quantity_condition
+    from hvdb.repository.where.texts import text_condition
+
     if expression.kind == "text":
         condition = text_condition(repository, stored, expression)
     else:

@@ -9,7 +9,6 @@ from hvdb.filters import FieldPath
 from hvdb.repository.base import Repository
 from hvdb.repository.columns import stored_forms
 from hvdb.schema.payload import ITS_FOLDERS, ITS_NAME, OWN
-from hvdb.tables.lists import holds_lists, items_of, split_list
 
 Reading = Callable[[str], Iterable[str]]
 
@@ -29,6 +28,8 @@ def reading_of(repository: Repository, path: FieldPath, test: str, values: Seque
     if path[-1] == ITS_FOLDERS:
         adoption = repository.record.adoption
         return partial(_folders_above, (adoption and adoption.image_root) or "")
+    from hvdb.tables.lists import holds_lists, items_of, split_list  # every search imports this module
+
     # Only today's catalogues are cut into lists as they are stored. Elsewhere a list may be one text.
     is_uncut = path[0] != OWN and path[0] not in stored_forms(repository.store)
     if is_uncut and test == "=" and holds_lists(path[-1].lower(), values[:_CELLS_THAT_TELL]):
