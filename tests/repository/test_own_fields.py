@@ -7,7 +7,7 @@ from PIL import Image
 from hvdb.errors import InputError
 
 
-def test_filters_on_exif_dimensions_and_folder(library, tmp_path):
+def test_filters_on_exif_dimensions_and_folder(quick, tmp_path):
     for seed, (name, taken) in enumerate(
         {
             "old/x": "2019:12:31 23:59:59",
@@ -20,7 +20,7 @@ def test_filters_on_exif_dimensions_and_folder(library, tmp_path):
         exif.get_ifd(0x8769)[36867] = taken
         (tmp_path / "a" / name).parent.mkdir(parents=True, exist_ok=True)
         picture(seed, (100 + seed, 50)).save(tmp_path / f"a/{name}.jpg", exif=exif)
-    library.ingest("a")
+    quick.ingest("a")
     expected = {
         "taken<2024-06-01": [100], "taken<=2024-06-01": [100, 101], "taken=2019": [100],
         "taken>2019-12": [101],
@@ -29,8 +29,8 @@ def test_filters_on_exif_dimensions_and_folder(library, tmp_path):
     }  # fmt: skip
     for where, widths in expected.items():
         assert (
-            sorted(hit.payload["_hvdb"]["width"] for hit in library.search(picture(0), where=where)) == widths
+            sorted(hit.payload["_hvdb"]["width"] for hit in quick.search(picture(0), where=where)) == widths
         ), where
     for where in ("width>wide", "taken<03/04/2024", "camera>x", "width", "width=nan"):
         with pytest.raises(InputError):
-            library.search(picture(0), where=where)
+            quick.search(picture(0), where=where)

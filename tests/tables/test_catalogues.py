@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from helpers import counts, everything, ingest_array, save_pictures
+from helpers import PIXELS, counts, everything, ingest_array, save_pictures
 
 import hvdb
 from hvdb import Metadata
@@ -16,7 +16,7 @@ img/1.jpg,00124,Café naïve,3,
 """
 
 
-def test_rows_find_their_files_and_problems_have_line_numbers(library, tmp_path):
+def test_rows_find_their_files_and_problems_have_line_numbers(quick, tmp_path):
     save_pictures(tmp_path / "img/deep", 6)
     paths = [
         r"img\deep\0.jpg",
@@ -31,12 +31,12 @@ def test_rows_find_their_files_and_problems_have_line_numbers(library, tmp_path)
     (tmp_path / "c.csv").write_text(
         "\n".join(["Image File;SKU", *map(";".join, zip(paths, skus, strict=True))])
     )
-    report = library.ingest("img", metadata=Metadata("c.csv", "sku"))
+    report = quick.ingest("img", metadata=Metadata("c.csv", "sku"))
     assert sorted(each.reason for each in report.failed) == [
         "c.csv, line 6: no such image among the ingested files",
         "c.csv, line 7: the id 'a' is already on line 2",
     ]
-    files = {os.path.basename(key): os.path.basename(hit.path) for key, hit in everything(library).items()}
+    files = {os.path.basename(key): os.path.basename(hit.path) for key, hit in everything(quick).items()}
     assert files == {
         "a": "0.jpg",
         "b": "1.jpg",
@@ -48,26 +48,26 @@ def test_rows_find_their_files_and_problems_have_line_numbers(library, tmp_path)
     }
 
 
-def test_a_catalogue_changes_with_no_new_embedding(library, tmp_path):
+def test_a_catalogue_changes_with_no_new_embedding(quick, tmp_path):
     save_pictures(tmp_path / "img", 2)
-    library.ingest("img")
+    quick.ingest("img")
 
     def ingest(text):  # with this limit, any file that had to be decoded would fail
         (tmp_path / "c.csv").write_text(text, encoding="utf-8")
-        return counts(library.ingest("img", metadata=Metadata("c.csv", "sku"), max_pixels=1))
+        return counts(quick.ingest("img", metadata=Metadata("c.csv", "sku"), max_pixels=1))
 
     assert ingest(CLEAN) == {"updated": 2}
     assert ingest(CLEAN) == {"unchanged": 2}
-    assert counts(library.ingest("img")) == {"unchanged": 2}
-    assert list(everything(library, ["price>=10", "Year=2012", "name=crème brûlée für zwei"])) == ["00123"]
+    assert counts(quick.ingest("img")) == {"unchanged": 2}
+    assert list(everything(quick, ["price>=10", "Year=2012", "name=crème brûlée für zwei"])) == ["00123"]
     assert ingest(CLEAN.replace("12.5", "9")) == {"updated": 1, "unchanged": 1}
     os.rename("img/0.jpg", "img/moved.jpg")
-    assert counts(library.ingest("img", prune=True, max_pixels=1)) == {"moved": 1, "unchanged": 1}
-    hit = library.get("00123")
-    assert (hit.path, hit.payload["price"], library.info().points) == (str(tmp_path / "img/moved.jpg"), 9, 2)
+    assert counts(quick.ingest("img", prune=True, max_pixels=1)) == {"moved": 1, "unchanged": 1}
+    hit = quick.get("00123")
+    assert (hit.path, hit.payload["price"], quick.info().points) == (str(tmp_path / "img/moved.jpg"), 9, 2)
     ingest("path,sku,year\nimg/1.jpg,00124,unknown")
-    assert list(everything(library, "year=2012")) == ["00123"]
-    assert library.get("00124").payload["name"] == "Café naïve"
+    assert list(everything(quick, "year=2012")) == ["00123"]
+    assert quick.get("00124").payload["name"] == "Café naïve"
 
 
 def test_a_users_column_wins_a_clash(db, tmp_path):
@@ -91,7 +91,7 @@ def test_vectors_without_a_model(cli, tmp_path):
         ("c", None),
     ]
     assert "has no model" in cli("search", "--text", "x", status=1).err
-    assert "384 are needed" in cli(*arguments, "-c", "other", "--model", "lite", status=1).err
+    assert "12 are needed" in cli(*arguments, "-c", "other", "--model", PIXELS, status=1).err
 
 
 def test_vectors_with_a_model_can_be_searched_by_text(library, tmp_path):
@@ -132,13 +132,13 @@ cap,Cap,"1,200.00 USD",sale,0000-00-00,https://shop.example/2.jpg
 """
 
 
-def test_a_shops_export_is_filtered_by_its_values_and_stays_as_it_is(library, tmp_path, save):
+def test_a_shops_export_is_filtered_by_its_values_and_stays_as_it_is(quick, tmp_path, save):
     save_pictures(tmp_path / "img", 3)
     shop = Metadata(save(SHOP), "handle")
-    assert not library.ingest("img", metadata=shop).failed
-    assert set(counts(library.ingest("img", metadata=shop))) == {"unchanged"}
+    assert not quick.ingest("img", metadata=shop).failed
+    assert set(counts(quick.ingest("img", metadata=shop))) == {"unchanged"}
     found = {
-        where: sorted(everything(library, where))
+        where: sorted(everything(quick, where))
         for where in ("tags=sale", "tags=kitchen", "price>10", "added=2024")
     }
     assert found == {
@@ -147,17 +147,17 @@ def test_a_shops_export_is_filtered_by_its_values_and_stays_as_it_is(library, tm
         "price>10": ["cap"],
         "added=2024": ["mug"],
     }
-    (best,) = library.search(tmp_path / "img/2.jpg")  # the mug's two photos are one hit
-    assert (best.id, best.payload["title"], library.info().points) == ("mug", "Mug", 2)
+    (best,) = quick.search(tmp_path / "img/2.jpg")  # the mug's two photos are one hit
+    assert (best.id, best.payload["title"], quick.info().points) == ("mug", "Mug", 2)
 
 
-def test_rows_in_memory(library, tmp_path):
+def test_rows_in_memory(quick, tmp_path):
     first, second = save_pictures(tmp_path / "img", 2)
-    library.ingest("img", metadata=({"path": path, "n": n} for n, path in enumerate([first, second])))
-    assert list(everything(library, "n=1")) == [str(second)]
+    quick.ingest("img", metadata=({"path": path, "n": n} for n, path in enumerate([first, second])))
+    assert list(everything(quick, "n=1")) == [str(second)]
 
 
 def test_a_catalogue_that_matches_nothing_fails(cli, tmp_path, save):
     save_pictures(tmp_path / "img", 1)
-    outcome = cli("ingest", "img", "--metadata", save("id,x\n77,a"), "--model", "lite", status=1)
+    outcome = cli("ingest", "img", "--metadata", save("id,x\n77,a"), "--model", PIXELS, status=1)
     assert "Tried 'id' (such as '77')" in outcome.err
