@@ -89,7 +89,10 @@ def _require_sound(text: TextIO, file: Path) -> None:
 
 
 def _not_text(file: Path) -> InputError:
-    return InputError(f"{file} is not a text file, or is damaged. Save it as XLSX or CSV, or as plain text.")
+    return InputError(
+        f"{file} is not a text file, or holds a NUL or a broken character. "
+        "Save it as XLSX or CSV, or as plain text."
+    )
 
 
 def _too_large(file: Path, max_bytes: int) -> InputError:
