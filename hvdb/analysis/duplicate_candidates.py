@@ -19,7 +19,7 @@ from hvdb.media.sketch import SKETCH_VALUES, sketch_values
 from hvdb.ports import Payload, PointId
 from hvdb.repository.base import Repository
 from hvdb.schema.payload import OWN
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 
 # The less there is to check a pair with, the more its cosine must say.
 THRESHOLD_WITH_FILES = 0.5
@@ -75,7 +75,7 @@ class Candidates:
         self._vectors, self._sketches = np.concatenate(vectors), np.concatenate(sketches)
         self.contents: list[Content] = []
         self._content_of: dict[PointId, int] = {}  # has no frames: a video matches only by its bytes
-        view = View()
+        view = FileSystems()
         view.expect(files=(point.path for point in self.points if point.path))
         for row, point in enumerate(self.points):
             self.points[row] = point._replace(file=file_identity(point.path, view) if point.path else None)
@@ -106,7 +106,7 @@ class Candidates:
         is_video = own.get("kind") == "video"
         return Point(id, hit.path, own.get("hash"), own.get("root"), is_video, own.get("displaced", False))
 
-    def _gather(self, view: View) -> None:
+    def _gather(self, view: FileSystems) -> None:
         by_key: dict[Hashable, int] = {}
         for rows, has_file in _one_for_each_file(self.points, view):
             point = self.points[rows[0]]
@@ -163,7 +163,7 @@ def _sketch(payload: Payload) -> Array:
     return sketch_values(stored) if stored else _NO_SKETCH
 
 
-def _one_for_each_file(points: Sequence[Point], view: View) -> Iterator[tuple[list[int], bool]]:
+def _one_for_each_file(points: Sequence[Point], view: FileSystems) -> Iterator[tuple[list[int], bool]]:
     """The rows that share a file, its plainest name first, and whether the file is at hand."""
     present: dict[Hashable, list[int]] = defaultdict(list)
     absent: dict[str | None, list[int]] = defaultdict(list)
@@ -192,7 +192,7 @@ def _one_for_each_file(points: Sequence[Point], view: View) -> Iterator[tuple[li
         progress.log.warning(f"Files that are gone or out of reach were left out: {left_out:,}.")
 
 
-def file_identity(path: str, view: View | None = None) -> Hashable | None:
+def file_identity(path: str, view: FileSystems | None = None) -> Hashable | None:
     """What all names of one file share. None if there is no file, or for a URL with no view to ask."""
     try:
         if view and is_url(path):

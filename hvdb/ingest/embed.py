@@ -1,6 +1,7 @@
 """Reading files. Each thread hashes, decodes and embeds batches of its own, and writes nothing."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,14 +11,16 @@ from more_itertools import chunked
 
 from hvdb.arrays import Array
 from hvdb.errors import ImageError
-from hvdb.ingest.downloads import Downloads
+from hvdb.files import is_url
 from hvdb.ingest.known import EmbeddedPicture
-from hvdb.media import MediaFile
+from hvdb.media import MediaFile, open_media
+from hvdb.media.file import open_download
 from hvdb.media.sketch import sketch, sketch_values
 from hvdb.ports import Encoder
 from hvdb.schema.asset import Part
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import File
+from hvdb.sources.remote.downloads import Downloads
+from hvdb.sources.volumes import SourceFile
 
 _SKETCH_ROUNDING = 1
 
@@ -43,7 +46,9 @@ class Reader:
     reread: bool = False  # decode known contents too, and embed those that now look different
     batch_size: int | None = None  # by default the encoder's
 
-    def read(self, files: Iterable[File], downloads: Downloads | None = None) -> dict[str, Reading | Failure]:
+    def read(
+        self, files: Iterable[SourceFile], downloads: Downloads | None = None
+    ) -> dict[str, Reading | Failure]:
         """By path. A remote file that is not among the downloads is fetched when its turn comes."""
         downloads = downloads or Downloads()
         results: dict[str, Reading | Failure] = {}
@@ -52,7 +57,7 @@ class Reader:
         waiting: dict[str, list[_Decoded]] = {}
         for file in {file.path: file for file in files}.values():
             try:
-                with downloads.open(file) as media:
+                with _open(file, downloads) as media:
                     part = _describe(file, media)
                     if media.hash not in contents and media.hash not in waiting:
                         self._take_in(media, contents, waiting)
@@ -90,7 +95,11 @@ class Reader:
         }
 
 
-def _describe(file: File, media: MediaFile) -> Part:
+def _open(file: SourceFile, downloads: Downloads) -> AbstractContextManager[MediaFile]:
+    return open_download(downloads.take(file)) if is_url(file.path) else open_media(file.path, file.sidecars)
+
+
+def _describe(file: SourceFile, media: MediaFile) -> Part:
     return Part(
         **msgspec.structs.asdict(media.facts()),
         path=file.path,

@@ -11,13 +11,13 @@ from more_itertools import chunked
 from PIL.Image import Image
 
 from hvdb.errors import ImageError
-from hvdb.ingest.downloads import Downloads
 from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.plan import Job, Plan
 from hvdb.media import decode
 from hvdb.parallel import in_parallel, usable_cores
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import File
+from hvdb.sources.remote.downloads import Downloads
+from hvdb.sources.volumes import SourceFile
 
 Results = dict[str, Reading | Failure]  # by path
 Batches = Iterator[tuple[list[Job], Results]]
@@ -53,7 +53,7 @@ class OnThreads:
                 yield results
 
 
-def files_in(jobs: Iterable[Job]) -> Iterator[File]:
+def files_in(jobs: Iterable[Job]) -> Iterator[SourceFile]:
     return (file for job in jobs for file in job.files)
 
 

@@ -12,10 +12,10 @@ import msgspec
 from hvdb.errors import InputError
 from hvdb.files import absolute, is_url
 from hvdb.ports import Payload, Store
-from hvdb.remote.reading import local_copy
 from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema import exported
 from hvdb.schema.asset import Part
+from hvdb.sources.remote.reading import local_copy
 from hvdb.tables.catalogue import Metadata
 from hvdb.tables.cells import Cell, as_text
 from hvdb.tables.kinds import Hints, type_columns

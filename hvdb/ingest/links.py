@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from hvdb.files import is_url
-from hvdb.sources.folders import File, is_under
+from hvdb.sources.folders import is_under
+from hvdb.sources.volumes import SourceFile
 
 
 class Spelling:
@@ -25,7 +26,7 @@ class Spelling:
         folder, name = os.path.split(path)
         return os.path.join((self._respelled(folder) or (folder,))[0], name)
 
-    def of_file(self, file: File) -> File:
+    def of_file(self, file: SourceFile) -> SourceFile:
         folder, _, name = file.path.rpartition(os.sep)
         if respelled := self._respelled(folder or os.sep):
             return file._replace(path=os.path.join(respelled[0], name), root=respelled[1])

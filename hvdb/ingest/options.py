@@ -12,12 +12,12 @@ import xxhash
 from hvdb.errors import InputError
 from hvdb.files import StrPath, absolute, is_misplaced_url, is_url
 from hvdb.ports import Layout, PrecisionChoice, Store
-from hvdb.remote.reading import accept_named
-from hvdb.remote.urls import require_storable
 from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.problems import Failure
 from hvdb.schema.sources import Source
+from hvdb.sources.remote.reading import accept_named
+from hvdb.sources.remote.urls import require_storable
 
 if TYPE_CHECKING:
     from hvdb.tables.catalogue import Catalogue, Metadata

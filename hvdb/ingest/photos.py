@@ -24,7 +24,6 @@ from hvdb.ingest.settle import DoneJob, Settler
 from hvdb.ingest.survey import Survey, Wanted
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout
-from hvdb.remote.allowed import remember
 from hvdb.repository.assets import under
 from hvdb.repository.columns import register_columns
 from hvdb.repository.model import CollectionModel
@@ -37,7 +36,8 @@ from hvdb.schema.asset import Asset, Part
 from hvdb.schema.problems import Failure
 from hvdb.schema.record import Record
 from hvdb.schema.sources import Source
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.remote.allowed import remember
 
 _WRITE_JOBS = 256
 _WRITE_SECONDS = 1.0
@@ -50,14 +50,14 @@ class PhotoIngest:
         model: CollectionModel,
         sources: Sequence[Source],
         options: IngestOptions,
-        view: View | None = None,
+        file_systems: FileSystems | None = None,
     ) -> None:
         self._opener, self._model, self._sources, self._options = opener, model, sources, options
         self._urls = [source.path for source in sources if is_url(source.path)]
         self._device = model.device
         if options.ray is not None:  # the GPUs are the workers'
             self._model = CollectionModel(opener.name, model.chosen, "cpu")
-        self._store, self._view = opener.store, view or View()
+        self._store, self._file_systems = opener.store, file_systems or FileSystems()
         self._repository = opener.to_change("add, change or prune any")  # None until it is made
         self._record = self._repository.record if self._repository else None
         self._catalogue = None
@@ -69,7 +69,7 @@ class PhotoIngest:
             self._videos = self._record.videos if self._record else True
         self._spelling = Spelling(source.path for source in known_sources(self._store))
         self.survey = Survey(
-            sources, self._catalogue, self._spelling, options, self._view, videos=self._videos
+            sources, self._catalogue, self._spelling, options, self._file_systems, videos=self._videos
         )
         self._tally = Tally(options.known_failures)
         self._embedding: Embedding | None = None
@@ -79,7 +79,7 @@ class PhotoIngest:
         self._check_arguments()
         pruning = None
         if options.prune and repository:
-            pruning = Pruning(repository, self.survey.roots, options, self._view)
+            pruning = Pruning(repository, self.survey.roots, options, self._file_systems)
         if options.dry_run:
             return self._preview(pruning)
         if repository:
@@ -116,7 +116,7 @@ class PhotoIngest:
 
     def _require_source(self, path: str) -> None:
         try:
-            self._view.volume(path).require(path)
+            self._file_systems.volume(path).require(path)
         except NotFoundError:
             can_be_pruned = self._options.prune and self._record and self._store.count(under(path))
             if not can_be_pruned:
@@ -170,7 +170,7 @@ class PhotoIngest:
             repository.update_record(videos=self._videos)
         if self._catalogue is not None:
             register_columns(self._store, self._catalogue.kinds, self._catalogue.forms)
-        folders = [source for source in self._sources if self._view.is_folder(source.path)]
+        folders = [source for source in self._sources if self._file_systems.is_folder(source.path)]
         remember(self._urls)
         remember_sources(self._store, [Source(self._spelling.of_root(s.path), s.exclude) for s in folders])
         self._repository = repository
@@ -183,7 +183,9 @@ class PhotoIngest:
 
         def write() -> Settler:
             repository = self._repository or self._open(self._new_record())
-            writer = settler or Settler(repository, plan, self._view, self.survey.is_listed, self._tally)
+            writer = settler or Settler(
+                repository, plan, self._file_systems, self.survey.is_listed, self._tally
+            )
             writer.add(waiting)
             waiting.clear()
             return writer
@@ -220,7 +222,7 @@ class PhotoIngest:
     def _read_again(self, parts: list[Part]) -> dict[str, Reading]:
         """Stored files, which need not lie under this ingest's paths."""
         assert self._embedding
-        return self._successful(self._embedding.reader.read(files_of(parts, View())))
+        return self._successful(self._embedding.reader.read(files_of(parts, FileSystems())))
 
     def _successful(self, results: Results) -> dict[str, Reading]:
         for result in results.values():

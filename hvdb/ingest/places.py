@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hvdb.schema.asset import Asset, Part
-from hvdb.sources.folders import File
+from hvdb.sources.volumes import SourceFile
 
 Parts = tuple[Part, ...]
 
@@ -41,7 +41,7 @@ def is_named(asset: Asset) -> bool:
     return asset.key != default_key(asset.parts)
 
 
-def is_unwritten(part: Part, file: File) -> bool:
+def is_unwritten(part: Part, file: SourceFile) -> bool:
     """Whether the file still has the part's content, going by its directory entry.
 
     Two files that were swapped can have the same size and time. The inode alone cannot tell, as some drives

@@ -20,13 +20,14 @@ from hvdb.repository.assets import assets_at_paths, assets_with_keys
 from hvdb.schema.asset import Asset
 from hvdb.schema.columns import merge_columns, same_values
 from hvdb.schema.listing import Listing
-from hvdb.sources.folders import File, is_under
+from hvdb.sources.folders import is_under
+from hvdb.sources.volumes import SourceFile
 
 
 class Job(NamedTuple):
     """Files to read, and the listing that they belong to. One whose columns alone changed has no files."""
 
-    files: tuple[File, ...]
+    files: tuple[SourceFile, ...]
     listing: Listing | None
 
 
@@ -51,7 +52,7 @@ class Plan:
     def __iter__(self) -> Iterator[Job]:
         self._spool.seek(0)
         for files, listing in map(json.loads, self._spool):
-            yield Job(tuple(File(*file) for file in files), listing and Listing(*listing))
+            yield Job(tuple(SourceFile(*file) for file in files), listing and Listing(*listing))
 
     @property
     def file_count(self) -> int:
@@ -141,7 +142,7 @@ def _key(wanted: Wanted) -> str:
     return _id(wanted) or wanted.files[0].path
 
 
-def _are_current(assets: list[Asset], file: File) -> bool:
+def _are_current(assets: list[Asset], file: SourceFile) -> bool:
     for asset in assets:
         parts = [part for part in asset.parts if part.path == file.path and not part.displaced]
         if not parts or asset.missing_parts:

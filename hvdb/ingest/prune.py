@@ -15,20 +15,24 @@ from hvdb.progress import log
 from hvdb.repository.assets import assets_with_keys, stored_parts, under
 from hvdb.repository.own import OwnRepository
 from hvdb.schema.payload import StoredPart
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 
 
 class Pruning:
     """Begun before an ingest, to see the roots as they were, and run after it, when moves are known."""
 
     def __init__(
-        self, repository: OwnRepository, roots: Sequence[str], options: IngestOptions, view: View
+        self,
+        repository: OwnRepository,
+        roots: Sequence[str],
+        options: IngestOptions,
+        file_systems: FileSystems,
     ) -> None:
         self._repository = repository
         self._options = options
-        self._view = view
-        self._second_view = View()
-        self._why_unplugged = view.why_unplugged
+        self._file_systems = file_systems
+        self._second_file_systems = FileSystems()
+        self._why_unplugged = file_systems.why_unplugged
         self._confirmed: set[str] = set()
         counts = {root: self._count_assets(root) for root in roots}
         self._assets_before = {
@@ -42,7 +46,7 @@ class Pruning:
     def run(self, survey: Survey) -> int:
         """Returns the number of assets that went. The store is not held while a question waits."""
         store = self._repository.store
-        removal, keys_by_root = Removal(store, self._second_view), defaultdict(set)
+        removal, keys_by_root = Removal(store, self._second_file_systems), defaultdict(set)
         for root in self._assets_before:
             unlisted_keys = set()
             for stored in self._parts_to_judge(root):
@@ -83,7 +87,7 @@ class Pruning:
         """With the listings that `_is_gone` will need fetched side by side."""
         for batch in chunked(self._parts(root), 2048):
             urls = (str(stored.part.path) for stored in batch if is_url(stored.part.path))
-            self._second_view.expect(files=filter(self._view.is_gone, urls))
+            self._second_file_systems.expect(files=filter(self._file_systems.is_gone, urls))
             yield from batch
 
     def _is_lost(self, stored: StoredPart) -> bool:
@@ -94,7 +98,7 @@ class Pruning:
 
     def _is_gone(self, path: str) -> bool:
         """A server's first listing is as old as the ingest, and another may have stored the file since."""
-        return self._view.is_gone(path) and self._second_view.is_gone(path)
+        return self._file_systems.is_gone(path) and self._second_file_systems.is_gone(path)
 
     def _may_prune(self, root: str) -> bool:
         reason = self._why_unplugged(root)

@@ -13,15 +13,15 @@ from hvdb.ingest.photos import PhotoIngest
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
-from hvdb.remote.allowed import is_allowed
 from hvdb.repository.assets import stored_parts
 from hvdb.repository.model import CollectionModel
 from hvdb.repository.opening import Opener
 from hvdb.repository.sources import known_sources
 from hvdb.schema.problems import Failure
 from hvdb.schema.sources import Source
+from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.folders import is_under
-from hvdb.sources.view import View
+from hvdb.sources.remote.allowed import is_allowed
 
 QUIET_SECONDS = 2.0
 _RESCAN_SECONDS = 600  # a network drive sends no word of changes
@@ -43,8 +43,8 @@ def remembered_sources(opener: Opener) -> list[Source]:
 
 def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> IngestReport:
     """Ingest the folders that the collection knows, each with its excludes."""
-    sources, view = remembered_sources(opener), View()
-    absent = _absent(sources, view)
+    sources, file_systems = remembered_sources(opener), FileSystems()
+    absent = _absent(sources, file_systems)
     plugged = [source for source in sources if source.path not in absent]
     for url in list(filter(is_url, absent)):
         if absent[url] in ("missing", "empty") and any(is_under(url, source.path) for source in plugged):
@@ -52,12 +52,12 @@ def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> I
     for path, reason in absent.items():
         log.warning("Passing over %s, which is %s.", path, reason)
     options = replace(options, spare_unplugged=True)
-    report = PhotoIngest(opener, model, plugged, options, view).run()
+    report = PhotoIngest(opener, model, plugged, options, file_systems).run()
     # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.
     report.failed += [Failure(path, why) for path, why in absent.items() if is_url(path) and why != "empty"]
     repository = opener.existing_to_change("prune any")
     if not options.prune and repository.count_assets() > report.usable:
-        lost = Pruning(repository, [source.path for source in plugged], options, view).lost_paths()
+        lost = Pruning(repository, [source.path for source in plugged], options, file_systems).lost_paths()
         if lost:
             log.info("Stored files that are gone: %d, such as %s. --prune forgets them.", len(lost), lost[0])
     return report
@@ -72,7 +72,7 @@ def watch(
 ) -> Iterator[IngestReport]:
     """Ingest now, and again after each change. Only the first ingest's error ends the watch."""
     for source in sources:
-        View().volume(source.path).require(source.path)
+        FileSystems().volume(source.path).require(source.path)
     sources = sources or remembered_sources(opener)
     options = replace(options, spare_unplugged=True, quiet_seconds=QUIET_SECONDS)
     local_roots = [source.path for source in sources if not is_url(source.path)]
@@ -84,13 +84,13 @@ def watch(
             due = min(due, time.monotonic() + QUIET_SECONDS)
         if time.monotonic() < due:
             continue
-        view = View()
-        absent_before, absent = absent, _absent(sources, view)
+        file_systems = FileSystems()
+        absent_before, absent = absent, _absent(sources, file_systems)
         for url in filter(is_url, absent.keys() - absent_before.keys()):
             log.warning("Passing over %s, which is %s.", url, absent[url])
         plugged = [source for source in sources if source.path not in absent]
         try:
-            ingest = PhotoIngest(opener, model, plugged, options, view)
+            ingest = PhotoIngest(opener, model, plugged, options, file_systems)
             report = ingest.run()
         except HvdbError as error:
             if not has_run:
@@ -103,13 +103,13 @@ def watch(
         yield report
 
 
-def _absent(sources: Sequence[Source], view: View) -> dict[str, str]:
+def _absent(sources: Sequence[Source], file_systems: FileSystems) -> dict[str, str]:
     """The paths that are to be passed over, each with the reason."""
 
     def reason(path: str) -> str | None:
         if is_url(path) and not is_allowed(path):
             return "a URL that you have not ingested on this machine. Name it once, if you trust it"
-        return view.why_unplugged(path)
+        return file_systems.why_unplugged(path)
 
     return {source.path: why for source in sources if (why := reason(source.path))}
 

@@ -17,7 +17,6 @@ from hvdb.arrays import Array
 from hvdb.errors import ImageError, InputError, ModelError, Remedy
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits, is_change
 from hvdb.ingest.disk import file_at
-from hvdb.ingest.downloads import Downloads
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.known import stored_pictures
@@ -45,7 +44,8 @@ from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset
 from hvdb.schema.payload import from_payload
 from hvdb.schema.problems import Failure
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.remote.downloads import Downloads
 from hvdb.transfer.copy import CopyReport, check_copy, copy_settings
 from hvdb.transfer.points import parts_by_asset
 
@@ -79,7 +79,7 @@ def copy_to_model(
 
     report, tally = CopyReport(), Tally()
     reader = Reader(encoder, lambda hash: stored_pictures(target, hash), MAX_PIXELS)
-    mover = _Mover(target, reader, filled_names(source.store), View())
+    mover = _Mover(target, reader, filled_names(source.store), FileSystems())
     batches = chunked(_assets(source), encoder.batch_size)
     with progress.task("Embedding", source.count_assets()) as advance:
         for results, vectors in in_parallel(mover.prepare, batches, usable_cores()):
@@ -121,7 +121,7 @@ class _Mover:
     target: OwnRepository
     reader: Reader
     tag_names: set[str]  # the new model makes its own tags
-    view: View
+    file_systems: FileSystems
 
     def prepare(self, assets: list[Asset]) -> tuple[list[Change | Failure], dict[Content, Array]]:
         """Reads and embeds, and writes nothing."""
@@ -129,7 +129,7 @@ class _Mover:
         done = {asset.key: _frames_already_there(asset, copies.get(asset.key)) for asset in assets}
         unread = [part for asset in assets if not done[asset.key] for part in asset.parts if part.path]
         roots = {str(part.path): part.root or os.path.dirname(str(part.path)) for part in unread}
-        files = list(filter(None, (file_at(path, root, self.view) for path, root in roots.items())))
+        files = list(filter(None, (file_at(path, root, self.file_systems) for path, root in roots.items())))
         with Downloads() as downloads:
             downloads.start(files)
             readings = self.reader.read(files, downloads)

@@ -15,14 +15,14 @@ from hvdb.ingest.options import Confirm
 from hvdb.ingest.places import Place, is_named, paths_of, places_of
 from hvdb.ports import Store
 from hvdb.progress import log
-from hvdb.remote.urls import without_secrets
 from hvdb.repository.assets import assets_with_hashes, assets_with_keys, stored_parts, under
 from hvdb.repository.own import OwnRepository
 from hvdb.repository.sources import forget_sources, known_sources
 from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset
 from hvdb.schema.payload import StoredPart, point_id
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.remote.urls import without_secrets
 
 
 class Removal:
@@ -32,9 +32,9 @@ class Removal:
     the asset moves there: that is how a library that was ingested under a new name gets its ids back.
     """
 
-    def __init__(self, store: Store, view: View) -> None:
+    def __init__(self, store: Store, file_systems: FileSystems) -> None:
         self.keys: set[str] = set()  # of the assets that lose something
-        self._store, self._view = store, view
+        self._store, self._file_systems = store, file_systems
         self._tag_names = filled_names(store)
         self._bare_keys: set[str] = set()  # these need no more thought, and may be millions
         self._places: set[Place] = set()
@@ -60,9 +60,9 @@ class Removal:
     def changes(self) -> list[Change]:
         """For all but the bare assets."""
         assets = assets_with_keys(self._store, self.keys - self._bare_keys)
-        view = self._view.renewed_locally()
-        view.expect(files=(place.path for place in self._places if place.path))
-        lost = {place for place in self._places if place.displaced or view.is_gone(str(place.path))}
+        file_systems = self._file_systems.renewed_locally()
+        file_systems.expect(files=(place.path for place in self._places if place.path))
+        lost = {place for place in self._places if place.displaced or file_systems.is_gone(str(place.path))}
         assets |= assets_with_hashes(self._store, {place.hash for place in lost if place.hash})
         # An asset with no id is known by its first file, and the next one's path may be a key already.
         paths = {path for asset in assets.values() if not is_named(asset) for path in paths_of(asset.parts)}
@@ -73,7 +73,7 @@ class Removal:
         for draft in drafts:
             if draft.before and draft.before.key in self._whole_keys:
                 draft.parts = ()
-        hand_on_to_copies(drafts, lost.__contains__, self._is_present(assets.values(), view))
+        hand_on_to_copies(drafts, lost.__contains__, self._is_present(assets.values(), file_systems))
         for draft in drafts:
             draft.move(dict.fromkeys(self._places.intersection(places_of(draft.parts)), ()))
         return to_changes(drafts)
@@ -87,17 +87,17 @@ class Removal:
             self._store.delete([point_id(key) for key in keys])
         commit(repository, changes, {})
 
-    def _is_present(self, assets: Iterable[Asset], view: View) -> Callable[[str], bool]:
+    def _is_present(self, assets: Iterable[Asset], file_systems: FileSystems) -> Callable[[str], bool]:
         leaving = {place.path for place in self._places if not place.displaced}
         parts = {part.path: part for asset in assets for part in asset.parts if not part.displaced}
-        return lambda path: path not in leaving and state_of(parts[path], view) is State.INTACT
+        return lambda path: path not in leaving and state_of(parts[path], file_systems) is State.INTACT
 
 
 def remove(repository: OwnRepository, targets: Iterable[StrPath], confirm: Confirm) -> int:
     """Each target is an id, a file or a folder. Nothing is removed unless every one is found."""
     store = repository.store
     finish_stopped_commits(repository)
-    removal, paths = Removal(store, View()), []
+    removal, paths = Removal(store, FileSystems()), []
     keys_in_folders: set[str] = set()
     for target in map(os.fsdecode, targets):
         asset = assets_with_keys(store, [target]).get(target)

@@ -25,7 +25,7 @@ from hvdb.repository.sources import known_sources
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.payload import OWN, from_payload
 from hvdb.schema.record import FORMAT, Record
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 from hvdb.transfer.check import CheckReport, Findings, inspect
 
 _LOSSES = (
@@ -102,7 +102,7 @@ def _mend_contents(repository: Repository, model: CollectionModel, findings: Fin
 
 def _embed_again(repository: Repository, model: CollectionModel, ids: Sequence[PointId]) -> int:
     """The others are marked, so that their file or vector is stored again whenever it is next ingested."""
-    store, view, count = repository.store, View(), 0
+    store, view, count = repository.store, FileSystems(), 0
     with task("Embedding", len(ids)) as advance:
         for batch in chunked(ids, 64):
             points = store.retrieve(batch)

@@ -23,7 +23,7 @@ from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Part
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 
 ReadAgain = Callable[[list[Part]], dict[str, Reading]]
 
@@ -50,7 +50,7 @@ class Settler:
         self,
         repository: OwnRepository,
         plan: Plan,
-        view: View,
+        file_systems: FileSystems,
         is_listed: Callable[[str], bool],
         tally: Tally,
     ) -> None:
@@ -59,7 +59,7 @@ class Settler:
         self.is_unsettled = False
         self._repository = repository
         self._plan = plan
-        self._view = view
+        self._file_systems = file_systems
         self._is_listed = is_listed
         self._tally = tally
         self._contested: list[DoneJob] = []
@@ -81,13 +81,15 @@ class Settler:
         if not readings:
             return
         unreadable = self._read_changed_twins(readings, read_again)
-        self._view = View()  # a server's listings are from before the files were read
-        self._view.expect(files=readings)
+        self._file_systems = FileSystems()  # a server's listings are from before the files were read
+        self._file_systems.expect(files=readings)
         with self._repository.store.exclusive():
             around = self._surroundings(readings, listings)
             # Files are read one by one. They show one moment only if none has changed since.
             restless = {
-                path for path, each in readings.items() if not is_as_it_was_read(each.parts[0], self._view)
+                path
+                for path, each in readings.items()
+                if not is_as_it_was_read(each.parts[0], self._file_systems)
             }
             restless |= around.paths(State.CHANGED) - unreadable
             doubtful = _entangled(restless, readings, around)
@@ -139,7 +141,9 @@ class Settler:
         return unreadable
 
     def _surroundings(self, readings: Mapping[str, Reading], listings: Sequence[Listing]) -> Surroundings:
-        return Surroundings(self._repository.store, self._view.renewed_locally(), _parts(readings), listings)
+        return Surroundings(
+            self._repository.store, self._file_systems.renewed_locally(), _parts(readings), listings
+        )
 
     def _commit(
         self,

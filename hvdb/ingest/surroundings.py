@@ -10,7 +10,7 @@ from hvdb.ports import Store
 from hvdb.repository.assets import assets_at_paths, assets_with_hashes, assets_with_keys
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.listing import Listing
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 
 
 class Surroundings:
@@ -23,7 +23,11 @@ class Surroundings:
     """
 
     def __init__(
-        self, store: Store, view: View, read: Mapping[str, Parts], listings: Sequence[Listing] = ()
+        self,
+        store: Store,
+        file_systems: FileSystems,
+        read: Mapping[str, Parts],
+        listings: Sequence[Listing] = (),
     ) -> None:
         ids = {listing.id for listing in listings if listing.id is not None}
         paths = {*read, *(listing.paths[0] for listing in listings if listing.id is None)}
@@ -42,12 +46,12 @@ class Surroundings:
 
         self.twins: dict[str | None, list[Part]] = defaultdict(list)
         self.states: dict[str, State] = {}
-        view.expect(files=(part.path for asset in self.assets for part in asset.parts if part.path))
+        file_systems.expect(files=(part.path for asset in self.assets for part in asset.parts if part.path))
         for place, part in _first_parts(self.assets).items():
             if place.hash in hashes:
                 self.twins[place.hash].append(part)
                 if place.path and place.path not in read and not place.displaced:
-                    self.states[place.path] = state_of(part, view)
+                    self.states[place.path] = state_of(part, file_systems)
         self._notice_other_spellings(read)
 
     def paths(self, state: State) -> set[str]:

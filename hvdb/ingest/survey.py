@@ -16,8 +16,9 @@ from hvdb.progress import log
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure, Skipped
 from hvdb.schema.sources import Source
-from hvdb.sources.folders import File, Scan
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.folders import Scan
+from hvdb.sources.volumes import SourceFile
 
 if TYPE_CHECKING:
     from hvdb.tables.catalogue import Catalogue
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 class Wanted(NamedTuple):
     """A catalogue's listing with its files, or one file that has none."""
 
-    files: tuple[File, ...]
+    files: tuple[SourceFile, ...]
     listing: Listing | None = None
 
 
@@ -39,7 +40,7 @@ class Survey:
         catalogue: Catalogue | None,
         spelling: Spelling,
         options: IngestOptions,
-        view: View,
+        file_systems: FileSystems,
         *,
         videos: bool,
     ) -> None:
@@ -51,11 +52,11 @@ class Survey:
         self._options = options
         self._row_problems: list[Failure] = []
         self._keys_without_ids: set[str] = set()
-        self._unlisted_files: dict[str, File] = {}
+        self._unlisted_files: dict[str, SourceFile] = {}
         paths_by_exclude = map_reduce(sources, lambda source: source.exclude, lambda source: source.path)
-        are_a_pair = partial(belong_together, status=view.status)
+        are_a_pair = partial(belong_together, status=file_systems.status)
         self._scans = [
-            Scan(paths, exclude, videos=videos, belong_together=are_a_pair, view=view)
+            Scan(paths, exclude, videos=videos, belong_together=are_a_pair, file_systems=file_systems)
             for exclude, paths in paths_by_exclude.items()
         ]
 
@@ -81,7 +82,7 @@ class Survey:
         """Those of the paths that the scan found and the catalogue does not list."""
         return [Wanted((self._unlisted_files[path],)) for path in sorted(paths & self._unlisted_files.keys())]
 
-    def _scanned(self) -> Iterator[File]:
+    def _scanned(self) -> Iterator[SourceFile]:
         files = (file for scan in self._scans for file in scan)
         return files if len(self._scans) == 1 else unique_everseen(files, key=lambda file: file.path)
 

@@ -9,7 +9,7 @@ import xxhash
 
 from hvdb.errors import ImageError, first_line
 from hvdb.files import Status, StrPath, is_url
-from hvdb.remote.reading import open_remote, remote_status
+from hvdb.sources.remote.reading import open_remote, remote_status
 
 
 def open_source(source: StrPath | bytes, status: Status | None = None, *, peek: bool = False) -> BinaryIO:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from hvdb.errors import InputError, first_line
 from hvdb.files import StrPath, is_url, output_path
-from hvdb.remote.reading import local_file
 from hvdb.schema.hit import Hit
 from hvdb.schema.problems import Failure
+from hvdb.sources.remote.reading import local_file
 
 
 @dataclass

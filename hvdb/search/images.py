@@ -10,9 +10,9 @@ from PIL.Image import Image
 from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, absolute, is_url, require_file
 from hvdb.media import MAX_PIXELS, decode
-from hvdb.remote.reading import fetch_named
-from hvdb.remote.urls import without_secrets
 from hvdb.search.request import Box
+from hvdb.sources.remote.reading import fetch_named
+from hvdb.sources.remote.urls import without_secrets
 
 _LARGEST_REMOTE_QUERY = 1 << 30
 

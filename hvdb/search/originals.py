@@ -10,7 +10,7 @@ from hvdb.repository.base import Repository
 from hvdb.repository.sources import known_sources
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, OWN
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 from hvdb.text import storable
 
 _SAMPLE = 32
@@ -34,7 +34,7 @@ def missing_folders(repository: Repository) -> dict[str, str]:
         folders = {hit.payload[OWN].get("root") for hit in repository.page((), _SAMPLE, None)[0]}
         folders |= {source.path for source in known_sources(repository.store)}
     local = sorted(folder for folder in folders if folder and not is_url(folder))
-    missing = {folder: reason for folder in local if (reason := View().why_unplugged(folder))}
+    missing = {folder: reason for folder in local if (reason := FileSystems().why_unplugged(folder))}
     return {
         folder: reason for folder, reason in missing.items() if adoption or _is_in_use(repository, folder)
     }

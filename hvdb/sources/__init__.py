@@ -1,5 +1,5 @@
-"""Where files come from: listing them, without opening any."""
+"""Where files come from: local folders, and `remote` ones behind URLs. No picture is decoded here."""
 
-from hvdb.sources.folders import File, Scan
+from hvdb.sources.folders import Scan
 
-__all__ = ["File", "Scan"]
+__all__ = ["Scan"]

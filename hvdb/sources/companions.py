@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hvdb.schema.extensions import JPEG_LIKE, PHOTO, RAW, VIDEO
 from hvdb.schema.problems import Skipped
 from hvdb.sources import rules, sidecars
-from hvdb.sources.volumes import Entry
+from hvdb.sources.volumes import FolderEntry
 
 BelongTogether = Callable[[str, str], bool]
 
@@ -22,7 +22,7 @@ class Name:
 
     __slots__ = ("path", "stem", "suffix")
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: FolderEntry) -> None:
         self.path = entry.path
         self.stem, dot, self.suffix = entry.name.lower().rpartition(".")
         if not dot:

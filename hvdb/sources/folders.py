@@ -4,33 +4,16 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from hvdb.errors import first_line
-from hvdb.files import OWN_DATA_MARKER, Status, StrPath, absolute, is_url
+from hvdb.files import OWN_DATA_MARKER, StrPath, absolute, is_url
 from hvdb.parallel import in_parallel
 from hvdb.schema.extensions import VIDEO
 from hvdb.schema.problems import Failure, Skipped
 from hvdb.sources import rules, sidecars
 from hvdb.sources.companions import BelongTogether, Name, Sorted, possible_pairs, sort_files
-from hvdb.sources.view import View
-from hvdb.sources.volumes import Entry, Volume
-
-
-class File(NamedTuple):
-    path: str
-    root: str
-    size: int
-    mtime_ns: int
-    sidecars: tuple[str, ...] = ()  # the paths of files beside it that describe it
-    sidecar_stamp: str | None = None  # changes when they do; None if there are none
-    inode: int = 0
-    ctime_ns: int = 0
-    etag: str | None = None
-
-    @property
-    def status(self) -> Status:
-        return Status(self.size, self.mtime_ns, self.inode, self.ctime_ns, self.etag)
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.volumes import FolderEntry, SourceFile, Volume
 
 
 def is_under(path: str, folder: str) -> bool:
@@ -46,7 +29,7 @@ class Scan:
         videos: Whether to take videos.
         belong_together: Given the paths of a photo and of a RAW file or clip with the same name, whether
             they are one picture. By default the name alone says so.
-        view: What is already known of the places.
+        file_systems: What is already known of the places.
 
     Attributes:
         roots: The paths, made absolute.
@@ -61,7 +44,7 @@ class Scan:
         *,
         videos: bool = False,
         belong_together: BelongTogether = lambda photo, other: True,
-        view: View | None = None,
+        file_systems: FileSystems | None = None,
     ) -> None:
         self._named = {absolute(path) for path in paths}
         self.roots = sorted(self._named, key=lambda root: (len(root), root))
@@ -70,10 +53,10 @@ class Scan:
         self._excludes = rules.Excludes(exclude)
         self._videos = videos
         self._belong_together = belong_together
-        self._view = view or View()
+        self._file_systems = file_systems or FileSystems()
 
-    def __iter__(self) -> Iterator[File]:
-        folders = [root for root in self.roots if self._view.is_folder(root)]
+    def __iter__(self) -> Iterator[SourceFile]:
+        folders = [root for root in self.roots if self._file_systems.is_folder(root)]
         self._list_ahead([(root, root) for root in folders if is_url(root)])
         self.failures.clear()
         self.skipped.clear()
@@ -83,7 +66,7 @@ class Scan:
         links: deque[tuple[str, str]] = deque()  # followed last, so that a folder is known by its own name
         while pending or links:
             folder, root = pending.pop() if pending else links.popleft()
-            volume = self._view.volume(folder)
+            volume = self._file_systems.volume(folder)
             subfolders, names = self._divide(self._entries(folder, visited), root)
             pending += [(entry.path, root) for entry in reversed(subfolders) if not entry.is_symlink()]
             links += [(entry.path, root) for entry in subfolders if entry.is_symlink()]
@@ -97,18 +80,18 @@ class Scan:
         yield from self._named_files(sorted(named_files))
 
     def _list_ahead(self, level: list[tuple[str, str]]) -> None:
-        """Have the view list remote folders side by side, level by level, but none that is left out."""
+        """List remote folders side by side, level by level, but none that is left out."""
         while level:
-            self._view.expect(folders=(folder for folder, _ in level))
+            self._file_systems.expect(folders=(folder for folder, _ in level))
             level = [
                 (entry.path, root)
                 for folder, root in level
                 for entry in self._divide(self._entries(folder, {}), root)[0]
             ]
 
-    def _entries(self, folder: str, visited: dict[object, str]) -> Sequence[Entry]:
+    def _entries(self, folder: str, visited: dict[object, str]) -> Sequence[FolderEntry]:
         """What a folder holds, or nothing if it is not to be read."""
-        volume = self._view.volume(folder)
+        volume = self._file_systems.volume(folder)
         try:
             identity = volume.identity(folder)
             if identity and identity in visited:
@@ -125,7 +108,7 @@ class Scan:
             return []
         return entries
 
-    def _divide(self, entries: Sequence[Entry], root: str) -> tuple[list[Entry], list[Name]]:
+    def _divide(self, entries: Sequence[FolderEntry], root: str) -> tuple[list[FolderEntry], list[Name]]:
         """The subfolders and the files that no rule leaves out."""
         subfolders, names = [], []
         has_excludes = bool(self._excludes)
@@ -157,11 +140,11 @@ class Scan:
         if path not in self._named:  # what was named has a turn of its own
             self.skipped.append(Skipped(path, reason))
 
-    def _named_files(self, paths: list[str]) -> Iterator[File]:
-        self._view.expect(files=paths)
+    def _named_files(self, paths: list[str]) -> Iterator[SourceFile]:
+        self._file_systems.expect(files=paths)
         sidecars_in = cache(self._sidecars_in)
         for path in paths:
-            folder, volume = os.path.dirname(path), self._view.volume(path)
+            folder, volume = os.path.dirname(path), self._file_systems.volume(path)
             is_video = path.rpartition(".")[2].lower() in VIDEO
             if self._excludes.match(path, folder):
                 self.skipped.append(Skipped(path, rules.EXCLUDED))
@@ -173,7 +156,7 @@ class Scan:
     def _sidecars_in(self, folder: str) -> dict[str, tuple[str, ...]]:
         """The sidecars that a walk would give each picture of a folder, so that naming one gives the same."""
         try:
-            names = [Name(entry) for entry in self._view.volume(folder).entries(folder)]
+            names = [Name(entry) for entry in self._file_systems.volume(folder).entries(folder)]
         except OSError:
             return {}
         if not any(name.suffix in sidecars.SUFFIXES for name in names):
@@ -183,11 +166,13 @@ class Scan:
     def _pairs_with_a_named_photo(self, photo: str, other: str) -> bool:
         return photo in self._named and other not in self._named and self._belong_together(photo, other)
 
-    def _file(self, volume: Volume, path: str, root: str, sidecar_paths: tuple[str, ...]) -> File | None:
+    def _file(
+        self, volume: Volume, path: str, root: str, sidecar_paths: tuple[str, ...]
+    ) -> SourceFile | None:
         try:
             size, mtime_ns, inode, ctime_ns, etag = volume.status(path)
         except OSError as error:
             self.failures.append(Failure(path, first_line(error)))
             return None
         stamp = sidecars.stamp(sidecar_paths, volume.status) if sidecar_paths else None
-        return File(path, root, size, mtime_ns, sidecar_paths, stamp, inode, ctime_ns, etag)
+        return SourceFile(path, root, size, mtime_ns, sidecar_paths, stamp, inode, ctime_ns, etag)

@@ -2,12 +2,30 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from hvdb.files import Status, require_file
 
 
-class Entry(Protocol):
+class SourceFile(NamedTuple):
+    """A photo or a video that a scan found."""
+
+    path: str
+    root: str
+    size: int
+    mtime_ns: int
+    sidecars: tuple[str, ...] = ()  # the paths of files beside it that describe it
+    sidecar_stamp: str | None = None  # changes when they do; None if there are none
+    inode: int = 0
+    ctime_ns: int = 0
+    etag: str | None = None
+
+    @property
+    def status(self) -> Status:
+        return Status(self.size, self.mtime_ns, self.inode, self.ctime_ns, self.etag)
+
+
+class FolderEntry(Protocol):
     """A file or a folder in a listing, as `os.scandir` gives it."""
 
     @property
@@ -34,7 +52,7 @@ class Volume(Protocol):
     def identity(self, folder: str) -> object:
         """What all of a folder's paths share, or None if that is not known. Raises OSError."""
 
-    def entries(self, folder: str) -> Sequence[Entry]:
+    def entries(self, folder: str) -> Sequence[FolderEntry]:
         """All that a folder holds, by name. Raises OSError."""
 
     def status(self, path: str) -> Status:
@@ -66,7 +84,7 @@ class LocalVolume:
         status = os.stat(folder)
         return (status.st_dev, status.st_ino) if status.st_ino else None
 
-    def entries(self, folder: str) -> Sequence[Entry]:
+    def entries(self, folder: str) -> Sequence[FolderEntry]:
         with os.scandir(folder) as listing:
             return sorted(listing, key=lambda entry: entry.name)
 

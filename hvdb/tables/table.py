@@ -17,8 +17,8 @@ from more_itertools import chunked, constrained_batches
 from hvdb.arrays import Array
 from hvdb.errors import InputError, suggest
 from hvdb.files import StrPath, absolute, is_url
-from hvdb.remote.reading import local_copy
-from hvdb.remote.urls import origin_of, without_secrets
+from hvdb.sources.remote.reading import local_copy
+from hvdb.sources.remote.urls import origin_of, without_secrets
 from hvdb.tables.cells import (
     Cell,
     NamedRecord,

@@ -25,7 +25,7 @@ from hvdb.schema.asset import Part
 from hvdb.schema.columns import common_kind, kind_of
 from hvdb.schema.payload import OWN, StoredPart, from_payload, point_id
 from hvdb.schema.tags import TAGS
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 
 _TOLERANCE = 0.01  # well above float16's rounding, and far below another projection
 _FILES_AT_ONCE = 2048
@@ -135,7 +135,7 @@ def _check_points(repository: Repository, findings: Findings) -> None:
     strangers: list[PointId] = []
     lacking_parts: dict[str, int] = {}
     files: Counter[str] = Counter()
-    view, unseen = View(), []
+    view, unseen = FileSystems(), []
     listed = 0
     for id, payload in _each_point(store, findings.points):
         listed += 1
@@ -186,12 +186,12 @@ def _own_part(id: PointId, payload: Payload) -> StoredPart | None:
     return stored if id == point_id(stored.key, stored.number) else None
 
 
-def _states_of_files(parts: list[Part], view: View) -> list[str]:
+def _states_of_files(parts: list[Part], view: FileSystems) -> list[str]:
     view.expect(files=(str(part.path) for part in parts))
     return [_state_of_file(part, view) for part in parts]
 
 
-def _state_of_file(part: Part, view: View) -> str:
+def _state_of_file(part: Part, view: FileSystems) -> str:
     try:
         status = view.status(str(part.path))
     except OSError:

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from hvdb.remote import allowed, requests
+from hvdb.sources.remote import allowed, requests
 
 
 @pytest.fixture(autouse=True)

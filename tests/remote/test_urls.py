@@ -12,7 +12,7 @@ import servers
 from helpers import counts, everything, save_pictures
 
 from hvdb.errors import InputError
-from hvdb.remote import allowed, reading
+from hvdb.sources.remote import allowed, reading
 
 
 @pytest.fixture

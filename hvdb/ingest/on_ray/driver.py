@@ -24,7 +24,7 @@ from hvdb.ingest.plan import Job, Plan
 from hvdb.ports import Device, PrecisionChoice, Store
 from hvdb.schema.payload import HASH, lookup
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import File
+from hvdb.sources.volumes import SourceFile
 
 if TYPE_CHECKING:
     from hvdb.ingest.on_ray.worker import Answer, Orders
@@ -106,7 +106,7 @@ class OnRay:
             ray.put(_stored_hashes(None if reader.reread else self._store)),
         )
 
-    def _completed(self, file: File, result: Reading | Failure) -> Reading | Failure:
+    def _completed(self, file: SourceFile, result: Reading | Failure) -> Reading | Failure:
         """As if the file had been read here: with this machine's stamps, and the vectors that are stored."""
         if isinstance(result, Failure):
             return result

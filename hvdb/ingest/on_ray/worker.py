@@ -19,7 +19,6 @@ import hvdb
 from hvdb.arrays import Array
 from hvdb.errors import HvdbError, ModelError, first_line
 from hvdb.files import is_url
-from hvdb.ingest.downloads import Downloads
 from hvdb.ingest.embed import Reader
 from hvdb.ingest.embedding import Results, files_in
 from hvdb.ingest.known import EmbeddedPicture
@@ -29,11 +28,12 @@ from hvdb.ingest.plan import Job
 from hvdb.parallel import usable_cores
 from hvdb.ports import Device, PrecisionChoice
 from hvdb.progress import log
-from hvdb.remote.allowed import allow
 from hvdb.repository.model import CollectionModel
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import File
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.remote.allowed import allow
+from hvdb.sources.remote.downloads import Downloads
+from hvdb.sources.volumes import SourceFile
 
 COLUMN = "message"
 ALREADY_STORED = EmbeddedPicture(None, None, np.empty(0, np.float32))  # the driver looks the pictures up
@@ -96,7 +96,7 @@ class Worker:
         warnings = [record.getMessage() for record in records if record.levelno >= logging.WARNING]
         return Answer(jobs, results, warnings, error)
 
-    def _read(self, files: list[File]) -> Results:
+    def _read(self, files: list[SourceFile]) -> Results:
         reader = self._loaded()
         failures: Results = {each.path: each for each in _unlike_the_plan(files)}
         files = [file for file in files if file.path not in failures]
@@ -142,14 +142,14 @@ class Worker:
         return Reader(encoder, find_known, orders.max_pixels, batch_size=encoder.batch_size * shares)
 
 
-def _unlike_the_plan(files: list[File]) -> Iterator[Failure]:
+def _unlike_the_plan(files: list[SourceFile]) -> Iterator[Failure]:
     """On another machine, a path may lead nowhere, or to another picture."""
-    view = View()
+    file_systems = FileSystems()
     for file in files:
         if is_url(file.path):
             continue
         try:
-            status = view.status(file.path)
+            status = file_systems.status(file.path)
         except OSError as error:
             yield Failure(file.path, f"{first_line(error)} on Ray's worker, which needs the same folders")
             continue

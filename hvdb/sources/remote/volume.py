@@ -13,12 +13,13 @@ from more_itertools import consume
 from hvdb.errors import InputError, NotFoundError, first_line, suggest
 from hvdb.files import Status
 from hvdb.parallel import in_parallel
-from hvdb.remote import requests
-from hvdb.remote.allowed import is_allowed, require_allowed
-from hvdb.remote.failures import FAILURES_OF_AN_OUTAGE, Unreachable
-from hvdb.remote.urls import ancestry, is_on_s3, is_on_the_web, name_of, parent_of
 from hvdb.schema.extensions import SUFFIXES
 from hvdb.sources import sidecars
+from hvdb.sources.remote import requests
+from hvdb.sources.remote.allowed import is_allowed, require_allowed
+from hvdb.sources.remote.failures import FAILURES_OF_AN_OUTAGE, Unreachable
+from hvdb.sources.remote.requests import FolderContents
+from hvdb.sources.remote.urls import ancestry, is_on_s3, is_on_the_web, name_of, parent_of
 
 T = TypeVar("T")
 
@@ -35,11 +36,6 @@ class RemoteEntry(NamedTuple):
         return False
 
 
-class _Listing(NamedTuple):
-    folders: set[str]
-    files: dict[str, Status | None]
-
-
 class RemoteVolume:
     """Implements `Volume`. Each folder is listed once, and its answer or its failure is kept.
 
@@ -49,7 +45,7 @@ class RemoteVolume:
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
-        self._listings: dict[str, _Listing | OSError] = {}
+        self._listings: dict[str, FolderContents | OSError] = {}
         self._statuses: dict[str, Status | OSError] = {}
         self._failures_in_a_row: list[OSError] = []
 
@@ -155,7 +151,7 @@ class RemoteVolume:
 
     def _is_known_to_lack(self, folder: str) -> bool:
         above = self._listings.get(parent_of(folder) or "")
-        return isinstance(above, _Listing) and name_of(folder) not in above.folders
+        return isinstance(above, FolderContents) and name_of(folder) not in above.folders
 
     def _is_denied_to_exist(self, path: str) -> bool:
         """A web page may leave a file out, or be a notice in place of the index."""
@@ -167,24 +163,24 @@ class RemoteVolume:
 
     def _needs_a_request(self, path: str) -> bool:
         listing = self._listings.get(parent_of(path) or "")
-        if isinstance(listing, _Listing):
+        if isinstance(listing, FolderContents):
             return is_on_the_web(path) or listing.files.get(name_of(path), True) is None
         return is_on_the_web(path) or isinstance(listing, PermissionError)
 
     def _ask_for_status(self, path: str) -> Status:
         listing = self._listings.get(parent_of(path) or "")
-        is_listed = isinstance(listing, _Listing) and name_of(path) in listing.files
+        is_listed = isinstance(listing, FolderContents) and name_of(path) in listing.files
         if not (is_listed and _suffix(path) in sidecars.SUFFIXES):
             require_allowed(path)
         return requests.status_of(path)
 
-    def _allowed_listing(self, folder: str) -> _Listing:
+    def _allowed_listing(self, folder: str) -> FolderContents:
         if folder not in self._listings:
             require_allowed(folder)
         return self._listing(folder)
 
-    def _listing(self, folder: str) -> _Listing:
-        return self._asked(self._listings, folder, _list)
+    def _listing(self, folder: str) -> FolderContents:
+        return self._asked(self._listings, folder, requests.list_folder)
 
     def _asked(self, answers: dict[str, T | OSError], url: str, ask: Callable[[str], T]) -> T:
         if url not in answers:
@@ -233,13 +229,3 @@ class RemoteVolume:
 
 def _suffix(path: str) -> str:
     return path.rpartition(".")[2].lower()
-
-
-def _list(folder: str) -> _Listing:
-    if folder.endswith("/") and parent_of(folder):
-        raise OSError(errno.EINVAL, "a folder with no name, from two slashes in a row")
-    listed = requests.list_folder(folder)
-    return _Listing(
-        {each.name for each in listed if each.is_folder},
-        {each.name: each.status for each in listed if not each.is_folder},
-    )

@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from typing import Self
 
 from hvdb.errors import ImageError, InputError, first_line
 from hvdb.files import is_url
-from hvdb.media import MediaFile, open_media
-from hvdb.media.file import open_download
-from hvdb.remote import requests
-from hvdb.remote.failures import FAILURES_OF_AN_OUTAGE, Unreachable
-from hvdb.remote.reading import LARGEST_PIECE, Download, download
-from hvdb.remote.urls import origin_of
-from hvdb.sources.folders import File
+from hvdb.sources.remote import requests
+from hvdb.sources.remote.failures import FAILURES_OF_AN_OUTAGE, Unreachable
+from hvdb.sources.remote.reading import LARGEST_PIECE, Download, download
+from hvdb.sources.remote.urls import origin_of
+from hvdb.sources.volumes import SourceFile
 
 
 class Downloads:
-    """Opens files for any number of threads. Leaving it as a context drops what was fetched in vain."""
+    """Fetches files for any number of threads. Leaving it as a context drops what was fetched in vain."""
 
     def __init__(self) -> None:
         self._pools: dict[str, ThreadPoolExecutor] = {}
@@ -33,7 +30,7 @@ class Downloads:
         for started in self._started.values():
             started.add_done_callback(_discard)
 
-    def start(self, files: Iterable[File]) -> None:
+    def start(self, files: Iterable[SourceFile]) -> None:
         """Large files wait for their turn, as many at once could fill the disk."""
         for file in files:
             if is_url(file.path) and file.size <= LARGEST_PIECE and file.path not in self._started:
@@ -42,10 +39,8 @@ class Downloads:
                     self._pools[origin] = ThreadPoolExecutor(requests.requests_at_once(origin))
                 self._started[file.path] = self._pools[origin].submit(_download, file)
 
-    def open(self, file: File) -> AbstractContextManager[MediaFile]:
+    def take(self, file: SourceFile) -> Download:
         """Raises ImageError for this one file, or InputError once the server seems to be down."""
-        if not is_url(file.path):
-            return open_media(file.path, file.sidecars)
         started = self._started.pop(file.path, None)
         try:
             fetched = started.result() if started else _download(file)
@@ -58,10 +53,10 @@ class Downloads:
                 ) from None
             raise ImageError(first_line(error)) from None
         self._failures_in_a_row = 0
-        return open_download(fetched)
+        return fetched
 
 
-def _download(file: File) -> Download:
+def _download(file: SourceFile) -> Download:
     return download(file.path, file.status, file.sidecars)
 
 

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from hvdb.errors import first_line
 from hvdb.files import absolute, config_root, is_url
 from hvdb.progress import log
-from hvdb.remote.urls import ancestry, origin_of
+from hvdb.sources.remote.urls import ancestry, origin_of
 
 _WAY_UP = re.compile(r"[/\\]\.\.([/\\;?#]|$)")
 _DROPPED_BY_PARSERS = dict.fromkeys(b"\t\r\n")

@@ -2,7 +2,7 @@
 
 import errno
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from hvdb.errors import InputError, first_line
 from hvdb.files import Status
-from hvdb.remote.failures import Unreachable, as_os_error, http_status
-from hvdb.remote.urls import is_on_s3, is_on_the_web, origin_of, scheme_of
+from hvdb.sources.remote.failures import Unreachable, as_os_error, http_status
+from hvdb.sources.remote.urls import is_on_s3, is_on_the_web, origin_of, parent_of, scheme_of
 
 T = TypeVar("T")
 
@@ -26,10 +26,9 @@ _TIME_FIELDS = ("LastModified", "mtime", "last_modified", "updated", "modify", "
 _VERSION_FIELDS = ("ETag", "etag", "blob_id")
 
 
-class Listed(NamedTuple):
-    name: str
-    is_folder: bool
-    status: Status | None  # None where the listing does not give it
+class FolderContents(NamedTuple):
+    folders: set[str]
+    files: dict[str, Status | None]  # by name; None where the listing gives no status
 
 
 def require_driver(url: str) -> Any:
@@ -61,24 +60,26 @@ def requests_at_once(url: str) -> int:
     return _AT_ONCE_WITH_SESSIONS
 
 
-def list_folder(url: str) -> list[Listed]:
+def list_folder(url: str) -> FolderContents:
     """All that a folder holds, or an OSError: never a part of it."""
+    if url.endswith("/") and parent_of(url):
+        raise OSError(errno.EINVAL, "a folder with no name, from two slashes in a row")
 
-    def call(system: Any, path: str) -> list[Listed]:
+    def call(system: Any, path: str) -> FolderContents:
         system.invalidate_cache()
         if is_on_the_web(url):
-            return list(_links(system.ls(f"{path}/", detail=False), path))
+            return _links(system.ls(f"{path}/", detail=False), path)
         try:
             found = system.ls(path, detail=True)
         except FileNotFoundError as error:
             if is_on_s3(url) and not error.__cause__:  # s3fs's word for a whole listing with no key
-                return []
+                return FolderContents(set(), {})
             raise
         if [(each["name"].strip("/"), each["type"]) for each in found] == [(path.strip("/"), "file")]:
             is_marker = found[0]["name"].endswith("/")  # an object store's stand-in for an empty folder
             if not is_marker:
                 raise NotADirectoryError
-        return list(_children(found, path))
+        return _children(found, path)
 
     return _request(url, call)
 
@@ -116,26 +117,29 @@ def read_range(url: str, start: int, end: int, size: int | None = None) -> bytes
     return _request(url, call)
 
 
-def _children(found: list[dict[str, Any]], folder: str) -> Iterator[Listed]:
-    folder = folder.strip("/")
+def _children(found: list[dict[str, Any]], folder: str) -> FolderContents:
+    folder, contents = folder.strip("/"), FolderContents(set(), {})
     for each in found:
-        is_folder = each["type"] == "directory"
         path = each["name"].lstrip("/")
-        if is_folder and path == f"{folder}/" and "Key" in each:  # of keys with two slashes in a row
-            yield Listed("", True, None)
-        elif path.rstrip("/") != folder and (is_folder or not path.endswith("/")):
+        name = path.rstrip("/").rpartition("/")[2]
+        is_itself = path.rstrip("/") == folder
+        if each["type"] == "directory":
+            if not is_itself:
+                contents.folders.add(name)
+            elif path == f"{folder}/" and "Key" in each:  # of keys with two slashes in a row
+                contents.folders.add("")
+        elif not (is_itself or path.endswith("/")):
             is_described = each["type"] == "file" and each.get("size") is not None
-            yield Listed(
-                path.rstrip("/").rpartition("/")[2], is_folder, _status(each) if is_described else None
-            )
+            contents.files[name] = _status(each) if is_described else None
+    return contents
 
 
-def _links(links: list[str], folder: str) -> Iterator[Listed]:
+def _links(links: list[str], folder: str) -> FolderContents:
     """Those links of an index page that lead to its own files and subfolders."""
-    names = {link.removeprefix(f"{folder}/").removeprefix("./") for link in links}
-    for name in names:
-        if re.fullmatch(r"[^/?#:]+/?", name) and f"{name}/" not in names:
-            yield Listed(name.rstrip("/"), name.endswith("/"), None)
+    relative = {link.removeprefix(f"{folder}/").removeprefix("./") for link in links}
+    names = {name for name in relative if re.fullmatch(r"[^/?#:]+/?", name)}
+    folders = {name.rstrip("/") for name in names if name.endswith("/")}
+    return FolderContents(folders, dict.fromkeys({name for name in names if "/" not in name} - folders))
 
 
 def _status(found: dict[str, Any]) -> Status:
@@ -164,6 +168,11 @@ def _ftp_time(text: str) -> datetime:
 
 
 def _request(url: str, call: Callable[[Any, str], T]) -> T:
+    """Make the call, and try again after a failure that may pass.
+
+    The libraries' own retries will not do. fsspec has none for HTTP, FTP or SFTP. s3fs gives up on a 408 at
+    once and on a 503 within a second, yet asks fifteen times for a listing that breaks off.
+    """
     import tenacity
 
     try:
@@ -173,7 +182,7 @@ def _request(url: str, call: Callable[[Any, str], T]) -> T:
 
     def attempt() -> T:
         try:
-            return call(*_connect(driver, url))
+            return call(*_connect(url, is_async=driver.async_impl))
         except Exception as error:
             failure = as_os_error(error, url)
         if isinstance(failure, Unreachable) and not driver.async_impl:
@@ -188,28 +197,32 @@ def _request(url: str, call: Callable[[Any, str], T]) -> T:
     )(attempt)
 
 
-def _connect(driver: Any, url: str) -> tuple[Any, str]:
-    """The file system, which fsspec keeps for the next call, and the path on it.
-
-    Only the origin is parsed, so no sign in a file's name can lead to another place.
-    """
+def _connect(url: str, *, is_async: bool) -> tuple[Any, str]:
+    """The file system, which fsspec keeps for the next call, and the path on it."""
     import fsspec
 
-    origin, scheme = origin_of(url), scheme_of(url)
-    own: dict[str, Any]  # the user's settings win
-    options = driver._get_kwargs_from_urls(origin)
-    if driver.async_impl:
-        options["use_listings_cache"] = False
-    if is_on_s3(url):
-        own = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 4 * _AT_ONCE}
-        options["config_kwargs"] = own | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-    if is_on_the_web(url):
+    if is_on_the_web(url):  # `url_to_fs` would take the :: of an IPv6 address for a chain of file systems
         import aiohttp
 
-        own = {"timeout": aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)}
-        options["client_kwargs"] = own | fsspec.config.conf.get(scheme, {}).get("client_kwargs", {})
-    system = driver(**options)
+        timeout = aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
+        scheme = scheme_of(url)
+        client = {"timeout": timeout} | _user_settings(scheme, "client_kwargs")
+        return fsspec.filesystem(scheme, use_listings_cache=False, client_kwargs=client), url
+
+    options: dict[str, Any] = {"use_listings_cache": False} if is_async else {}
     if is_on_s3(url):
-        system.retries = 1  # three layers of retries would multiply
-    path = driver._strip_protocol(origin).rstrip("/") + url.removeprefix(origin)
-    return system, path or "/"
+        own = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 4 * _AT_ONCE}
+        options["config_kwargs"] = own | _user_settings("s3", "config_kwargs")
+    # Only the origin is parsed, so no sign in a file's name can lead to another place.
+    origin = origin_of(url)
+    system, root = fsspec.url_to_fs(origin, **options)
+    if is_on_s3(url):
+        system.retries = 1  # its retries, botocore's and those of `_request` would multiply
+    return system, (root.rstrip("/") + url.removeprefix(origin)) or "/"
+
+
+def _user_settings(scheme: str, name: str) -> dict[str, Any]:
+    """fsspec would drop the user's whole group of settings in favour of the one that hvdb passes."""
+    import fsspec
+
+    return dict(fsspec.config.conf.get(scheme, {}).get(name, {}))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hvdb.errors import first_line
-from hvdb.remote.urls import scheme_of, without_secrets
+from hvdb.sources.remote.urls import scheme_of, without_secrets
 
 FAILURES_OF_AN_OUTAGE = 16  # in a row, each after all its attempts
 

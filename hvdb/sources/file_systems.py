@@ -5,23 +5,23 @@ from collections.abc import Iterable
 from more_itertools import map_reduce
 
 from hvdb.files import Status, is_url
-from hvdb.remote.urls import origin_of
-from hvdb.sources.remote_volume import RemoteVolume
+from hvdb.sources.remote.urls import origin_of
+from hvdb.sources.remote.volume import RemoteVolume
 from hvdb.sources.volumes import LocalVolume, Volume
 
 
-class View:
+class FileSystems:
     """Made anew for each look, as it remembers which drives are plugged in and what servers have listed."""
 
     def __init__(self) -> None:
         self._local = LocalVolume()
         self._remote: dict[str, RemoteVolume] = {}
 
-    def renewed_locally(self) -> "View":
+    def renewed_locally(self) -> "FileSystems":
         """A new look at the drives, which costs nothing, with the listings that this one has."""
-        view = View()
-        view._remote = self._remote
-        return view
+        file_systems = FileSystems()
+        file_systems._remote = self._remote
+        return file_systems
 
     def volume(self, path: str) -> Volume:
         if not is_url(path):

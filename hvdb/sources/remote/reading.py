@@ -14,9 +14,9 @@ from urllib.parse import unquote
 
 from hvdb.errors import InputError, NotFoundError, first_line
 from hvdb.files import Status, absolute, is_url
-from hvdb.remote import requests
-from hvdb.remote.allowed import allow, require_allowed
-from hvdb.remote.urls import is_on_the_web, name_of, require_plain, without_secrets
+from hvdb.sources.remote import requests
+from hvdb.sources.remote.allowed import allow, require_allowed
+from hvdb.sources.remote.urls import is_on_the_web, name_of, require_plain, without_secrets
 
 LARGEST_PIECE = 32 << 20
 _FIRST_PIECE = 1 << 18
@@ -139,7 +139,11 @@ def _piece(url: str, start: int, end: int, size: int) -> tuple[int, bytes]:
 
 
 class _Pieces(io.RawIOBase):
-    """Keeps the last piece. While the reading runs straight on, each piece is larger than the last."""
+    """Keeps the last piece. While the reading runs straight on, each piece is larger than the last.
+
+    fsspec's own file objects cannot seek on a web server that knows no ranges, and their reads would miss the
+    retries and the hiding of credentials in `requests`.
+    """
 
     def __init__(self, url: str, size: int, first_piece: int) -> None:
         self._url, self._size, self._first_piece = url, size, first_piece
