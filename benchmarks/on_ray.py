@@ -14,7 +14,7 @@ from msgspec.structs import replace
 import hvdb
 from hvdb import progress, registry
 from hvdb.arrays import unit
-from hvdb.ingest.embed import Reader, Reading
+from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ports import Runtime
 from hvdb.sources import Scan
 
@@ -62,7 +62,7 @@ def rate(options):
 
 def driver(options):
     """Real files, a real Ray and a real store, but workers that answer at once with made-up readings."""
-    from hvdb.ingest.on_ray import worker
+    from hvdb_ray import worker
 
     folder = options.work / f"placeholders-{options.parts_stored}"
     for number in range(options.parts_stored):

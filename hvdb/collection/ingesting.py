@@ -64,12 +64,13 @@ class Ingesting(Handle):
             ModelError: The model cannot be run, here or on Ray's workers.
         """
         from hvdb.ingest.options import IngestOptions, as_sources
-        from hvdb.ingest.photos import PhotoIngest
+        from hvdb.ingest.pipeline import Pipeline
+        from hvdb.sources.file_systems import FileSystems
 
         options = IngestOptions(
             metadata, prune, confirm, shard, precision, max_pixels, layout, videos, reread, dry_run, ray
         )
-        return PhotoIngest(self._opener, self._model, as_sources(paths, exclude), options).run()
+        return Pipeline(self._opener, self._model, as_sources(paths, exclude), options, FileSystems()).run()
 
     def refresh(self, **options: Unpack[IngestKeywords]) -> IngestReport:
         """Ingest the folders that the collection knows, each with its excludes.

@@ -1,6 +1,8 @@
-"""From files to stored assets, in four steps that hand on plain data.
+"""From files to stored assets, in five stages that hand on plain data. `pipeline` runs them in turn.
 
-`plan` says which files to read. `embed` reads them. `identify` says which asset each picture is, and
-`commit` alone writes. `photos` runs the steps in turn. The second runs on threads (`embedding`) or on Ray
-(`on_ray`).
+1. `discover` lists the files, and matches them with a catalogue.
+2. `plan` compares them with what is stored, and says which to read.
+3. `read_files` hashes, decodes and embeds them, on the threads or the cluster that `runners` provides.
+4. `identify` says which asset each picture is. `defer_swaps` holds back those that cannot be told yet.
+5. `commit` writes the changes.
 """

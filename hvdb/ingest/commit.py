@@ -11,7 +11,7 @@ from more_itertools import chunked
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
 from hvdb.ingest.drafts import Change
-from hvdb.ingest.embed import Reading
+from hvdb.ingest.read_files import Reading
 from hvdb.notions.writing import write_points
 from hvdb.ports import Payload
 from hvdb.repository.journal import journalled, unfinished_writes

@@ -21,7 +21,7 @@ class Change(NamedTuple):
 
 
 @dataclass(eq=False)
-class Draft:
+class AssetDraft:
     before: Asset | None
     name: str | None  # the id that a catalogue gave it
     columns: Payload
@@ -30,7 +30,7 @@ class Draft:
     is_merged: bool = False
 
     @classmethod
-    def of(cls, asset: Asset, tag_names: Set[str]) -> "Draft":
+    def of(cls, asset: Asset, tag_names: Set[str]) -> "AssetDraft":
         return cls(asset, asset.key if is_named(asset) else None, asset.columns, asset.parts, tag_names)
 
     @property
@@ -53,7 +53,7 @@ class Draft:
 
 
 def hand_on_to_copies(
-    drafts: Sequence[Draft], is_lost: Callable[[Place], bool], is_present: Callable[[str], bool]
+    drafts: Sequence[AssetDraft], is_lost: Callable[[Place], bool], is_present: Callable[[str], bool]
 ) -> None:
     """An asset whose file is lost takes over a copy of it that has no id or columns of its own."""
     valued = [draft for draft in drafts if not draft.is_bare]
@@ -74,7 +74,7 @@ def hand_on_to_copies(
         copies[path].merge_away()
 
 
-def to_changes(drafts: Sequence[Draft]) -> list[Change]:
+def to_changes(drafts: Sequence[AssetDraft]) -> list[Change]:
     """Give each draft its key. A path that is already some asset's id is numbered."""
     changes = []
     taken = {draft.name for draft in drafts if draft.parts and draft.name is not None}

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hvdb.ingest.drafts import Change, Draft, hand_on_to_copies, to_changes
+from hvdb.ingest.drafts import AssetDraft, Change, hand_on_to_copies, to_changes
 from hvdb.ingest.pairing import find_destinations
 from hvdb.ingest.places import Parts, Place, paths_of, places_of
 from hvdb.schema.asset import Asset
@@ -37,7 +37,7 @@ class Situation:
 
 def identify(situation: Situation) -> list[Change]:
     """A change for each of the assets, and one for each new asset."""
-    drafts = [Draft.of(asset, situation.tag_names) for asset in situation.assets]
+    drafts = [AssetDraft.of(asset, situation.tag_names) for asset in situation.assets]
     _drop_replaced(drafts, situation)
     destinations = _follow_pictures(drafts, situation)
     for draft in drafts:
@@ -46,7 +46,9 @@ def identify(situation: Situation) -> list[Change]:
             draft.parts = ()
     drafts += _apply_listings(drafts, situation)
     held = {path for draft in drafts for path in paths_of(draft.parts)}
-    drafts += [Draft(None, None, {}, parts) for path, parts in situation.read.items() if path not in held]
+    drafts += [
+        AssetDraft(None, None, {}, parts) for path, parts in situation.read.items() if path not in held
+    ]
     if situation.present:
         hand_on_to_copies(
             drafts,
@@ -56,7 +58,16 @@ def identify(situation: Situation) -> list[Change]:
     return to_changes(drafts)
 
 
-def _follow_pictures(drafts: list[Draft], situation: Situation) -> dict[Place, Parts]:
+def released_paths(situation: Situation, changes: Sequence[Change]) -> set[str]:
+    """The files that a catalogue may have taken from their assets, and left with none."""
+    released: set[str] = set()
+    for before, after, _ in changes if situation.listings else ():
+        if before:
+            released |= set(paths_of(before.parts)).difference(paths_of(after.parts) if after else ())
+    return released
+
+
+def _follow_pictures(drafts: list[AssetDraft], situation: Situation) -> dict[Place, Parts]:
     """The parts that now stand for each place that something is known about."""
     stored = {place: parts for draft in drafts for place, parts in places_of(draft.parts).items()}
     hash_at = {path: parts[0].hash for path, parts in situation.read.items()}
@@ -77,10 +88,10 @@ def _follow_pictures(drafts: list[Draft], situation: Situation) -> dict[Place, P
     return displaced | {place: situation.read[path] for place, path in paths.items()}
 
 
-def _apply_listings(drafts: list[Draft], situation: Situation) -> list[Draft]:
+def _apply_listings(drafts: list[AssetDraft], situation: Situation) -> list[AssetDraft]:
     """Change the drafts as the catalogue says, and return those that it adds."""
     named = {draft.name: draft for draft in drafts if draft.name is not None}
-    by_first_path: dict[str, Draft] = {}
+    by_first_path: dict[str, AssetDraft] = {}
     named_earlier = defaultdict(list)  # by path: those with an id that this catalogue does not have
     for each in drafts:
         paths = paths_of(each.parts)
@@ -99,14 +110,14 @@ def _apply_listings(drafts: list[Draft], situation: Situation) -> list[Draft]:
                 each.columns = merge_columns(each.columns, listing.columns)
         elif parts := _listed_parts(listing, own, situation):  # none if no file of it could be read
             absorbed = _absorbed(listing, by_first_path, situation)
-            draft = own or (absorbed[0] if absorbed else Draft(None, None, {}, ()))
+            draft = own or (absorbed[0] if absorbed else AssetDraft(None, None, {}, ()))
             if not own and not absorbed:
                 added.append(draft)
             _rewrite(draft, listing, parts, absorbed)
     return added
 
 
-def _rewrite(draft: Draft, listing: Listing, parts: Parts, absorbed: list[Draft]) -> None:
+def _rewrite(draft: AssetDraft, listing: Listing, parts: Parts, absorbed: list[AssetDraft]) -> None:
     for other in absorbed:
         if other is not draft:
             draft.columns = other.columns | draft.columns
@@ -115,14 +126,16 @@ def _rewrite(draft: Draft, listing: Listing, parts: Parts, absorbed: list[Draft]
     draft.columns = merge_columns(draft.columns, listing.columns)
 
 
-def _listed_parts(listing: Listing, draft: Draft | None, situation: Situation) -> Parts:
+def _listed_parts(listing: Listing, draft: AssetDraft | None, situation: Situation) -> Parts:
     """A file that was not read, as it is unchanged or unreadable, keeps the parts that it has."""
     places = places_of(draft.parts if draft else ())
     held = {place.path: parts for place, parts in places.items() if not place.displaced}
     return tuple(part for path in listing.paths for part in held.get(path) or situation.read.get(path, ()))
 
 
-def _absorbed(listing: Listing, by_first_path: dict[str, Draft], situation: Situation) -> list[Draft]:
+def _absorbed(
+    listing: Listing, by_first_path: dict[str, AssetDraft], situation: Situation
+) -> list[AssetDraft]:
     """The assets that were stored under the listing's paths before it gathered them."""
     return [
         by_first_path.pop(path)
@@ -133,7 +146,7 @@ def _absorbed(listing: Listing, by_first_path: dict[str, Draft], situation: Situ
     ]
 
 
-def _drop_replaced(drafts: list[Draft], situation: Situation) -> None:
+def _drop_replaced(drafts: list[AssetDraft], situation: Situation) -> None:
     """Finish the moves that the release 0.1.0 had begun: it had written the new point, and noted the old."""
     new_paths = {part.replaces: part.path for draft in drafts for part in draft.parts if part.replaces}
     for draft in drafts if new_paths else ():

@@ -7,10 +7,10 @@ from more_itertools import chunked
 
 from hvdb.errors import InputError, Remedy
 from hvdb.files import is_url
+from hvdb.ingest.discover import Discovery
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.places import is_named, paths_of
 from hvdb.ingest.removal import Removal
-from hvdb.ingest.survey import Survey
 from hvdb.progress import log
 from hvdb.repository.assets import assets_with_keys, stored_parts, under
 from hvdb.repository.own import OwnRepository
@@ -31,8 +31,7 @@ class Pruning:
         self._repository = repository
         self._options = options
         self._file_systems = file_systems
-        self._second_file_systems = FileSystems()
-        self._why_unplugged = file_systems.why_unplugged
+        self._seen_afterwards = FileSystems()
         self._confirmed: set[str] = set()
         counts = {root: self._count_assets(root) for root in roots}
         self._assets_before = {
@@ -43,19 +42,19 @@ class Pruning:
         parts = (stored for root in self._assets_before for stored in self._parts_to_judge(root))
         return sorted({str(stored.part.path) for stored in parts if self._is_lost(stored)})
 
-    def run(self, survey: Survey) -> int:
+    def run(self, discovery: Discovery) -> int:
         """Returns the number of assets that went. The store is not held while a question waits."""
         store = self._repository.store
-        removal, keys_by_root = Removal(store, self._second_file_systems), defaultdict(set)
+        removal, keys_by_root = Removal(store, self._seen_afterwards), defaultdict(set)
         for root in self._assets_before:
             unlisted_keys = set()
             for stored in self._parts_to_judge(root):
                 if self._is_lost(stored):
                     removal.add_part(stored)
                     keys_by_root[root].add(stored.key)
-                elif stored.part.path in survey.paths_with_ids and not survey.is_listed(stored.key):
+                elif stored.part.path in discovery.paths_with_ids and not discovery.is_listed(stored.key):
                     unlisted_keys.add(stored.key)
-            for key in self._superseded(unlisted_keys, survey):
+            for key in self._superseded(unlisted_keys, discovery):
                 removal.add_asset(key)
                 keys_by_root[root].add(key)
         going = removal.keys_that_go(removal.changes())
@@ -67,11 +66,11 @@ class Pruning:
             removal.carry_out(self._repository, removal.changes())
         return len(going)
 
-    def _superseded(self, keys: set[str], survey: Survey) -> Iterator[str]:
+    def _superseded(self, keys: set[str], discovery: Discovery) -> Iterator[str]:
         """The ids that the catalogue no longer has, where it gives all of their pictures to other ids."""
         for asset in assets_with_keys(self._repository.store, keys).values():
             paths = [path for path in paths_of(asset.parts) if not self._is_gone(path)]
-            if is_named(asset) and survey.paths_with_ids.issuperset(paths):
+            if is_named(asset) and discovery.paths_with_ids.issuperset(paths):
                 yield asset.key
 
     def _count_assets(self, root: str) -> int:
@@ -87,7 +86,7 @@ class Pruning:
         """With the listings that `_is_gone` will need fetched side by side."""
         for batch in chunked(self._parts(root), 2048):
             urls = (str(stored.part.path) for stored in batch if is_url(stored.part.path))
-            self._second_file_systems.expect(files=filter(self._file_systems.is_gone, urls))
+            self._seen_afterwards.expect(files=filter(self._file_systems.is_gone, urls))
             yield from batch
 
     def _is_lost(self, stored: StoredPart) -> bool:
@@ -98,10 +97,10 @@ class Pruning:
 
     def _is_gone(self, path: str) -> bool:
         """A server's first listing is as old as the ingest, and another may have stored the file since."""
-        return self._file_systems.is_gone(path) and self._second_file_systems.is_gone(path)
+        return self._file_systems.is_gone(path) and self._seen_afterwards.is_gone(path)
 
     def _may_prune(self, root: str) -> bool:
-        reason = self._why_unplugged(root)
+        reason = self._file_systems.why_unplugged(root)
         if reason and self._options.spare_unplugged:
             return False
         doubt = f"{root} is {reason}, as {'on a wrong server' if is_url(root) else 'on an unplugged drive'}"
@@ -112,7 +111,7 @@ class Pruning:
     def _may_lose(self, root: str, count: int) -> bool:
         total = self._assets_before[root]
         doubt = f"{count:,} of the {total:,} entries under {root} would go"
-        if 2 * count <= total or self._why_unplugged(root) or self._is_confirmed(doubt):
+        if 2 * count <= total or self._file_systems.why_unplugged(root) or self._is_confirmed(doubt):
             return True
         if not self._options.quiet_seconds:
             raise _refusal(doubt)

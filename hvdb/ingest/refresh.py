@@ -9,7 +9,7 @@ from dataclasses import replace
 from hvdb.errors import HvdbError, InputError, Remedy
 from hvdb.files import is_url
 from hvdb.ingest.options import IngestOptions
-from hvdb.ingest.photos import PhotoIngest
+from hvdb.ingest.pipeline import Pipeline
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
@@ -52,7 +52,7 @@ def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> I
     for path, reason in absent.items():
         log.warning("Passing over %s, which is %s.", path, reason)
     options = replace(options, spare_unplugged=True)
-    report = PhotoIngest(opener, model, plugged, options, file_systems).run()
+    report = Pipeline(opener, model, plugged, options, file_systems).run()
     # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.
     report.failed += [Failure(path, why) for path, why in absent.items() if is_url(path) and why != "empty"]
     repository = opener.existing_to_change("prune any")
@@ -90,7 +90,7 @@ def watch(
             log.warning("Passing over %s, which is %s.", url, absent[url])
         plugged = [source for source in sources if source.path not in absent]
         try:
-            ingest = PhotoIngest(opener, model, plugged, options, file_systems)
+            ingest = Pipeline(opener, model, plugged, options, file_systems)
             report = ingest.run()
         except HvdbError as error:
             if not has_run:
@@ -98,7 +98,7 @@ def watch(
             log.warning("%s", error.for_command_line())
             due = time.monotonic() + rescan_seconds
             continue
-        due = time.monotonic() + (QUIET_SECONDS if ingest.survey.files_being_written else rescan_seconds)
+        due = time.monotonic() + (QUIET_SECONDS if ingest.discovery.files_being_written else rescan_seconds)
         options, has_run = replace(options, reread=False, known_failures=report.failed), True
         yield report
 

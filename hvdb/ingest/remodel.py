@@ -18,9 +18,9 @@ from hvdb.errors import ImageError, InputError, ModelError, Remedy
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits, is_change
 from hvdb.ingest.disk import file_at
 from hvdb.ingest.drafts import Change
-from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.known import stored_pictures
 from hvdb.ingest.places import Parts, places_of
+from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ingest.report import Tally
 from hvdb.media import MAX_PIXELS, decode
 from hvdb.notions.creating import from_prompts

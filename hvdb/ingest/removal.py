@@ -9,7 +9,7 @@ from hvdb.errors import InputError, NotFoundError
 from hvdb.files import StrPath, absolute
 from hvdb.ingest.commit import commit, finish_stopped_commits
 from hvdb.ingest.disk import State, state_of
-from hvdb.ingest.drafts import Change, Draft, hand_on_to_copies, to_changes
+from hvdb.ingest.drafts import AssetDraft, Change, hand_on_to_copies, to_changes
 from hvdb.ingest.links import Spelling
 from hvdb.ingest.options import Confirm
 from hvdb.ingest.places import Place, is_named, paths_of, places_of
@@ -68,7 +68,9 @@ class Removal:
         paths = {path for asset in assets.values() if not is_named(asset) for path in paths_of(asset.parts)}
         assets |= assets_with_keys(self._store, paths - assets.keys())
         drafts = [
-            Draft.of(asset, self._tag_names) for key, asset in assets.items() if key not in self._bare_keys
+            AssetDraft.of(asset, self._tag_names)
+            for key, asset in assets.items()
+            if key not in self._bare_keys
         ]
         for draft in drafts:
             if draft.before and draft.before.key in self._whole_keys:

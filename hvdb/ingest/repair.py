@@ -9,8 +9,8 @@ from more_itertools import chunked
 from hvdb.errors import InputError, Remedy
 from hvdb.ingest.commit import content_of, finish_stopped_commits, vectors_of
 from hvdb.ingest.disk import files_of
-from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.options import IngestOptions
+from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ingest.refresh import refresh
 from hvdb.notions.indexing import drop_unused_vectors, finish_index, start_index, unused_vectors
 from hvdb.notions.writing import write_points

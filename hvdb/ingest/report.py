@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from hvdb.ingest.commit import is_change
 from hvdb.ingest.drafts import Change
+from hvdb.ingest.identify import Situation
 from hvdb.ingest.places import is_named, paths_of
 from hvdb.progress import log
 from hvdb.schema.asset import Asset
@@ -98,13 +99,28 @@ class Tally:
         elif was_asked_for or is_change(change):
             self.count(after, _outcome(before, after))
 
-    def note_exchanges(self, changes: Sequence[Change]) -> None:
-        """An id that gets the picture which another gives up suggests a catalogue older than the files."""
-        kept = [(before, after) for before, after, _ in changes if before and after and is_named(before)]
-        given_up = {hash for before, after in kept for hash in _hashes(before) - _hashes(after)}
-        self._exchanged += [
-            after.key for before, after in kept if given_up & (_hashes(after) - _hashes(before))
-        ]
+    def count_changes(self, situation: Situation, changes: Sequence[Change]) -> None:
+        """What `identify` made of a situation. An unchanged asset that was only looked at does not count."""
+        if situation.listings:
+            self._note_exchanges(changes)
+        listed_keys = {listing.id or listing.paths[0] for listing in situation.listings}
+        for change in changes:
+            after = change.after
+            was_asked_for = after is not None and (
+                after.key in listed_keys or any(path in situation.read for path in paths_of(after.parts))
+            )
+            self.count_change(change, was_asked_for=was_asked_for)
+
+    def count_planned(self, assets: Sequence[Asset], paths_to_read: Sequence[str]) -> None:
+        """For a dry run: the assets that some files are stored as, and the files that would be read."""
+        self.report.added += not assets
+        for asset in assets:
+            self.count(asset, "updated" if paths_to_read else "unchanged")
+        self.report.planned += [Planned(path, "changed" if assets else "new") for path in paths_to_read]
+
+    def count_planned_removals(self, paths: Sequence[str]) -> None:
+        self.report.planned += [Planned(path, "gone") for path in paths]
+        self.report.removed = len(paths)
 
     def fail(self, failure: Failure) -> None:
         """Only the first few of a kind are logged as they happen."""
@@ -147,6 +163,14 @@ class Tally:
                 self._exchanged[0],
             )
         return self.report
+
+    def _note_exchanges(self, changes: Sequence[Change]) -> None:
+        """An id that gets the picture which another gives up suggests a catalogue older than the files."""
+        kept = [(before, after) for before, after, _ in changes if before and after and is_named(before)]
+        given_up = {hash for before, after in kept for hash in _hashes(before) - _hashes(after)}
+        self._exchanged += [
+            after.key for before, after in kept if given_up & (_hashes(after) - _hashes(before))
+        ]
 
     def _add(self, outcome: Outcome, number: int) -> None:
         setattr(self.report, outcome, getattr(self.report, outcome) + number)

@@ -93,8 +93,8 @@ def allowed_paths(product, products, before, now):
 def test_ids_and_columns_follow_their_pictures(quick, monkeypatch, seed, suffix):
     """BMP files all have one size, so that any may be any other. JPEG files seldom do."""
     if seed >= 2:  # commit after each file, as a large ingest commits long before it has read them all
-        monkeypatch.setattr("hvdb.ingest.photos._WRITE_JOBS", 1)
-        monkeypatch.setattr("hvdb.ingest.embedding.usable_cores", lambda: 64)
+        monkeypatch.setattr("hvdb.ingest.defer_swaps._BATCH_JOBS", 1)
+        monkeypatch.setattr("hvdb.ingest.runners.usable_cores", lambda: 64)
     library, products, before = Library(seed, suffix), {}, {}
     for round in range(20):
         now, listed = library.contents(), {}

@@ -19,7 +19,7 @@ from media.makers import write_video, xmp
 import hvdb
 from hvdb import progress
 from hvdb.errors import InputError
-from hvdb.ingest.on_ray.cluster import Crew, crew_for
+from hvdb_ray.cluster import Crew, crew_for
 
 pytest.importorskip("ray")
 

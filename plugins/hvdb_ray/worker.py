@@ -19,12 +19,10 @@ import hvdb
 from hvdb.arrays import Array
 from hvdb.errors import HvdbError, ModelError, first_line
 from hvdb.files import is_url
-from hvdb.ingest.embed import Reader
-from hvdb.ingest.embedding import Results, files_in
 from hvdb.ingest.known import EmbeddedPicture
-from hvdb.ingest.on_ray.cluster import Crew
-from hvdb.ingest.on_ray.shipping import Parcel
 from hvdb.ingest.plan import Job
+from hvdb.ingest.read_files import Reader
+from hvdb.ingest.runners import Results, files_in
 from hvdb.parallel import usable_cores
 from hvdb.ports import Device, PrecisionChoice
 from hvdb.progress import log
@@ -34,6 +32,8 @@ from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.allowed import allow
 from hvdb.sources.remote.downloads import Downloads
 from hvdb.sources.volumes import SourceFile
+from hvdb_ray.cluster import Crew
+from hvdb_ray.shipping import Parcel
 
 COLUMN = "message"
 ALREADY_STORED = EmbeddedPicture(None, None, np.empty(0, np.float32))  # the driver looks the pictures up
@@ -54,21 +54,16 @@ class Orders:
     stored_hashes: Any  # sorted
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     jobs: list[Job]
     results: Results
     warnings: list[str]
     error: HvdbError | None = None  # that ends the ingest
 
 
-def to_message(content: object) -> bytes:
-    """Pickled, as all of Ray's own traffic is. None of it is stored."""
-    return pickle.dumps(content)
-
-
 def jobs_to_message(jobs: list[Job]) -> bytes:
-    """The whole plan waits in the object store, so it is packed."""
-    return zlib.compress(to_message(jobs), 1)
+    """Pickled like all of Ray's traffic, and compressed, as the whole plan waits in the object store."""
+    return zlib.compress(pickle.dumps(jobs), 1)
 
 
 class Worker:
@@ -84,17 +79,17 @@ class Worker:
         log.handlers = [QueueHandler(self._logged)]
 
     def __call__(self, batch: dict[str, Array]) -> dict[str, list[bytes]]:
-        answers = (self._answer(pickle.loads(zlib.decompress(message))) for message in batch[COLUMN])
-        return {COLUMN: list(map(to_message, answers))}
+        replies = (self._reply(pickle.loads(zlib.decompress(message))) for message in batch[COLUMN])
+        return {COLUMN: list(map(pickle.dumps, replies))}
 
-    def _answer(self, jobs: list[Job]) -> Answer:
+    def _reply(self, jobs: list[Job]) -> Reply:
         try:
             results, error = self._read(list(files_in(jobs))), None
         except HvdbError as raised:
             results, error = {}, raised
         records = iter_except(self._logged.get_nowait, Empty)
         warnings = [record.getMessage() for record in records if record.levelno >= logging.WARNING]
-        return Answer(jobs, results, warnings, error)
+        return Reply(jobs, results, warnings, error)
 
     def _read(self, files: list[SourceFile]) -> Results:
         reader = self._loaded()

@@ -24,15 +24,15 @@ if TYPE_CHECKING:
     from hvdb.tables.catalogue import Catalogue
 
 
-class Wanted(NamedTuple):
+class Discovered(NamedTuple):
     """A catalogue's listing with its files, or one file that has none."""
 
     files: tuple[SourceFile, ...]
     listing: Listing | None = None
 
 
-class Survey:
-    """Iterating gives this ingest's share of what is wanted. The other members hold once it has ended."""
+class Discovery:
+    """Iterating gives this ingest's share of the files. The other members hold once it has ended."""
 
     def __init__(
         self,
@@ -41,7 +41,6 @@ class Survey:
         spelling: Spelling,
         options: IngestOptions,
         file_systems: FileSystems,
-        *,
         videos: bool,
     ) -> None:
         self.roots = list(dict.fromkeys(spelling.of_root(source.path) for source in sources))
@@ -60,9 +59,9 @@ class Survey:
             for exclude, paths in paths_by_exclude.items()
         ]
 
-    def __iter__(self) -> Iterator[Wanted]:
+    def __iter__(self) -> Iterator[Discovered]:
         if self._catalogue is None:
-            everything = (Wanted((self._spelling.of_file(file),)) for file in self._scanned())
+            everything = (Discovered((self._spelling.of_file(file),)) for file in self._scanned())
             return filter(self._is_due, everything)
         return filter(self._is_due, self._with_listings(self._catalogue))
 
@@ -78,15 +77,17 @@ class Survey:
         """Whether the catalogue has a listing of its own for the asset with this key."""
         return key in self._keys_without_ids or (self._catalogue is not None and self._catalogue.has_id(key))
 
-    def unlisted(self, paths: set[str]) -> list[Wanted]:
+    def unlisted(self, paths: set[str]) -> list[Discovered]:
         """Those of the paths that the scan found and the catalogue does not list."""
-        return [Wanted((self._unlisted_files[path],)) for path in sorted(paths & self._unlisted_files.keys())]
+        return [
+            Discovered((self._unlisted_files[path],)) for path in sorted(paths & self._unlisted_files.keys())
+        ]
 
     def _scanned(self) -> Iterator[SourceFile]:
         files = (file for scan in self._scans for file in scan)
         return files if len(self._scans) == 1 else unique_everseen(files, key=lambda file: file.path)
 
-    def _with_listings(self, catalogue: Catalogue) -> Iterator[Wanted]:
+    def _with_listings(self, catalogue: Catalogue) -> Iterator[Discovered]:
         files = {file.path: self._spelling.of_file(file) for file in self._scanned()}
         self._unlisted_files = unlisted = {file.path: file for file in files.values()}
         for listing in catalogue.match(files, self._row_problems) if files else ():
@@ -98,18 +99,18 @@ class Survey:
                 self._keys_without_ids.add(paths[0])
             else:
                 self.paths_with_ids.update(paths)
-            yield Wanted(listed, listing._replace(paths=paths))
+            yield Discovered(listed, listing._replace(paths=paths))
         if unlisted:
             example = next(iter(unlisted))
             log.warning("Files that have no row in the catalogue: %d, such as %s.", len(unlisted), example)
-        yield from (Wanted((file,)) for file in unlisted.values())
+        yield from (Discovered((file,)) for file in unlisted.values())
 
-    def _is_due(self, wanted: Wanted) -> bool:
-        if not self._options.in_share(wanted.files[0].path):
+    def _is_due(self, discovered: Discovered) -> bool:
+        if not self._options.in_share(discovered.files[0].path):
             return False
         if quiet := self._options.quiet_seconds:
             # A copy may keep the original's mtime, but each write moves the ctime.
-            ages = (time.time() - file.ctime_ns / 1e9 for file in wanted.files)
+            ages = (time.time() - file.ctime_ns / 1e9 for file in discovered.files)
             if any(abs(age) < quiet for age in ages):
                 self.files_being_written += 1
                 return False

@@ -68,7 +68,9 @@ class Reader:
                 contents |= self._embed(waiting)
                 waiting.clear()
         contents |= self._embed(waiting)
-        return results | {path: _reading(part, contents[str(part.hash)]) for path, part in described.items()}
+        return results | {
+            path: reading_of(part, contents[str(part.hash)]) for path, part in described.items()
+        }
 
     def _take_in(
         self, media: MediaFile, contents: dict[str, list[EmbeddedPicture]], waiting: dict[str, list[_Decoded]]
@@ -114,16 +116,12 @@ def _describe(file: SourceFile, media: MediaFile) -> Part:
     )
 
 
-def _reading(file: Part, pictures: list[EmbeddedPicture]) -> Reading | Failure:
+def reading_of(file: Part, pictures: list[EmbeddedPicture]) -> Reading | Failure:
+    """What is known of a file, joined with the pictures of its content."""
     if not all(np.isfinite(picture.vector).all() for picture in pictures):
         return Failure(str(file.path), "the model gave NaN for it")
     parts = (msgspec.structs.replace(file, time=picture.time, sketch=picture.sketch) for picture in pictures)
     return Reading(tuple(parts), tuple(picture.vector for picture in pictures))
-
-
-def with_pictures(reading: Reading, pictures: list[EmbeddedPicture]) -> Reading | Failure:
-    """What was read of a file, with these pictures of its content."""
-    return _reading(reading.parts[0], pictures)
 
 
 def look_the_same(known: Sequence[EmbeddedPicture], decoded: Sequence[_Decoded | Part]) -> bool:

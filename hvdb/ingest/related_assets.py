@@ -13,7 +13,7 @@ from hvdb.schema.listing import Listing
 from hvdb.sources.file_systems import FileSystems
 
 
-class Surroundings:
+class RelatedAssets:
     """The assets that are stored at the paths, under the listings' ids or with the contents, old or new.
 
     Attributes:

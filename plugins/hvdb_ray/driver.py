@@ -17,83 +17,59 @@ import hvdb
 from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import ModelError
-from hvdb.ingest.embed import Reader, Reading, look_the_same, with_pictures
-from hvdb.ingest.embedding import Batches, Results, files_in, trial_images
-from hvdb.ingest.on_ray.cluster import Crew, connected, crew_for
 from hvdb.ingest.plan import Job, Plan
+from hvdb.ingest.read_files import Reader, Reading, look_the_same, reading_of
+from hvdb.ingest.runners import Batches, Results, files_in, trial_images
 from hvdb.ports import Device, PrecisionChoice, Store
 from hvdb.schema.payload import HASH, lookup
 from hvdb.schema.problems import Failure
 from hvdb.sources.volumes import SourceFile
+from hvdb_ray.cluster import Crew, connected, crew_for, require_usable
 
 if TYPE_CHECKING:
-    from hvdb.ingest.on_ray.worker import Answer, Orders
+    from hvdb_ray.worker import Orders, Reply
 
 _MOST_JOBS_OF_A_TASK = 64
 _TASKS_OF_A_CORE = 8  # at least, so that the cores finish together
 
 
 class OnRay:
-    """Implements `Embedding`.
+    """Implements `Runner`. The reader that it is given knows the stored pictures, and seldom runs its model.
 
     Args:
         address: Ray's.
-        reader: The driver's own, which knows the stored pictures. Its model is seldom run.
         device: The workers'.
         precision: The workers'.
-        store: None if the collection is yet to be made.
         urls: The remote sources, which the workers may fetch from.
     """
 
-    def __init__(
-        self,
-        address: str,
-        reader: Reader,
-        device: Device,
-        precision: PrecisionChoice,
-        store: Store | None,
-        urls: Sequence[str],
-    ) -> None:
-        self.reader = reader
-        self._address, self._store, self._urls = address, store, urls
-        self._device, self._precision = device, precision
+    def __init__(self, address: str, device: Device, precision: PrecisionChoice, urls: Sequence[str]) -> None:
+        require_usable(address)
+        self._address, self._device, self._precision, self._urls = address, device, precision, urls
 
     @contextmanager
-    def running(self, plan: Plan) -> Iterator[Batches]:
+    def running(self, plan: Plan, reader: Reader, store: Store | None) -> Iterator[Batches]:
         with ExitStack() as stack:
             with progress.task("Starting Ray"):
-                orders = self._orders(plan, is_local=stack.enter_context(connected(self._address)))
+                is_local = stack.enter_context(connected(self._address))
+                orders = self._orders(plan, reader, store, is_local=is_local)
             progress.log.info("Embedding on Ray: %s.", orders.crew)
-            answers = peekable(stack.enter_context(closing(_answers(plan, orders))))
+            replies = peekable(stack.enter_context(closing(_replies(plan, orders))))
             with progress.task("Starting the workers"):
-                answers.peek()
-            yield map(self._received, answers)
+                replies.peek()
+            yield (_received(reply, reader) for reply in replies)
 
-    def _received(self, answer: "Answer") -> tuple[list[Job], Results]:
-        for warning in answer.warnings:
-            progress.log.warning("%s", warning)
-        if answer.error:
-            raise answer.error
-        files = {file.path: file for file in files_in(answer.jobs)}
-        return answer.jobs, {
-            path: self._completed(files[path], each) for path, each in answer.results.items()
-        }
-
-    def _orders(self, plan: Plan, *, is_local: bool) -> "Orders":
+    def _orders(self, plan: Plan, reader: Reader, store: Store | None, *, is_local: bool) -> "Orders":
         import ray
 
-        from hvdb.ingest.on_ray.shipping import Parcel
-        from hvdb.ingest.on_ray.worker import Orders
+        from hvdb_ray.shipping import Parcel
+        from hvdb_ray.worker import Orders
 
-        reader = self.reader
-        crew = crew_for(
-            [node["Resources"] for node in ray.nodes() if node["Alive"]], self._device, self._precision
-        )
-        trial = (
-            []
-            if self._precision == "fp32"
-            else list(trial_images(plan, reader.encoder.side, reader.max_pixels))
-        )
+        machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        crew = crew_for(machines, self._device, self._precision)
+        trial = []
+        if self._precision != "fp32":
+            trial = list(trial_images(plan, reader.encoder.side, reader.max_pixels))
         return Orders(
             hvdb.__version__,
             Parcel.of(reader.encoder, stays_here=is_local),
@@ -103,23 +79,33 @@ class OnRay:
             reader.max_pixels,
             list(self._urls),
             ray.put(trial),
-            ray.put(_stored_hashes(None if reader.reread else self._store)),
+            ray.put(_stored_hashes(None if reader.reread else store)),
         )
 
-    def _completed(self, file: SourceFile, result: Reading | Failure) -> Reading | Failure:
-        """As if the file had been read here: with this machine's stamps, and the vectors that are stored."""
-        if isinstance(result, Failure):
-            return result
-        stamps = {"mtime_ns": file.mtime_ns, "inode": str(file.inode), "ctime_ns": file.ctime_ns}
-        kind = sys.intern(result.parts[0].kind)  # a payload omits a default only if it is that very object
-        reading = Reading(tuple(replace(part, kind=kind, **stamps) for part in result.parts), result.vectors)
-        was_embedded = reading.vectors[0].size > 0
-        if was_embedded and not self.reader.reread:
-            return reading
-        known = self.reader.find_known(str(reading.parts[0].hash))
-        if known and (not was_embedded or look_the_same(known, reading.parts)):
-            return with_pictures(reading, known)
-        return reading if was_embedded else self.reader.read([file])[file.path]
+
+def _received(reply: "Reply", reader: Reader) -> tuple[list[Job], Results]:
+    for warning in reply.warnings:
+        progress.log.warning("%s", warning)
+    if reply.error:
+        raise reply.error
+    files = {file.path: file for file in files_in(reply.jobs)}
+    return reply.jobs, {path: _completed(files[path], each, reader) for path, each in reply.results.items()}
+
+
+def _completed(file: SourceFile, result: Reading | Failure, reader: Reader) -> Reading | Failure:
+    """As if the file had been read here: with this machine's stamps, and the vectors that are stored."""
+    if isinstance(result, Failure):
+        return result
+    stamps = {"mtime_ns": file.mtime_ns, "inode": str(file.inode), "ctime_ns": file.ctime_ns}
+    kind = sys.intern(result.parts[0].kind)  # a payload omits a default only if it is that very object
+    reading = Reading(tuple(replace(part, kind=kind, **stamps) for part in result.parts), result.vectors)
+    was_embedded = reading.vectors[0].size > 0
+    if was_embedded and not reader.reread:
+        return reading
+    known = reader.find_known(str(reading.parts[0].hash))
+    if known and (not was_embedded or look_the_same(known, reading.parts)):
+        return reading_of(reading.parts[0], known)
+    return reading if was_embedded else reader.read([file])[file.path]
 
 
 def _stored_hashes(store: Store | None) -> Array:
@@ -130,10 +116,10 @@ def _stored_hashes(store: Store | None) -> Array:
     return np.unique(np.concatenate(blocks))
 
 
-def _answers(plan: Plan, orders: "Orders") -> "Generator[Answer, None, None]":
+def _replies(plan: Plan, orders: "Orders") -> "Generator[Reply, None, None]":
     import ray.data
 
-    from hvdb.ingest.on_ray.worker import COLUMN, Worker, jobs_to_message
+    from hvdb_ray.worker import COLUMN, Worker, jobs_to_message
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # what ends the work is raised
     crew = orders.crew
@@ -141,7 +127,7 @@ def _answers(plan: Plan, orders: "Orders") -> "Generator[Answer, None, None]":
     dataset = ray.data.from_items(tasks, override_num_blocks=len(tasks))
     dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
     dataset.context.max_consecutive_actor_init_deaths = 3
-    answers = dataset.map_batches(
+    replies = dataset.map_batches(
         Worker,
         fn_constructor_args=[orders],
         batch_size=None,
@@ -156,7 +142,7 @@ def _answers(plan: Plan, orders: "Orders") -> "Generator[Answer, None, None]":
         num_gpus=crew.gpus,
     )
     try:
-        for batch in answers.iter_batches(batch_size=None):
+        for batch in replies.iter_batches(batch_size=None):
             yield from map(pickle.loads, batch[COLUMN])
     except ray.exceptions.RayError as error:
         raise ModelError(

@@ -1,4 +1,9 @@
-"""Reaching Ray, and dividing its machines among the workers."""
+"""Reaching Ray, and dividing its machines among the workers.
+
+Three of Ray's private names are patched here, as no setting does the same. They keep it on loopback, away
+from the clouds' metadata services, and out of the results. So Ray is pinned to the minor version that was
+tested: before raising the pin, see that each patch still has its effect.
+"""
 
 import logging
 import os

@@ -1,0 +1,98 @@
+"""The collection that an ingest writes to. A new one is made only once there is something to store."""
+
+from collections.abc import Callable, Sequence
+
+from hvdb.analysis.tag_columns import keep_filled
+from hvdb.files import is_url
+from hvdb.ingest.links import Spelling
+from hvdb.ingest.options import IngestOptions, open_catalogue
+from hvdb.notions.writing import finish_writing
+from hvdb.ports import Layout, ModelInfo
+from hvdb.repository.assets import under
+from hvdb.repository.columns import register_columns
+from hvdb.repository.model import CollectionModel
+from hvdb.repository.opening import Opener
+from hvdb.repository.own import OwnRepository
+from hvdb.repository.record import new_record
+from hvdb.repository.sources import known_sources, remember_sources
+from hvdb.repository.tags import require_not_filled
+from hvdb.schema.record import Record
+from hvdb.schema.sources import Source
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.remote.allowed import remember
+
+
+class Destination:
+    """Nothing is written until it is opened.
+
+    Attributes:
+        repository: None until the collection is made.
+        record: As it was before the ingest. None for a new collection.
+        urls: The remote sources.
+        catalogue: The ingest's, read with the types of the stored columns.
+        videos: Whether videos are taken.
+        spelling: Spells paths as the collection does.
+    """
+
+    def __init__(
+        self,
+        opener: Opener,
+        model: CollectionModel,
+        sources: Sequence[Source],
+        options: IngestOptions,
+        file_systems: FileSystems,
+    ) -> None:
+        self._opener, self._model, self._sources = opener, model, sources
+        self._options, self._file_systems = options, file_systems
+        self._is_open = False
+        self.name, self.store = opener.name, opener.store
+        self.repository = opener.to_change("add, change or prune any")
+        self.record = self.repository.record if self.repository else None
+        self.urls = [source.path for source in sources if is_url(source.path)]
+        self.catalogue = None
+        if options.metadata is not None:
+            self.catalogue = open_catalogue(opener.store, options.metadata, needs_paths=True)
+            require_not_filled(opener.store, self.catalogue.kinds)
+        takes_videos = self.record.videos if self.record else True
+        self.videos = takes_videos if options.videos is None else options.videos
+        self.spelling = Spelling(source.path for source in known_sources(opener.store))
+
+    def has_assets_under(self, path: str) -> bool:
+        return self.repository is not None and self.repository.store.count(under(path)) > 0
+
+    def open_if_it_exists(self) -> None:
+        """So that it learns of the sources and the catalogue even if no file has changed."""
+        if self.repository and not self._is_open:
+            self._open(self.repository.record)
+
+    def open(self, model_info: Callable[[], ModelInfo]) -> OwnRepository:
+        """The collection. If it is new, it is made for the model that has read the files."""
+        self.open_if_it_exists()
+        if self.repository:
+            return self.repository
+        info = model_info()
+        return self._open(new_record(info.dim, info, self._options.precision, videos=self.videos))
+
+    def finish(self) -> None:
+        if self.repository:
+            keep_filled(self.repository)
+            finish_writing(self.repository)
+
+    def _open(self, record: Record) -> OwnRepository:
+        """Make the collection or finish making it, and note down what this ingest tells it."""
+        repository = self._opener.create(record, self._options.layout or Layout())
+        if record.model:
+            self._model.require_same(repository.record, record.model)  # another process may have made it
+        if repository.record.videos != self.videos:
+            repository.update_record(videos=self.videos)
+        if self.catalogue is not None:
+            register_columns(repository.store, self.catalogue.kinds, self.catalogue.forms)
+        folders = [
+            Source(self.spelling.of_root(source.path), source.exclude)
+            for source in self._sources
+            if self._file_systems.is_folder(source.path)
+        ]
+        remember(self.urls)
+        remember_sources(repository.store, folders)
+        self.repository, self._is_open = repository, True
+        return repository
