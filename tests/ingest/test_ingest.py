@@ -5,16 +5,16 @@ import shutil
 import sys
 
 import pytest
-from helpers import counts, everything, picture, save_pictures
+from helpers import PIXELS, counts, everything, picture, save_pictures
 
 import hvdb
 from hvdb.errors import NotFoundError
 
 
 @pytest.fixture
-def paths(library, tmp_path):
+def paths(quick, tmp_path):
     paths = save_pictures(tmp_path / "a", 6)
-    assert counts(library.ingest("a")) == {"added": 6}
+    assert counts(quick.ingest("a")) == {"added": 6}
     return paths
 
 
@@ -25,7 +25,7 @@ def test_bad_files_are_named_and_the_run_goes_on(cli, tmp_path):
     (tmp_path / "a/text.png").write_text("not an image")
     os.mkfifo("a/pipe.jpg")
     os.symlink("nowhere", "a/dangling.jpg")
-    done = cli("ingest", "a", "--model", "lite", "--json")
+    done = cli("ingest", "a", "--model", PIXELS, "--json")
     reasons = {os.path.basename(each["path"]): each["reason"] for each in done.json["failed"]}
     expected = {
         "1.jpg": "truncated",
@@ -56,36 +56,38 @@ def test_any_name_goes_in_and_comes_out(cli, tmp_path):
     paths = {str(tmp_path / f"{name}.jpg") for name in names}
     for seed, path in enumerate(sorted(paths)):
         picture(seed).save(path)
-    assert cli("ingest", ".", "--model", "lite", "--json").json["added"] == len(names)
+    assert cli("ingest", ".", "--model", PIXELS, "--json").json["added"] == len(names)
     assert cli("ingest", ".", "--json").json["unchanged"] == len(names)
-    assert set(cli("search", "--text", "x", "-0").out.split("\0")[:-1]) == paths
-    assert {hit["path"] for hit in cli("search", "--text", "x", "--json").json["hits"]} == paths
-    table = cli("search", "--text", "x").out
+    query = tmp_path / "query.png"
+    picture(100).save(query)
+    assert set(cli("search", query, "-0").out.split("\0")[:-1]) == paths
+    assert {hit["path"] for hit in cli("search", query, "--json").json["hits"]} == paths
+    table = cli("search", query).out
     assert "\x1b" not in table
     assert all(shown in table for shown in ("[bold red]x[", r"new\nline", r"caf\xe9\xff"))
     assert cli("remove", names[4] + ".jpg", "--json").json == {"removed": 1}
 
 
-def test_only_changes_are_embedded(library, paths, tmp_path):
+def test_only_changes_are_embedded(quick, paths, tmp_path):
     picture(50).save(paths[0])
     os.utime(paths[1], (1, 1))
     save_pictures(tmp_path / "a/new", 1, start=60)
     before = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
-    assert counts(library.ingest("a")) == {"added": 1, "updated": 1, "unchanged": 5}
-    assert library.search(picture(50))[0].path == str(paths[0])
+    assert counts(quick.ingest("a")) == {"added": 1, "updated": 1, "unchanged": 5}
+    assert quick.search(picture(50))[0].path == str(paths[0])
     assert before == {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
-def test_moves_and_copies_are_recognised_by_content(library, paths, tmp_path):
+def test_moves_and_copies_are_recognised_by_content(quick, paths, tmp_path):
     (tmp_path / "c.csv").write_text("path,stars\na/0.jpg,5\na/1.jpg,4")
-    library.ingest("a", metadata="c.csv")
+    quick.ingest("a", metadata="c.csv")
     (tmp_path / "a/sub").mkdir()
     shutil.copy(paths[0], "a/sub/second.jpg")
     paths[0].rename("a/sub/first.jpg")
     shutil.copy(paths[1], "a/copy.jpg")
     # With this limit, any file that had to be decoded would fail.
-    assert counts(library.ingest("a", max_pixels=1)) == {"added": 2, "moved": 1, "unchanged": 5}
-    stars = {os.path.basename(key): hit.payload.get("stars") for key, hit in everything(library).items()}
+    assert counts(quick.ingest("a", max_pixels=1)) == {"added": 2, "moved": 1, "unchanged": 5}
+    stars = {os.path.basename(key): hit.payload.get("stars") for key, hit in everything(quick).items()}
     assert "0.jpg" not in stars
     assert ({stars["first.jpg"], stars["second.jpg"]}, stars["1.jpg"], stars["copy.jpg"]) == (
         {5, None},
@@ -94,15 +96,15 @@ def test_moves_and_copies_are_recognised_by_content(library, paths, tmp_path):
     )
 
 
-def test_shards_are_disjoint_and_prune_only_their_own(library, tmp_path):
+def test_shards_are_disjoint_and_prune_only_their_own(quick, tmp_path):
     save_pictures(tmp_path / "a", 24)
-    first = library.ingest("a", shard=(1, 2)).added
-    own = set(everything(library))
+    first = quick.ingest("a", shard=(1, 2)).added
+    own = set(everything(quick))
     assert 0 < first < 24
-    assert counts(library.ingest("a", shard=(2, 2))) == {"added": 24 - first}
+    assert counts(quick.ingest("a", shard=(2, 2))) == {"added": 24 - first}
     os.remove(min(own))
-    assert library.ingest("a", shard=(2, 2), prune=True).removed == 0
-    assert library.ingest("a", shard=(1, 2), prune=True).removed == 1
+    assert quick.ingest("a", shard=(2, 2), prune=True).removed == 0
+    assert quick.ingest("a", shard=(1, 2), prune=True).removed == 1
 
 
 def test_reading_makes_no_database(db):
