@@ -16,7 +16,7 @@ from hvdb import progress, registry
 from hvdb.arrays import unit
 from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ports import Runtime
-from hvdb.sources import Scan
+from hvdb.sources.folders import Scan
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
@@ -106,7 +106,7 @@ def driver(options):
 
 
 def decoding(options):
-    """What one core can bring a GPU: all of the embed step but the model."""
+    """What one core can bring a GPU: all of the read stage but the model."""
     encoder = registry.open_encoder(options.model, Runtime("cpu"))
     row("Files", "Files/s on one core")
     for kind in ("web", "camera"):

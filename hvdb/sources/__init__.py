@@ -1,5 +1,4 @@
-"""Where files come from: local folders, and `remote` ones behind URLs. No picture is decoded here."""
+"""Where files come from: local folders, and `remote` ones behind URLs. No picture is decoded here.
 
-from hvdb.sources.folders import Scan
-
-__all__ = ["Scan"]
+Nothing is imported here, as a search needs parts of `remote` and none of the scan.
+"""

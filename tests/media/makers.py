@@ -9,7 +9,7 @@ import tifffile
 from PIL import ExifTags, Image
 
 from hvdb.media import open_media
-from hvdb.sources import Scan
+from hvdb.sources.folders import Scan
 
 RATE = 10
 # From linear sRGB to BT.2020, as ITU-R BT.2087 prints it.

@@ -7,7 +7,7 @@ from helpers import picture
 from media.makers import exif, facts_of, write_dng, write_video, xmp
 
 from hvdb.media import belong_together
-from hvdb.sources import Scan
+from hvdb.sources.folders import Scan
 
 PHOTO, OTHER = picture(1), picture(2)
 SHOT = "2011:03:04 05:06:07"

@@ -1,4 +1,4 @@
-"""The embed step on real Ray nodes, on loopback."""
+"""The read stage on real Ray nodes, on loopback."""
 
 import json
 import os

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hvdb.sources import Scan
+from hvdb.sources.folders import Scan
 
 
 @pytest.fixture(autouse=True)
