@@ -14,9 +14,9 @@ from msgspec.structs import replace
 import hvdb
 from hvdb import progress, registry
 from hvdb.arrays import unit
-from hvdb.ingest.embed import Reader, Reading
+from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ports import Runtime
-from hvdb.sources import Scan
+from hvdb.sources.folders import Scan
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 
@@ -62,7 +62,7 @@ def rate(options):
 
 def driver(options):
     """Real files, a real Ray and a real store, but workers that answer at once with made-up readings."""
-    from hvdb.ingest.on_ray import worker
+    from hvdb_ray import worker
 
     folder = options.work / f"placeholders-{options.parts_stored}"
     for number in range(options.parts_stored):
@@ -106,7 +106,7 @@ def driver(options):
 
 
 def decoding(options):
-    """What one core can bring a GPU: all of the embed step but the model."""
+    """What one core can bring a GPU: all of the read stage but the model."""
     encoder = registry.open_encoder(options.model, Runtime("cpu"))
     row("Files", "Files/s on one core")
     for kind in ("web", "camera"):

@@ -9,8 +9,8 @@ from more_itertools import chunked
 from hvdb.errors import InputError, Remedy
 from hvdb.ingest.commit import content_of, finish_stopped_commits, vectors_of
 from hvdb.ingest.disk import files_of
-from hvdb.ingest.embed import Reader, Reading
 from hvdb.ingest.options import IngestOptions
+from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ingest.refresh import refresh
 from hvdb.notions.indexing import drop_unused_vectors, finish_index, start_index, unused_vectors
 from hvdb.notions.writing import write_points
@@ -25,7 +25,7 @@ from hvdb.repository.sources import known_sources
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.payload import OWN, from_payload
 from hvdb.schema.record import FORMAT, Record
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
 from hvdb.transfer.check import CheckReport, Findings, inspect
 
 _LOSSES = (
@@ -102,7 +102,7 @@ def _mend_contents(repository: Repository, model: CollectionModel, findings: Fin
 
 def _embed_again(repository: Repository, model: CollectionModel, ids: Sequence[PointId]) -> int:
     """The others are marked, so that their file or vector is stored again whenever it is next ingested."""
-    store, view, count = repository.store, View(), 0
+    store, view, count = repository.store, FileSystems(), 0
     with task("Embedding", len(ids)) as advance:
         for batch in chunked(ids, 64):
             points = store.retrieve(batch)

@@ -32,7 +32,7 @@ def open_source(source: StrPath | bytes, status: Status | None = None, *, peek: 
         raise ImageError("empty file")
     try:
         if is_url(source):
-            from hvdb.remote.reading import open_remote
+            from hvdb.sources.remote.reading import open_remote
 
             return open_remote(str(source), status, peek=peek)
         return open(source, "rb")
@@ -46,7 +46,7 @@ def status_of(path: StrPath) -> Status:
         raise ImageError("not a possible file name")
     try:
         if is_url(path):
-            from hvdb.remote.reading import remote_status
+            from hvdb.sources.remote.reading import remote_status
 
             return remote_status(str(path))
         status = os.stat(path)

@@ -19,21 +19,21 @@ import hvdb
 from hvdb.arrays import Array
 from hvdb.errors import HvdbError, ModelError, first_line
 from hvdb.files import is_url
-from hvdb.ingest.downloads import Downloads
-from hvdb.ingest.embed import Reader
-from hvdb.ingest.embedding import Results, files_in
 from hvdb.ingest.known import EmbeddedPicture
-from hvdb.ingest.on_ray.cluster import Crew
-from hvdb.ingest.on_ray.shipping import Parcel
 from hvdb.ingest.plan import Job
+from hvdb.ingest.read_files import Reader
+from hvdb.ingest.runners import Results, files_in
 from hvdb.parallel import usable_cores
 from hvdb.ports import Device, PrecisionChoice
 from hvdb.progress import log
-from hvdb.remote.allowed import allow
 from hvdb.repository.model import CollectionModel
 from hvdb.schema.problems import Failure
-from hvdb.sources.folders import File
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.remote.allowed import allow
+from hvdb.sources.remote.downloads import Downloads
+from hvdb.sources.volumes import SourceFile
+from hvdb_ray.cluster import Crew
+from hvdb_ray.shipping import Parcel
 
 COLUMN = "message"
 ALREADY_STORED = EmbeddedPicture(None, None, np.empty(0, np.float32))  # the driver looks the pictures up
@@ -54,21 +54,16 @@ class Orders:
     stored_hashes: Any  # sorted
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     jobs: list[Job]
     results: Results
     warnings: list[str]
     error: HvdbError | None = None  # that ends the ingest
 
 
-def to_message(content: object) -> bytes:
-    """Pickled, as all of Ray's own traffic is. None of it is stored."""
-    return pickle.dumps(content)
-
-
 def jobs_to_message(jobs: list[Job]) -> bytes:
-    """The whole plan waits in the object store, so it is packed."""
-    return zlib.compress(to_message(jobs), 1)
+    """Pickled like all of Ray's traffic, and compressed, as the whole plan waits in the object store."""
+    return zlib.compress(pickle.dumps(jobs), 1)
 
 
 class Worker:
@@ -84,19 +79,19 @@ class Worker:
         log.handlers = [QueueHandler(self._logged)]
 
     def __call__(self, batch: dict[str, Array]) -> dict[str, list[bytes]]:
-        answers = (self._answer(pickle.loads(zlib.decompress(message))) for message in batch[COLUMN])
-        return {COLUMN: list(map(to_message, answers))}
+        replies = (self._reply(pickle.loads(zlib.decompress(message))) for message in batch[COLUMN])
+        return {COLUMN: list(map(pickle.dumps, replies))}
 
-    def _answer(self, jobs: list[Job]) -> Answer:
+    def _reply(self, jobs: list[Job]) -> Reply:
         try:
             results, error = self._read(list(files_in(jobs))), None
         except HvdbError as raised:
             results, error = {}, raised
         records = iter_except(self._logged.get_nowait, Empty)
         warnings = [record.getMessage() for record in records if record.levelno >= logging.WARNING]
-        return Answer(jobs, results, warnings, error)
+        return Reply(jobs, results, warnings, error)
 
-    def _read(self, files: list[File]) -> Results:
+    def _read(self, files: list[SourceFile]) -> Results:
         reader = self._loaded()
         failures: Results = {each.path: each for each in _unlike_the_plan(files)}
         files = [file for file in files if file.path not in failures]
@@ -142,14 +137,14 @@ class Worker:
         return Reader(encoder, find_known, orders.max_pixels, batch_size=encoder.batch_size * shares)
 
 
-def _unlike_the_plan(files: list[File]) -> Iterator[Failure]:
+def _unlike_the_plan(files: list[SourceFile]) -> Iterator[Failure]:
     """On another machine, a path may lead nowhere, or to another picture."""
-    view = View()
+    file_systems = FileSystems()
     for file in files:
         if is_url(file.path):
             continue
         try:
-            status = view.status(file.path)
+            status = file_systems.status(file.path)
         except OSError as error:
             yield Failure(file.path, f"{first_line(error)} on Ray's worker, which needs the same folders")
             continue

@@ -16,22 +16,23 @@ from hvdb.progress import log
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure, Skipped
 from hvdb.schema.sources import Source
-from hvdb.sources.folders import File, Scan
-from hvdb.sources.view import View
+from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.folders import Scan
+from hvdb.sources.volumes import SourceFile
 
 if TYPE_CHECKING:
     from hvdb.tables.catalogue import Catalogue
 
 
-class Wanted(NamedTuple):
+class Discovered(NamedTuple):
     """A catalogue's listing with its files, or one file that has none."""
 
-    files: tuple[File, ...]
+    files: tuple[SourceFile, ...]
     listing: Listing | None = None
 
 
-class Survey:
-    """Iterating gives this ingest's share of what is wanted. The other members hold once it has ended."""
+class Discovery:
+    """Iterating gives this ingest's share of the files. The other members hold once it has ended."""
 
     def __init__(
         self,
@@ -39,8 +40,7 @@ class Survey:
         catalogue: Catalogue | None,
         spelling: Spelling,
         options: IngestOptions,
-        view: View,
-        *,
+        file_systems: FileSystems,
         videos: bool,
     ) -> None:
         self.roots = list(dict.fromkeys(spelling.of_root(source.path) for source in sources))
@@ -51,17 +51,17 @@ class Survey:
         self._options = options
         self._row_problems: list[Failure] = []
         self._keys_without_ids: set[str] = set()
-        self._unlisted_files: dict[str, File] = {}
+        self._unlisted_files: dict[str, SourceFile] = {}
         paths_by_exclude = map_reduce(sources, lambda source: source.exclude, lambda source: source.path)
-        are_a_pair = partial(belong_together, status=view.status)
+        are_a_pair = partial(belong_together, status=file_systems.status)
         self._scans = [
-            Scan(paths, exclude, videos=videos, belong_together=are_a_pair, view=view)
+            Scan(paths, exclude, videos=videos, belong_together=are_a_pair, file_systems=file_systems)
             for exclude, paths in paths_by_exclude.items()
         ]
 
-    def __iter__(self) -> Iterator[Wanted]:
+    def __iter__(self) -> Iterator[Discovered]:
         if self._catalogue is None:
-            everything = (Wanted((self._spelling.of_file(file),)) for file in self._scanned())
+            everything = (Discovered((self._spelling.of_file(file),)) for file in self._scanned())
             return filter(self._is_due, everything)
         return filter(self._is_due, self._with_listings(self._catalogue))
 
@@ -77,15 +77,17 @@ class Survey:
         """Whether the catalogue has a listing of its own for the asset with this key."""
         return key in self._keys_without_ids or (self._catalogue is not None and self._catalogue.has_id(key))
 
-    def unlisted(self, paths: set[str]) -> list[Wanted]:
+    def unlisted(self, paths: set[str]) -> list[Discovered]:
         """Those of the paths that the scan found and the catalogue does not list."""
-        return [Wanted((self._unlisted_files[path],)) for path in sorted(paths & self._unlisted_files.keys())]
+        return [
+            Discovered((self._unlisted_files[path],)) for path in sorted(paths & self._unlisted_files.keys())
+        ]
 
-    def _scanned(self) -> Iterator[File]:
+    def _scanned(self) -> Iterator[SourceFile]:
         files = (file for scan in self._scans for file in scan)
         return files if len(self._scans) == 1 else unique_everseen(files, key=lambda file: file.path)
 
-    def _with_listings(self, catalogue: Catalogue) -> Iterator[Wanted]:
+    def _with_listings(self, catalogue: Catalogue) -> Iterator[Discovered]:
         files = {file.path: self._spelling.of_file(file) for file in self._scanned()}
         self._unlisted_files = unlisted = {file.path: file for file in files.values()}
         for listing in catalogue.match(files, self._row_problems) if files else ():
@@ -97,18 +99,18 @@ class Survey:
                 self._keys_without_ids.add(paths[0])
             else:
                 self.paths_with_ids.update(paths)
-            yield Wanted(listed, listing._replace(paths=paths))
+            yield Discovered(listed, listing._replace(paths=paths))
         if unlisted:
             example = next(iter(unlisted))
             log.warning("Files that have no row in the catalogue: %d, such as %s.", len(unlisted), example)
-        yield from (Wanted((file,)) for file in unlisted.values())
+        yield from (Discovered((file,)) for file in unlisted.values())
 
-    def _is_due(self, wanted: Wanted) -> bool:
-        if not self._options.in_share(wanted.files[0].path):
+    def _is_due(self, discovered: Discovered) -> bool:
+        if not self._options.in_share(discovered.files[0].path):
             return False
         if quiet := self._options.quiet_seconds:
             # A copy may keep the original's mtime, but each write moves the ctime.
-            ages = (time.time() - file.ctime_ns / 1e9 for file in wanted.files)
+            ages = (time.time() - file.ctime_ns / 1e9 for file in discovered.files)
             if any(abs(age) < quiet for age in ages):
                 self.files_being_written += 1
                 return False
