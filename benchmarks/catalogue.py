@@ -12,7 +12,7 @@ from more_itertools import chunked
 # What an ingest asks of a catalogue, in a process of its own. The kernel keeps the peak, so none is missed.
 READ = """
 import re, sys, time
-from hvdb.tables.catalogue import Catalogue, Metadata
+from hvdb.catalogue.catalogue import Catalogue, Metadata
 paths = {f"/shop/images/{number}.jpg" for number in range(int(sys.argv[2]))}
 start = time.process_time()
 catalogue = Catalogue(Metadata(sys.argv[1], id_column="id"), {}, needs_paths=True)

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from scipy.spatial import KDTree
 
 import hvdb
-from hvdb.analysis.same_picture import are_same_picture, differences
+from hvdb.duplicates.same_picture import are_same_picture, differences
 from hvdb.media import content_hash
 from hvdb.media.sketch import SKETCH_VALUES, sketch, sketch_values
 

@@ -35,11 +35,11 @@ def fill(db):
     """1,000 folders, 200 brands, and a title of its own for each photo."""
     from hvdb import registry
     from hvdb.ports import Points
-    from hvdb.repository.columns import register_columns
-    from hvdb.repository.opening import Opener
     from hvdb.schema.asset import Asset, Part
     from hvdb.schema.payload import point_id, to_payloads
     from hvdb.schema.record import Record
+    from hvdb.storage.columns import register_columns
+    from hvdb.storage.opening import Database
 
     def asset(n):
         path = f"/home/ana/Pictures/{2000 + n % 20}/Trip {n % 1000}/IMG_{n:06}.jpg"
@@ -47,7 +47,7 @@ def fill(db):
         return Asset(path, {"brand": f"Brand{n % 200}", "title": f"A Blue Shirt number {n}"}, (part,))
 
     store = registry.open_store(db, "images", hvdb.Connection())
-    Opener(store, "images").create(Record(DIM, None), hvdb.Layout())
+    Database(store, "images").create(Record(DIM, None), hvdb.Layout())
     register_columns(store, {"brand": "text", "title": "text"}, {})
     random = np.random.default_rng(0)
     for first in range(0, POINTS, BATCH):

@@ -3,16 +3,20 @@ from . import filters as filters
 from . import ports as ports
 from . import progress as progress
 from .analysis.audit import Doubt as Doubt
-from .analysis.duplicates import DuplicateGroup as DuplicateGroup
 from .analysis.evaluation import EvalRow as EvalRow
+from .analysis.neighbours import Neighbour as Neighbour
 from .analysis.overview import Info as Info
 from .analysis.saliency import Explanation as Explanation
 from .analysis.sheet import Tile as Tile
 from .analysis.sheet import contact_sheet as contact_sheet
-from .analysis.tags import Tag as Tag
 from .analysis.tree_map import TreeMap as TreeMap
+from .browse.copying import CopiedFiles as CopiedFiles
+from .browse.copying import copy_files as copy_files
+from .browse.facets import Facet as Facet
+from .catalogue.catalogue import Metadata as Metadata
 from .collection import Collection as Collection
 from .collection import open as open
+from .duplicates.groups import DuplicateGroup as DuplicateGroup
 from .errors import HvdbError as HvdbError
 from .files import cache_root as cache_root
 from .geometry.delta import Hyperbolicity as Hyperbolicity
@@ -20,11 +24,16 @@ from .geometry.scores import Scores as Scores
 from .ingest.options import IngestKeywords as IngestKeywords
 from .ingest.report import IngestReport as IngestReport
 from .ingest.report import Planned as Planned
+from .maintenance.attach import AttachReport as AttachReport
+from .maintenance.check import CheckReport as CheckReport
+from .maintenance.copy import CopyReport as CopyReport
+from .maintenance.export import ExportReport as ExportReport
 from .media.thumbnails import to_jpeg as to_jpeg
 from .notions.notion import Notion as Notion
 from .notions.prompts import Prompts as Prompts
 from .notions.prompts import presets as presets
 from .notions.review import NotionReview as NotionReview
+from .notions.tags import Tag as Tag
 from .notions.trained import TrainedNotion as TrainedNotion
 from .notions.trees import Tree as Tree
 from .ports import Connection as Connection
@@ -33,11 +42,7 @@ from .schema.hit import Hit as Hit
 from .schema.limits import MAX_PIXELS as MAX_PIXELS
 from .schema.problems import Failure as Failure
 from .schema.problems import Skipped as Skipped
-from .search.copying import CopiedFiles as CopiedFiles
-from .search.copying import copy_files as copy_files
-from .search.facets import Facet as Facet
 from .search.images import read_image as read_image
-from .search.neighbours import Neighbour as Neighbour
 from .search.request import Id as Id
 from .search.request import NeighbourOptions as NeighbourOptions
 from .search.request import Query as Query
@@ -45,15 +50,10 @@ from .search.request import SearchOptions as SearchOptions
 from .search.request import SearchRequest as SearchRequest
 from .search.request import Text as Text
 from .search.request import parse_query as parse_query
-from .tables.catalogue import Metadata as Metadata
 from .training.alignment import align as align
 from .training.run import train as train
 from .training.settings import HeadSettings as HeadSettings
 from .training.settings import TrainReport as TrainReport
 from .training.settings import TrainSettings as TrainSettings
-from .transfer.attach import AttachReport as AttachReport
-from .transfer.check import CheckReport as CheckReport
-from .transfer.copy import CopyReport as CopyReport
-from .transfer.export import ExportReport as ExportReport
 
 __version__: str

@@ -1,1 +1,1 @@
-"""Looking at a collection as a whole: scores, duplicates, charts and sheets."""
+"""Judging a collection as a whole: scores, audits, neighbours, charts and sheets."""

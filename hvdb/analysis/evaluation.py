@@ -12,16 +12,16 @@ from hvdb.filters import Filter
 from hvdb.geometry.manifolds import Manifold
 from hvdb.geometry.rerank import HyperbolicReranker
 from hvdb.geometry.scores import QueryScores, Scores, score_queries, score_retrieval
-from hvdb.notions.choosing import NotionRef, find_notion
+from hvdb.notions.build_space import NotionRef, find_notion
 from hvdb.notions.creating import refitted
 from hvdb.notions.heads import SEPARATOR
+from hvdb.notions.labels import labelled_assets
 from hvdb.notions.notion import Notion
 from hvdb.notions.teaching import match_labels
 from hvdb.ports import Device
 from hvdb.progress import log
-from hvdb.repository.base import Repository
-from hvdb.repository.labels import labelled_assets
-from hvdb.repository.model import CollectionModel
+from hvdb.storage.base import Repository
+from hvdb.storage.model import CollectionModel
 
 SEEDS = 5
 MAX_SEEDS = 100

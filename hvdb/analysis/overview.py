@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from hvdb.notions.stored import StoredNotions
 from hvdb.ports import FieldKind
-from hvdb.repository.base import Repository
-from hvdb.repository.sources import known_sources
+from hvdb.storage.base import Repository
+from hvdb.storage.sources import known_sources
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from hvdb.filters import Filter
 from hvdb.geometry.delta import Hyperbolicity, hyperbolicity
 from hvdb.media import decode
 from hvdb.notions.heads import TreeHead
+from hvdb.notions.labels import label_reader
 from hvdb.notions.space import Space
-from hvdb.repository.base import Repository
-from hvdb.repository.labels import label_reader
+from hvdb.storage.base import Repository
 
 if TYPE_CHECKING:
     from PIL.Image import Image

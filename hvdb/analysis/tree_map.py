@@ -14,8 +14,8 @@ from hvdb.geometry.manifolds import SPHERE
 from hvdb.geometry.tree import Path, children_of
 from hvdb.notions.heads import SEPARATOR, TreeHead
 from hvdb.notions.notion import Notion
-from hvdb.repository.base import Repository
 from hvdb.schema.hit import Hit
+from hvdb.storage.base import Repository
 
 SAMPLE_SIZE = 3000
 _LEAF_DEPTH = 3.0  # shallower than in the notion, where the leaves would lie on the rim

@@ -17,8 +17,8 @@ from hvdb.collection.searching import Searching
 from hvdb.collection.upkeep import Upkeep
 from hvdb.files import StrPath, default_database
 from hvdb.ports import Connection, Device
-from hvdb.repository.model import CollectionModel
-from hvdb.repository.opening import Opener
+from hvdb.storage.model import CollectionModel
+from hvdb.storage.opening import Database
 
 
 def open(
@@ -49,7 +49,7 @@ def open(
     """
     models = CollectionModel(collection, os.fspath(model) if model else None, device)
     store = registry.open_store(db or default_database(), collection, connection or Connection())
-    return Collection(Opener(store, collection, vector), models)
+    return Collection(Database(store, collection, vector), models)
 
 
 class Collection(Ingesting, ManagingNotions, Searching, Analysing, Results, Upkeep):
@@ -69,8 +69,8 @@ class Collection(Ingesting, ManagingNotions, Searching, Analysing, Results, Upke
     @property
     def location(self) -> str:
         """The database's folder or address."""
-        return self._opener.store.location
+        return self._database.store.location
 
     def close(self) -> None:
         """Let go of the database. A client of your own stays open."""
-        self._opener.store.close()
+        self._database.store.close()

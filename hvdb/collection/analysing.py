@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
-from hvdb.notions.choosing import NotionChoice, NotionRef, find_notion, make_space
+from hvdb.notions.build_space import NotionChoice, NotionRef, find_notion, make_space
 from hvdb.notions.creating import PromptSource
-from hvdb.repository.where import Where, make_filter
 from hvdb.search import describe
 from hvdb.search.images import read_image
 from hvdb.search.request import Query
+from hvdb.where import Where, make_filter
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from hvdb.analysis.duplicates import DuplicateFinder, DuplicateGroup
     from hvdb.analysis.evaluation import EvalRow
     from hvdb.analysis.saliency import Explanation
     from hvdb.analysis.tree_map import TreeMap
+    from hvdb.duplicates.groups import DuplicateFinder, DuplicateGroup
     from hvdb.geometry.delta import Hyperbolicity
 
 
@@ -50,14 +50,14 @@ class Analysing(Handle):
         Raises:
             InputError: A setting is out of range, or there are too many points.
         """
-        from hvdb.analysis.duplicates import DuplicateFinder
+        from hvdb.duplicates.groups import DuplicateFinder
 
-        repository, finder = self._opener.to_read(), self._duplicate_finder if reuse else DuplicateFinder()
+        repository, finder = self._database.to_read(), self._duplicate_finder if reuse else DuplicateFinder()
         return finder.find(repository, make_filter(repository, where), threshold, tolerance)
 
     @cached_property
     def _duplicate_finder(self) -> DuplicateFinder:
-        from hvdb.analysis.duplicates import DuplicateFinder
+        from hvdb.duplicates.groups import DuplicateFinder
 
         return DuplicateFinder()
 
@@ -92,7 +92,7 @@ class Analysing(Handle):
         """
         from hvdb.analysis.evaluation import evaluate_collection
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         rows = make_filter(repository, where)
         return evaluate_collection(
             repository,
@@ -130,7 +130,7 @@ class Analysing(Handle):
         Raises:
             NotFoundError: A file, key or notion does not exist.
         """
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         space = make_space(repository, self._model, notion, ignore, prompts)
         return describe.nearest_prompts(repository, self._model, space, query, count)
 
@@ -158,7 +158,7 @@ class Analysing(Handle):
         """
         from hvdb.analysis.saliency import SIDE, explain
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         space = make_space(repository, self._model, notion, ignore, prompts)
         return explain(self._model.encoder(repository.record), space, read_image(image, SIDE))
 
@@ -178,7 +178,7 @@ class Analysing(Handle):
         """
         from hvdb.analysis.shape import plot
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         space = make_space(repository, self._model, notion)
         return plot(repository, space, label, make_filter(repository, where))
 
@@ -197,7 +197,7 @@ class Analysing(Handle):
         """
         from hvdb.analysis.tree_map import tree_map
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         return tree_map(
             repository, find_notion(repository, self._model, notion), make_filter(repository, where)
         )
@@ -218,6 +218,6 @@ class Analysing(Handle):
         """
         from hvdb.analysis.shape import delta
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         space = make_space(repository, self._model, notion)
         return delta(repository, space, make_filter(repository, where), seed)

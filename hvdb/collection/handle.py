@@ -1,10 +1,10 @@
 """What every part of the facade works with."""
 
-from hvdb.repository.model import CollectionModel
-from hvdb.repository.opening import Opener
+from hvdb.storage.model import CollectionModel
+from hvdb.storage.opening import Database
 
 
 class Handle:
-    def __init__(self, opener: Opener, model: CollectionModel) -> None:
-        self._opener = opener
+    def __init__(self, database: Database, model: CollectionModel) -> None:
+        self._database = database
         self._model = model

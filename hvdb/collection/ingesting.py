@@ -13,9 +13,9 @@ from hvdb.schema.limits import MAX_PIXELS
 
 if TYPE_CHECKING:
     from hvdb.arrays import Array
+    from hvdb.catalogue.catalogue import Metadata
     from hvdb.ingest.options import Confirm, IngestKeywords, MetadataSource, Paths
     from hvdb.ingest.report import IngestReport
-    from hvdb.tables.catalogue import Metadata
 
 
 class Ingesting(Handle):
@@ -70,7 +70,7 @@ class Ingesting(Handle):
         options = IngestOptions(
             metadata, prune, confirm, shard, precision, max_pixels, layout, videos, reread, dry_run, ray
         )
-        return Pipeline(self._opener, self._model, as_sources(paths, exclude), options, FileSystems()).run()
+        return Pipeline(self._database, self._model, as_sources(paths, exclude), options, FileSystems()).run()
 
     def refresh(self, **options: Unpack[IngestKeywords]) -> IngestReport:
         """Ingest the folders that the collection knows, each with its excludes.
@@ -90,7 +90,7 @@ class Ingesting(Handle):
         from hvdb.ingest.options import IngestOptions
         from hvdb.ingest.refresh import refresh
 
-        return refresh(self._opener, self._model, IngestOptions(**options))
+        return refresh(self._database, self._model, IngestOptions(**options))
 
     def watch(
         self,
@@ -120,7 +120,9 @@ class Ingesting(Handle):
         from hvdb.ingest.refresh import watch
 
         sources = as_sources(paths, exclude)
-        return watch(self._opener, self._model, sources, IngestOptions(**options), stop or threading.Event())
+        return watch(
+            self._database, self._model, sources, IngestOptions(**options), stop or threading.Event()
+        )
 
     def ingest_vectors(
         self, vectors: StrPath | Array, metadata: Metadata, *, layout: Layout | None = None
@@ -140,7 +142,7 @@ class Ingesting(Handle):
         """
         from hvdb.ingest.vectors import ingest_vectors
 
-        return ingest_vectors(self._opener, self._model, vectors, metadata, layout or Layout())
+        return ingest_vectors(self._database, self._model, vectors, metadata, layout or Layout())
 
     def remove(self, *targets: StrPath, confirm: Confirm = True) -> int:
         """Take assets out of the collection. No file is touched.
@@ -162,4 +164,4 @@ class Ingesting(Handle):
         """
         from hvdb.ingest.removal import remove
 
-        return remove(self._opener.existing_to_change("remove any"), targets, confirm)
+        return remove(self._database.existing_to_change("remove any"), targets, confirm)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.notions import indexing, managing
-from hvdb.notions.choosing import NotionRef, find_notion
+from hvdb.notions.build_space import NotionRef, find_notion
 from hvdb.notions.creating import PromptSource, default_method, from_prompts
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
-from hvdb.repository.where import Where, make_filter
+from hvdb.where import Where, make_filter
 
 if TYPE_CHECKING:
     from hvdb.arrays import Array
@@ -56,7 +56,7 @@ class ManagingNotions(Handle):
         Raises:
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
         return from_prompts(repository, self._model, check_name(name), prompts, recipe, embeddings)
 
@@ -97,7 +97,7 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
-        repository = self._opener.to_keep_notions()
+        repository = self._database.to_keep_notions()
         recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
         return managing.create_notion(
             repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
@@ -118,7 +118,7 @@ class ManagingNotions(Handle):
         """
         from hvdb.notions.columns import from_columns
 
-        return from_columns(self._opener.to_read(), columns, templates)
+        return from_columns(self._database.to_read(), columns, templates)
 
     def review_notion(self, notion: NotionRef) -> NotionReview:
         """Find how a notion sees the collection, from a sample of it. This needs no labels.
@@ -134,7 +134,7 @@ class ManagingNotions(Handle):
         """
         from hvdb.notions.review import review
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         return review(repository, find_notion(repository, self._model, notion))
 
     def train_notion(
@@ -166,7 +166,7 @@ class ManagingNotions(Handle):
         from hvdb.notions.trained import train_notion
         from hvdb.training.settings import HeadSettings
 
-        repository = self._opener.to_keep_notions()
+        repository = self._database.to_keep_notions()
         rows, settings = make_filter(repository, where), settings or HeadSettings()
         return train_notion(repository, self._model, name, label, rows, settings, overwrite=replace)
 
@@ -176,7 +176,7 @@ class ManagingNotions(Handle):
         Returns:
             The notions, by name.
         """
-        return StoredNotions(self._opener.to_read()).all()
+        return StoredNotions(self._database.to_read()).all()
 
     def notion(self, name: str) -> Notion:
         """Look up a stored notion.
@@ -190,7 +190,7 @@ class ManagingNotions(Handle):
         Raises:
             NotFoundError: There is none of this name.
         """
-        return StoredNotions(self._opener.to_read()).get(name)
+        return StoredNotions(self._database.to_read()).get(name)
 
     def index_notion(self, name: str) -> Notion:
         """Fit a notion to the collection as it is now, and give each point its vector.
@@ -207,7 +207,7 @@ class ManagingNotions(Handle):
             NotFoundError: There is none of this name.
             ConflictError: Someone else replaced or deleted it meanwhile.
         """
-        return managing.refit_notion(self._opener.to_keep_notions(), self._model, name)
+        return managing.refit_notion(self._database.to_keep_notions(), self._model, name)
 
     def delete_notion(self, name: str) -> None:
         """Delete a stored notion and its vector.
@@ -218,7 +218,7 @@ class ManagingNotions(Handle):
         Raises:
             NotFoundError: There is none of this name.
         """
-        indexing.delete_notion(self._opener.to_keep_notions(), name)
+        indexing.delete_notion(self._database.to_keep_notions(), name)
 
     def export_notion(self, name: str, path: StrPath) -> None:
         """Write a stored notion to one small file.
@@ -250,5 +250,5 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             ModelError: It was made for another model.
         """
-        repository = self._opener.to_keep_notions()
+        repository = self._database.to_keep_notions()
         return managing.import_notion(repository, self._model, path, name, index=index, overwrite=replace)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Unpack
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
-from hvdb.notions.choosing import NotionChoice, NotionRef, find_notion, make_space
-from hvdb.repository.where import Where, make_filter
+from hvdb.notions.build_space import NotionChoice, NotionRef, find_notion, make_space
 from hvdb.search.request import NeighbourOptions, neighbour_request
+from hvdb.where import Where, make_filter
 
 if TYPE_CHECKING:
     from hvdb.analysis.audit import Doubt
-    from hvdb.analysis.tags import Tag
-    from hvdb.search.neighbours import Neighbour
-    from hvdb.transfer.export import ExportReport
+    from hvdb.analysis.neighbours import Neighbour
+    from hvdb.maintenance.export import ExportReport
+    from hvdb.notions.tags import Tag
 
 
 class Results(Handle):
@@ -33,9 +33,9 @@ class Results(Handle):
         Raises:
             InputError: An option cannot be used, or there are more than a million pictures.
         """
-        from hvdb.search.neighbours import find_neighbours
+        from hvdb.analysis.neighbours import find_neighbours
 
-        return find_neighbours(self._opener.to_read(), self._model, neighbour_request(options), of)
+        return find_neighbours(self._database.to_read(), self._model, neighbour_request(options), of)
 
     def write_neighbours(self, out: StrPath, *, of: Where = None, **options: Unpack[NeighbourOptions]) -> int:
         """Write what `neighbours` gives to a table, which appears whole or not at all.
@@ -51,9 +51,9 @@ class Results(Handle):
         Raises:
             InputError: As for `neighbours`, or the file exists and holds something else.
         """
-        from hvdb.search.neighbours import write_neighbours
+        from hvdb.analysis.neighbours import write_neighbours
 
-        return write_neighbours(self._opener.to_read(), self.neighbours(of=of, **options), out)
+        return write_neighbours(self._database.to_read(), self.neighbours(of=of, **options), out)
 
     def tags(self, notion: NotionRef, *, min_confidence: float = 0.0, where: Where = None) -> Iterator[Tag]:
         """Give each asset the nearest of a notion's prompts. Nothing is stored.
@@ -69,9 +69,9 @@ class Results(Handle):
         Raises:
             InputError: The notion does not exist or has no prompts, or the confidence is out of range.
         """
-        from hvdb.analysis.tags import Tagger, tag_assets
+        from hvdb.notions.tags import Tagger, tag_assets
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         tagger = Tagger(find_notion(repository, self._model, notion), min_confidence)
         return tag_assets(repository, tagger, make_filter(repository, where))
 
@@ -92,7 +92,7 @@ class Results(Handle):
         Raises:
             InputError: As for `tags`, or the file exists and holds something else.
         """
-        from hvdb.analysis.tags import write_tags
+        from hvdb.notions.tags import write_tags
 
         return write_tags(self.tags(notion, min_confidence=min_confidence, where=where), out)
 
@@ -111,9 +111,9 @@ class Results(Handle):
             ConflictError: The column is your own, or one of hvdb's fields.
             InputError: As for `tags`, or the collection belongs to another application.
         """
-        from hvdb.analysis.tag_columns import store_tags
+        from hvdb.notions.tag_columns import store_tags
 
-        return store_tags(self._opener.existing_to_change("add a column"), notion, column, min_confidence)
+        return store_tags(self._database.existing_to_change("add a column"), notion, column, min_confidence)
 
     def remove_tags(self, column: str) -> None:
         """Take a column of tags, and its confidences, out of the collection.
@@ -124,9 +124,9 @@ class Results(Handle):
         Raises:
             NotFoundError: There is no such column of tags. Your own columns are never removed.
         """
-        from hvdb.analysis.tag_columns import remove_tags
+        from hvdb.notions.tag_columns import remove_tags
 
-        remove_tags(self._opener.existing_to_change("remove a column"), column)
+        remove_tags(self._database.existing_to_change("remove a column"), column)
 
     def audit(
         self, label: str, *, notion: NotionChoice = None, where: Where = None, out: StrPath | None = None
@@ -147,7 +147,7 @@ class Results(Handle):
         """
         from hvdb.analysis.audit import audit
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         space = make_space(repository, self._model, notion)
         return audit(repository, space, label, make_filter(repository, where), out)
 
@@ -173,8 +173,8 @@ class Results(Handle):
         Raises:
             InputError: No file is named, or the table exists and is not an earlier export.
         """
-        from hvdb.transfer.export import export
+        from hvdb.maintenance.export import export
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         space = make_space(repository, self._model, notion)
         return export(repository, space, make_filter(repository, where), vectors, metadata)

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, BinaryIO, Unpack
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.ports import Payload
-from hvdb.repository.where import Where, make_filter
 from hvdb.schema.hit import Hit
-from hvdb.search import browse, flow
+from hvdb.search import flow
 from hvdb.search.fields import Value, columns_of
-from hvdb.search.remembering import RememberingModel
+from hvdb.search.query_cache import RememberingModel
 from hvdb.search.request import Id, Query, SearchOptions, SearchRequest, one_query
+from hvdb.where import Where, make_filter
 
 if TYPE_CHECKING:
     from hvdb.arrays import Array
-    from hvdb.search.facets import Facet
+    from hvdb.browse.facets import Facet
 
 
 class Searching(Handle):
@@ -48,11 +48,11 @@ class Searching(Handle):
         """
         request = query if isinstance(query, SearchRequest) else SearchRequest(query)
         request = replaced(request, query=one_query(request.query, text, id), **options)
-        return flow.search(self._opener.to_read(), self._query_model, request)
+        return flow.search(self._database.to_read(), self._query_model, request)
 
     @cached_property
     def _query_model(self) -> RememberingModel:
-        return RememberingModel(self._opener.name, self._model)
+        return RememberingModel(self._database.name, self._model)
 
     def search_many(
         self,
@@ -78,7 +78,7 @@ class Searching(Handle):
             InputError: As for `search`.
         """
         request = replaced(request or SearchRequest(), **options)
-        return flow.search_many(self._opener.to_read(), self._model, request, list(queries), on_unknown)
+        return flow.search_many(self._database.to_read(), self._model, request, list(queries), on_unknown)
 
     def get(self, key: str | int, *, part: int = 0) -> Hit:
         """Look up one asset.
@@ -93,7 +93,9 @@ class Searching(Handle):
         Raises:
             NotFoundError: There is no such asset or part.
         """
-        return browse.find_part(self._opener.to_read(), key, part)
+        from hvdb.browse.pages import find_part
+
+        return find_part(self._database.to_read(), key, part)
 
     def vector(self, key: str | int, *, part: int = 0) -> Array:
         """Read a stored embedding, which can serve as a query.
@@ -108,7 +110,9 @@ class Searching(Handle):
         Raises:
             NotFoundError: There is no such asset or part.
         """
-        return browse.part_vector(self._opener.to_read(), key, part)
+        from hvdb.browse.pages import part_vector
+
+        return part_vector(self._database.to_read(), key, part)
 
     def parts(self, key: str | int) -> list[Hit]:
         """List an asset's pictures: a product's photos, or a video's frames.
@@ -122,7 +126,7 @@ class Searching(Handle):
         Raises:
             NotFoundError: No asset has this key.
         """
-        return self._opener.to_read().parts_of(key)
+        return self._database.to_read().parts_of(key)
 
     def browse(
         self, *, where: Where = None, limit: int = 100, cursor: str | None = None, newest_first: bool = False
@@ -141,7 +145,9 @@ class Searching(Handle):
         Raises:
             InputError: The filter, the limit or the cursor cannot be used.
         """
-        return browse.browse(self._opener.to_read(), where, limit, cursor, newest_first=newest_first)
+        from hvdb.browse.pages import browse
+
+        return browse(self._database.to_read(), where, limit, cursor, newest_first=newest_first)
 
     def count(self, *, where: Where = None) -> int:
         """Count the assets that pass a filter.
@@ -155,9 +161,9 @@ class Searching(Handle):
         Raises:
             InputError: The filter cannot be used.
         """
-        from hvdb.search.listing import count_assets
+        from hvdb.browse.listing import count_assets
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         return count_assets(repository, make_filter(repository, where))
 
     def assets(self, *, where: Where = None, sort: str | None = None) -> Iterator[Hit]:
@@ -174,9 +180,9 @@ class Searching(Handle):
         Raises:
             InputError: The filter cannot be used, or a field does not exist.
         """
-        from hvdb.search.listing import list_assets
+        from hvdb.browse.listing import list_assets
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         return list_assets(repository, make_filter(repository, where), sort)
 
     def values(self, column: str, *, where: Where = None) -> dict[Value | None, int]:
@@ -192,9 +198,9 @@ class Searching(Handle):
         Raises:
             InputError: The filter cannot be used, or the column does not exist.
         """
-        from hvdb.search.listing import count_values
+        from hvdb.browse.listing import count_values
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         return count_values(repository, column, make_filter(repository, where))
 
     def facet_fields(self) -> list[str]:
@@ -203,9 +209,9 @@ class Searching(Handle):
         Returns:
             Those of place, taken, rating, kind, keyword and camera that have values, and then your columns.
         """
-        from hvdb.search.facets import facet_fields
+        from hvdb.browse.facets import facet_fields
 
-        return facet_fields(self._opener.to_read())
+        return facet_fields(self._database.to_read())
 
     def facet(self, field: str, *, where: Where = None, containing: str = "", limit: int = 50) -> Facet:
         """Offer a field's values as filters. Unlike `values`, it joins spellings, and counts dates by year.
@@ -222,9 +228,9 @@ class Searching(Handle):
         Raises:
             InputError: The filter or the limit cannot be used, or the field does not exist.
         """
-        from hvdb.search.facets import facet
+        from hvdb.browse.facets import facet
 
-        repository = self._opener.to_read()
+        repository = self._database.to_read()
         return facet(repository, field, make_filter(repository, where), containing, limit)
 
     def columns(self, hits: Sequence[Hit], names: Sequence[str]) -> list[Payload]:
@@ -240,7 +246,7 @@ class Searching(Handle):
         Raises:
             NotFoundError: A column does not exist.
         """
-        return columns_of(self._opener.to_read(), hits, names)
+        return columns_of(self._database.to_read(), hits, names)
 
     def write_hits(self, hits: Sequence[Hit], out: StrPath) -> int:
         """Write hits to a table: their ids, paths, scores, prompts and times, and each column with a value.
@@ -255,9 +261,9 @@ class Searching(Handle):
         Raises:
             InputError: The file exists and holds something else.
         """
-        from hvdb.search.hit_table import write_hits
+        from hvdb.browse.hit_table import write_hits
 
-        return write_hits(self._opener.to_read(), hits, out)
+        return write_hits(self._database.to_read(), hits, out)
 
     def open_file(self, hit: Hit) -> BinaryIO:
         """Open a hit's own file, to read its bytes.
@@ -271,7 +277,7 @@ class Searching(Handle):
         Raises:
             ImageError: It has no file, or the file cannot be read.
         """
-        from hvdb.search.originals import open_file
+        from hvdb.browse.originals import open_file
 
         return open_file(hit)
 
@@ -281,9 +287,9 @@ class Searching(Handle):
         Returns:
             Each such folder, with "missing", "empty" or "unreadable".
         """
-        from hvdb.search.originals import missing_folders
+        from hvdb.browse.originals import missing_folders
 
-        return missing_folders(self._opener.to_read())
+        return missing_folders(self._database.to_read())
 
     def thumbnail(self, key: str | int, size: int = 320, *, part: int = 0) -> bytes:
         """Make a small JPEG of an asset.
@@ -300,4 +306,6 @@ class Searching(Handle):
             NotFoundError: There is no such asset or part.
             ImageError: It has no file, or the file cannot be read.
         """
-        return browse.part_thumbnail(self._opener.to_read(), key, size, part)
+        from hvdb.browse.pages import part_thumbnail
+
+        return part_thumbnail(self._database.to_read(), key, size, part)

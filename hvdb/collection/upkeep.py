@@ -9,13 +9,13 @@ from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.notions.indexing import lasting_effect
 from hvdb.ports import Layout, PrecisionChoice
-from hvdb.repository.model import CollectionModel
+from hvdb.storage.model import CollectionModel
 
 if TYPE_CHECKING:
     from hvdb.analysis.overview import Info
-    from hvdb.transfer.attach import AttachReport
-    from hvdb.transfer.check import CheckReport
-    from hvdb.transfer.copy import CopyReport
+    from hvdb.maintenance.attach import AttachReport
+    from hvdb.maintenance.check import CheckReport
+    from hvdb.maintenance.copy import CopyReport
 
 
 class Upkeep(Handle):
@@ -27,7 +27,7 @@ class Upkeep(Handle):
         """
         from hvdb.analysis.overview import overview
 
-        return overview(self._opener.to_read())
+        return overview(self._database.to_read())
 
     def collections(self) -> list[str]:
         """List hvdb's collections in this database.
@@ -35,7 +35,7 @@ class Upkeep(Handle):
         Returns:
             Their names.
         """
-        return self._opener.store.collections()
+        return self._database.store.collections()
 
     def check(self, *, repair: bool = False) -> CheckReport:
         """Verify the database's files, the documents, every point and the notions' vectors.
@@ -49,10 +49,10 @@ class Upkeep(Handle):
         Raises:
             InputError: A repair needs the model's name, because the collection's record is lost.
         """
-        from hvdb.ingest.repair import repair as check_and_repair
-        from hvdb.transfer.check import inspect
+        from hvdb.maintenance.check import inspect
+        from hvdb.maintenance.repair import repair as check_and_repair
 
-        return check_and_repair(self._opener, self._model) if repair else inspect(self._opener).report()
+        return check_and_repair(self._database, self._model) if repair else inspect(self._database).report()
 
     def delete(self) -> bool:
         """Delete the collection and its notions. An attached one is only detached.
@@ -63,9 +63,9 @@ class Upkeep(Handle):
         Raises:
             InputError: It belongs to another application, and is not attached.
         """
-        from hvdb.transfer.attach import delete_collection
+        from hvdb.maintenance.attach import delete_collection
 
-        return delete_collection(self._opener)
+        return delete_collection(self._database)
 
     def attach(self, *, path_field: str | None = None, image_root: StrPath | None = None) -> AttachReport:
         """Adopt a Qdrant collection that hvdb did not make, with the `model` and `vector` given to `open`.
@@ -81,9 +81,9 @@ class Upkeep(Handle):
             InputError: Its distance does not suit hvdb, no point has the field, or hvdb made it.
             ModelError: The model does not reproduce the stored vectors.
         """
-        from hvdb.transfer.attach import attach
+        from hvdb.maintenance.attach import attach
 
-        return attach(self._opener, self._model, path_field, image_root)
+        return attach(self._database, self._model, path_field, image_root)
 
     def detach(self) -> None:
         """Remove all that hvdb added to an attached collection, and nothing else.
@@ -91,9 +91,9 @@ class Upkeep(Handle):
         Raises:
             InputError: The collection is not attached.
         """
-        from hvdb.transfer.attach import detach
+        from hvdb.maintenance.attach import detach
 
-        detach(self._opener)
+        detach(self._database)
 
     def index_fields(self, *fields: str) -> None:
         """Index fields for filters: those of an attached collection, or columns past the first 64.
@@ -105,9 +105,9 @@ class Upkeep(Handle):
             NotFoundError: There is no such field.
             ConflictError: One has an index of another kind, which a new one would replace.
         """
-        from hvdb.repository.indexes import index_fields
+        from hvdb.where.indexes import index_fields
 
-        index_fields(self._opener.to_read(), fields)
+        index_fields(self._database.to_read(), fields)
 
     def why_no_stored_notions(self) -> str | None:
         """Find out whether notions have to be kept in files, as with an API key for this collection alone.
@@ -115,7 +115,7 @@ class Upkeep(Handle):
         Returns:
             The reason, or None if they can be stored.
         """
-        return self._opener.why_no_documents()
+        return self._database.why_no_documents()
 
     def lasting_effect_of_indexing(self) -> str | None:
         """Find out whether `index_notion` would change an attached collection in a way that cannot be undone.
@@ -123,7 +123,7 @@ class Upkeep(Handle):
         Returns:
             What its own application would notice, or None.
         """
-        return lasting_effect(self._opener.to_keep_notions())
+        return lasting_effect(self._database.to_keep_notions())
 
     def copy_to(
         self,
@@ -151,12 +151,12 @@ class Upkeep(Handle):
             DamageError: This collection is damaged. The target has not been touched.
             ConflictError: The target is another collection.
         """
-        source, layout = self._opener.to_read(), layout or Layout()
+        source, layout = self._database.to_read(), layout or Layout()
         if model:
-            from hvdb.ingest.remodel import copy_to_model
+            from hvdb.maintenance.reembed import copy_to_model
 
-            new_model = CollectionModel(target._opener.name, os.fspath(model), target._model.device)
-            return copy_to_model(source, target._opener, new_model, layout, precision, prune=prune)
-        from hvdb.transfer.copy import copy
+            new_model = CollectionModel(target._database.name, os.fspath(model), target._model.device)
+            return copy_to_model(source, target._database, new_model, layout, precision, prune=prune)
+        from hvdb.maintenance.copy import copy
 
-        return copy(source, target._opener, layout, prune=prune)
+        return copy(source, target._database, layout, prune=prune)

@@ -14,13 +14,13 @@ from hvdb.ingest.drafts import Change
 from hvdb.ingest.read_files import Reading
 from hvdb.notions.writing import write_points
 from hvdb.ports import Payload
-from hvdb.repository.journal import journalled, unfinished_writes
-from hvdb.repository.own import OwnRepository
-from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import same_values
 from hvdb.schema.payload import from_payload, point_ids, to_payloads
 from hvdb.schema.writes import Writes
+from hvdb.storage.journal import journalled, unfinished_writes
+from hvdb.storage.own import OwnRepository
+from hvdb.storage.tags import filled_names
 
 _PAGE = 256  # points
 

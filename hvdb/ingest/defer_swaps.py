@@ -21,11 +21,11 @@ from hvdb.ingest.related_assets import RelatedAssets
 from hvdb.ingest.report import Tally
 from hvdb.ingest.runners import DoneJob
 from hvdb.ports import Store
-from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Part
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure
 from hvdb.sources.file_systems import FileSystems
+from hvdb.storage.tags import filled_names
 
 _BATCH_JOBS = 256
 _BATCH_SECONDS = 1.0

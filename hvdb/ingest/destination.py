@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Sequence
 
-from hvdb.analysis.tag_columns import keep_filled
 from hvdb.files import is_url
 from hvdb.ingest.links import Spelling
 from hvdb.ingest.options import IngestOptions, open_catalogue
+from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout, ModelInfo
-from hvdb.repository.assets import under
-from hvdb.repository.columns import register_columns
-from hvdb.repository.model import CollectionModel
-from hvdb.repository.opening import Opener
-from hvdb.repository.own import OwnRepository
-from hvdb.repository.record import new_record
-from hvdb.repository.sources import known_sources, remember_sources
-from hvdb.repository.tags import require_not_filled
 from hvdb.schema.record import Record
 from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.allowed import remember
+from hvdb.storage.assets import under
+from hvdb.storage.columns import register_columns
+from hvdb.storage.model import CollectionModel
+from hvdb.storage.opening import Database
+from hvdb.storage.own import OwnRepository
+from hvdb.storage.record import new_record
+from hvdb.storage.sources import known_sources, remember_sources
+from hvdb.storage.tags import require_not_filled
 
 
 class Destination:
@@ -36,26 +36,26 @@ class Destination:
 
     def __init__(
         self,
-        opener: Opener,
+        database: Database,
         model: CollectionModel,
         sources: Sequence[Source],
         options: IngestOptions,
         file_systems: FileSystems,
     ) -> None:
-        self._opener, self._model, self._sources = opener, model, sources
+        self._database, self._model, self._sources = database, model, sources
         self._options, self._file_systems = options, file_systems
         self._is_open = False
-        self.name, self.store = opener.name, opener.store
-        self.repository = opener.to_change("add, change or prune any")
+        self.name, self.store = database.name, database.store
+        self.repository = database.to_change("add, change or prune any")
         self.record = self.repository.record if self.repository else None
         self.urls = [source.path for source in sources if is_url(source.path)]
         self.catalogue = None
         if options.metadata is not None:
-            self.catalogue = open_catalogue(opener.store, options.metadata, needs_paths=True)
-            require_not_filled(opener.store, self.catalogue.kinds)
+            self.catalogue = open_catalogue(database.store, options.metadata, needs_paths=True)
+            require_not_filled(database.store, self.catalogue.kinds)
         takes_videos = self.record.videos if self.record else True
         self.videos = takes_videos if options.videos is None else options.videos
-        self.spelling = Spelling(source.path for source in known_sources(opener.store))
+        self.spelling = Spelling(source.path for source in known_sources(database.store))
 
     def has_assets_under(self, path: str) -> bool:
         return self.repository is not None and self.repository.store.count(under(path)) > 0
@@ -80,7 +80,7 @@ class Destination:
 
     def _open(self, record: Record) -> OwnRepository:
         """Make the collection or finish making it, and note down what this ingest tells it."""
-        repository = self._opener.create(record, self._options.layout or Layout())
+        repository = self._database.create(record, self._options.layout or Layout())
         if record.model:
             self._model.require_same(repository.record, record.model)  # another process may have made it
         if repository.record.videos != self.videos:

@@ -21,7 +21,7 @@ from hvdb.sources.folders import Scan
 from hvdb.sources.volumes import SourceFile
 
 if TYPE_CHECKING:
-    from hvdb.tables.catalogue import Catalogue
+    from hvdb.catalogue.catalogue import Catalogue
 
 
 class Discovered(NamedTuple):

@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from hvdb.catalogue.catalogue import Metadata
+from hvdb.catalogue.cells import Cell, as_text
+from hvdb.catalogue.kinds import Hints, type_columns
+from hvdb.catalogue.lists import bracketed_items
+from hvdb.catalogue.table import MAX_BYTES, read_table, resolve_path
+from hvdb.catalogue.writing import column_names, without_guard
 from hvdb.errors import InputError
 from hvdb.files import absolute, is_url
 from hvdb.ports import Payload, Store
-from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema import exported
 from hvdb.schema.asset import Part
 from hvdb.sources.remote.reading import local_copy
-from hvdb.tables.catalogue import Metadata
-from hvdb.tables.cells import Cell, as_text
-from hvdb.tables.kinds import Hints, type_columns
-from hvdb.tables.lists import bracketed_items
-from hvdb.tables.table import MAX_BYTES, read_table, resolve_path
-from hvdb.tables.writing import column_names, without_guard
+from hvdb.storage.columns import stored_forms, stored_kinds
 
 
 class ExportedAsset(NamedTuple):

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from hvdb.arrays import Array
 from hvdb.filters import OneOf
-from hvdb.repository.base import Repository
 from hvdb.schema.payload import HASH, StoredPart, from_payload, point_id
+from hvdb.storage.base import Repository
 
 
 class EmbeddedPicture(NamedTuple):

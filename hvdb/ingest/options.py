@@ -12,15 +12,15 @@ import xxhash
 from hvdb.errors import InputError
 from hvdb.files import StrPath, absolute, is_misplaced_url, is_url
 from hvdb.ports import Layout, PrecisionChoice, Store
-from hvdb.repository.columns import stored_forms, stored_kinds
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.problems import Failure
 from hvdb.schema.sources import Source
 from hvdb.sources.remote.reading import accept_named
 from hvdb.sources.remote.urls import require_storable
+from hvdb.storage.columns import stored_forms, stored_kinds
 
 if TYPE_CHECKING:
-    from hvdb.tables.catalogue import Catalogue, Metadata
+    from hvdb.catalogue.catalogue import Catalogue, Metadata
 
 Paths = StrPath | Iterable[StrPath]
 MetadataSource: TypeAlias = "Metadata | StrPath | Iterable[Mapping[str, object]]"
@@ -74,7 +74,7 @@ class IngestKeywords(TypedDict, total=False):
 
 
 def open_catalogue(store: Store, source: MetadataSource, *, needs_paths: bool) -> Catalogue:
-    from hvdb.tables.catalogue import Catalogue, Metadata  # an ingest without one starts sooner
+    from hvdb.catalogue.catalogue import Catalogue, Metadata  # an ingest without one starts sooner
 
     metadata = source if isinstance(source, Metadata) else Metadata(source)
     return Catalogue(metadata, stored_kinds(store), needs_paths=needs_paths, stored_forms=stored_forms(store))

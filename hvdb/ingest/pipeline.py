@@ -16,10 +16,10 @@ from hvdb.ingest.plan import Planner
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.ingest.runners import PlanReader
-from hvdb.repository.model import CollectionModel
-from hvdb.repository.opening import Opener
 from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
+from hvdb.storage.model import CollectionModel
+from hvdb.storage.opening import Database
 
 
 class Pipeline:
@@ -27,7 +27,7 @@ class Pipeline:
 
     def __init__(
         self,
-        opener: Opener,
+        database: Database,
         model: CollectionModel,
         sources: Sequence[Source],
         options: IngestOptions,
@@ -35,7 +35,7 @@ class Pipeline:
     ) -> None:
         self._sources, self._options, self._file_systems = sources, options, file_systems
         self._tally = Tally(options.known_failures)
-        self._destination = destination = Destination(opener, model, sources, options, file_systems)
+        self._destination = destination = Destination(database, model, sources, options, file_systems)
         self.discovery = Discovery(
             sources, destination.catalogue, destination.spelling, options, file_systems, destination.videos
         )

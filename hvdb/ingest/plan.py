@@ -19,12 +19,12 @@ from hvdb.ingest.discover import Discovered, Discovery
 from hvdb.ingest.places import is_named, is_unwritten, paths_of
 from hvdb.ingest.report import Tally
 from hvdb.ports import Store
-from hvdb.repository.assets import assets_at_paths, assets_with_keys
 from hvdb.schema.asset import Asset
 from hvdb.schema.columns import merge_columns, same_values
 from hvdb.schema.listing import Listing
 from hvdb.sources.folders import is_under
 from hvdb.sources.volumes import SourceFile
+from hvdb.storage.assets import assets_at_paths, assets_with_keys
 
 
 class Job(NamedTuple):

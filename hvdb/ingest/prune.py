@@ -12,10 +12,10 @@ from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.places import is_named, paths_of
 from hvdb.ingest.removal import Removal
 from hvdb.progress import log
-from hvdb.repository.assets import assets_with_keys, stored_parts, under
-from hvdb.repository.own import OwnRepository
 from hvdb.schema.payload import StoredPart
 from hvdb.sources.file_systems import FileSystems
+from hvdb.storage.assets import assets_with_keys, stored_parts, under
+from hvdb.storage.own import OwnRepository
 
 
 class Pruning:

@@ -13,15 +13,15 @@ from hvdb.ingest.pipeline import Pipeline
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
-from hvdb.repository.assets import stored_parts
-from hvdb.repository.model import CollectionModel
-from hvdb.repository.opening import Opener
-from hvdb.repository.sources import known_sources
 from hvdb.schema.problems import Failure
 from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.folders import is_under
 from hvdb.sources.remote.allowed import is_allowed
+from hvdb.storage.assets import stored_parts
+from hvdb.storage.model import CollectionModel
+from hvdb.storage.opening import Database
+from hvdb.storage.sources import known_sources
 
 QUIET_SECONDS = 2.0
 _RESCAN_SECONDS = 600  # a network drive sends no word of changes
@@ -29,21 +29,21 @@ _REMOTE_RESCAN_SECONDS = 60
 _TICK_MS = 500
 
 
-def remembered_sources(opener: Opener) -> list[Source]:
-    repository = opener.existing_to_change("add, change or prune any")
+def remembered_sources(database: Database) -> list[Source]:
+    repository = database.existing_to_change("add, change or prune any")
     if sources := known_sources(repository.store):
         return sources
     roots = sorted({stored.part.root for stored in stored_parts(repository.store) if stored.part.root})
     seen_in = f" Its files are from: {', '.join(roots[:10])}{', …' if roots[10:] else ''}." if roots else ""
     raise InputError(
-        f"The collection {opener.name!r} has no folders on record.{seen_in}",
+        f"The collection {database.name!r} has no folders on record.{seen_in}",
         Remedy("Name them once, with any excludes: {}.", "`hvdb ingest FOLDER...`", "ingest(folder)"),
     )
 
 
-def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> IngestReport:
+def refresh(database: Database, model: CollectionModel, options: IngestOptions) -> IngestReport:
     """Ingest the folders that the collection knows, each with its excludes."""
-    sources, file_systems = remembered_sources(opener), FileSystems()
+    sources, file_systems = remembered_sources(database), FileSystems()
     absent = _absent(sources, file_systems)
     plugged = [source for source in sources if source.path not in absent]
     for url in list(filter(is_url, absent)):
@@ -52,10 +52,10 @@ def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> I
     for path, reason in absent.items():
         log.warning("Passing over %s, which is %s.", path, reason)
     options = replace(options, spare_unplugged=True)
-    report = Pipeline(opener, model, plugged, options, file_systems).run()
+    report = Pipeline(database, model, plugged, options, file_systems).run()
     # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.
     report.failed += [Failure(path, why) for path, why in absent.items() if is_url(path) and why != "empty"]
-    repository = opener.existing_to_change("prune any")
+    repository = database.existing_to_change("prune any")
     if not options.prune and repository.count_assets() > report.usable:
         lost = Pruning(repository, [source.path for source in plugged], options, file_systems).lost_paths()
         if lost:
@@ -64,7 +64,7 @@ def refresh(opener: Opener, model: CollectionModel, options: IngestOptions) -> I
 
 
 def watch(
-    opener: Opener,
+    database: Database,
     model: CollectionModel,
     sources: Sequence[Source],
     options: IngestOptions,
@@ -73,13 +73,13 @@ def watch(
     """Ingest now, and again after each change. Only the first ingest's error ends the watch."""
     for source in sources:
         FileSystems().volume(source.path).require(source.path)
-    sources = sources or remembered_sources(opener)
+    sources = sources or remembered_sources(database)
     options = replace(options, spare_unplugged=True, quiet_seconds=QUIET_SECONDS)
     local_roots = [source.path for source in sources if not is_url(source.path)]
     rescan_seconds = _RESCAN_SECONDS if len(local_roots) == len(sources) else _REMOTE_RESCAN_SECONDS
     due, has_run = time.monotonic(), False
     absent: dict[str, str] = {}
-    for has_changed in _ticks(local_roots, opener.store.location, stop):
+    for has_changed in _ticks(local_roots, database.store.location, stop):
         if has_changed and has_run:
             due = min(due, time.monotonic() + QUIET_SECONDS)
         if time.monotonic() < due:
@@ -90,7 +90,7 @@ def watch(
             log.warning("Passing over %s, which is %s.", url, absent[url])
         plugged = [source for source in sources if source.path not in absent]
         try:
-            ingest = Pipeline(opener, model, plugged, options, file_systems)
+            ingest = Pipeline(database, model, plugged, options, file_systems)
             report = ingest.run()
         except HvdbError as error:
             if not has_run:

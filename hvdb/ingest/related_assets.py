@@ -7,10 +7,10 @@ from hvdb.ingest.disk import State, state_of
 from hvdb.ingest.links import directory_entry
 from hvdb.ingest.places import Parts, Place, places_of
 from hvdb.ports import Store
-from hvdb.repository.assets import assets_at_paths, assets_with_hashes, assets_with_keys
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.listing import Listing
 from hvdb.sources.file_systems import FileSystems
+from hvdb.storage.assets import assets_at_paths, assets_with_hashes, assets_with_keys
 
 
 class RelatedAssets:

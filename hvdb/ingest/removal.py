@@ -15,14 +15,14 @@ from hvdb.ingest.options import Confirm
 from hvdb.ingest.places import Place, is_named, paths_of, places_of
 from hvdb.ports import Store
 from hvdb.progress import log
-from hvdb.repository.assets import assets_with_hashes, assets_with_keys, stored_parts, under
-from hvdb.repository.own import OwnRepository
-from hvdb.repository.sources import forget_sources, known_sources
-from hvdb.repository.tags import filled_names
 from hvdb.schema.asset import Asset
 from hvdb.schema.payload import StoredPart, point_id
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.urls import without_secrets
+from hvdb.storage.assets import assets_with_hashes, assets_with_keys, stored_parts, under
+from hvdb.storage.own import OwnRepository
+from hvdb.storage.sources import forget_sources, known_sources
+from hvdb.storage.tags import filled_names
 
 
 class Removal:

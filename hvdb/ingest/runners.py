@@ -23,12 +23,12 @@ from hvdb.ingest.report import Tally
 from hvdb.media import decode
 from hvdb.parallel import in_parallel, usable_cores
 from hvdb.ports import Device, Encoder, ModelInfo, PrecisionChoice, Store
-from hvdb.repository.model import CollectionModel
 from hvdb.schema.asset import Part
 from hvdb.schema.problems import Failure
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.downloads import Downloads
 from hvdb.sources.volumes import SourceFile
+from hvdb.storage.model import CollectionModel
 
 Results = dict[str, Reading | Failure]  # by path
 Batches = Iterator[tuple[list[Job], Results]]

@@ -9,8 +9,8 @@ from more_itertools import chunked, take
 from msgspec.structs import replace
 
 from hvdb import progress
-from hvdb.analysis.tag_columns import keep_filled
 from hvdb.arrays import Array
+from hvdb.catalogue.catalogue import Catalogue, Metadata
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
@@ -19,43 +19,43 @@ from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
 from hvdb.ingest.options import open_catalogue
 from hvdb.ingest.report import IngestReport, Tally
+from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout
-from hvdb.repository.assets import assets_with_keys
-from hvdb.repository.columns import register_columns
-from hvdb.repository.model import CollectionModel, clip_remedies
-from hvdb.repository.opening import Opener
-from hvdb.repository.own import OwnRepository
-from hvdb.repository.record import new_record
-from hvdb.repository.tags import filled_names, require_not_filled
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
 from hvdb.schema.listing import Listing
 from hvdb.schema.record import Record
-from hvdb.tables.catalogue import Catalogue, Metadata
+from hvdb.storage.assets import assets_with_keys
+from hvdb.storage.columns import register_columns
+from hvdb.storage.model import CollectionModel, clip_remedies
+from hvdb.storage.opening import Database
+from hvdb.storage.own import OwnRepository
+from hvdb.storage.record import new_record
+from hvdb.storage.tags import filled_names, require_not_filled
 
 MAX_DIM = 8192
 _BATCH = 512
 
 
 def ingest_vectors(
-    opener: Opener, model: CollectionModel, source: StrPath | Array, metadata: Metadata, layout: Layout
+    database: Database, model: CollectionModel, source: StrPath | Array, metadata: Metadata, layout: Layout
 ) -> IngestReport:
     """Row i of the vectors belongs to row i of the catalogue. All is checked before anything is written."""
     if not metadata.id_column:
         raise InputError(
             "Vectors need ids.", Remedy("Name the column of them with {}.", "--id-column", "id_column=")
         )
-    vectors, existing = _load(source), opener.to_change("add or change any")
+    vectors, existing = _load(source), database.to_change("add or change any")
     catalogue: Catalogue | ExportedTable
     ids: Sequence[str | None]
     if is_exported(metadata):
-        catalogue = ExportedTable(opener.store, metadata, left_out=filled_names(opener.store))
+        catalogue = ExportedTable(database.store, metadata, left_out=filled_names(database.store))
         ids = catalogue.ids
     else:
-        catalogue = open_catalogue(opener.store, metadata, needs_paths=False)
+        catalogue = open_catalogue(database.store, metadata, needs_paths=False)
         ids = [listing.id for listing in catalogue.for_vectors()]
-        require_not_filled(opener.store, catalogue.kinds)
+        require_not_filled(database.store, catalogue.kinds)
     if len(ids) != len(vectors):
         raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
     record = existing.record if existing else None
@@ -63,11 +63,11 @@ def ingest_vectors(
     record = record or new_record(info.dim if info else vectors.shape[1], info)
     _validate(vectors, record, ids)
 
-    repository = opener.create(record, layout)
+    repository = database.create(record, layout)
     if info:
         model.require_same(repository.record, info)  # another process may have made it
     finish_stopped_commits(repository)
-    register_columns(opener.store, catalogue.kinds, catalogue.forms)
+    register_columns(database.store, catalogue.kinds, catalogue.forms)
     tally, start = Tally(), 0
     with progress.task("Storing vectors", len(ids)) as advance:
         for listings in chunked(_listings(catalogue), _BATCH):

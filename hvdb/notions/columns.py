@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import product
 
 from hvdb.errors import InputError
+from hvdb.notions.labels import label_reader
 from hvdb.notions.prompts import MAX_PROMPTS, Prompts
 from hvdb.notions.trees import DEFAULT_TEMPLATE, Tree
 from hvdb.ports import Payload, PointId
-from hvdb.repository.base import Repository
-from hvdb.repository.labels import label_reader
-from hvdb.repository.where import find_field
 from hvdb.schema.payload import FOLDERS, lookup
+from hvdb.storage.base import Repository
+from hvdb.where import find_field
 
 
 def from_columns(

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from hvdb.errors import ModelError
 from hvdb.notions.notion import Notion
-from hvdb.repository.base import Repository
-from hvdb.repository.model import CollectionModel, clip_remedies
+from hvdb.storage.base import Repository
+from hvdb.storage.model import CollectionModel, clip_remedies
 
 
 def require_spherical(repository: Repository) -> None:

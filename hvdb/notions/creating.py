@@ -12,14 +12,14 @@ from hvdb.files import StrPath
 from hvdb.geometry.tree import Path
 from hvdb.notions.compatibility import marked_with_model, require_spherical
 from hvdb.notions.fitting import MIN_IMAGES, Method, Recipe, fit_notion
+from hvdb.notions.labels import label_reader, labelled_assets
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
 from hvdb.notions.teaching import make_lesson
 from hvdb.notions.trees import Tree
 from hvdb.progress import log
-from hvdb.repository.base import Repository
-from hvdb.repository.labels import label_reader, labelled_assets
-from hvdb.repository.model import CollectionModel
+from hvdb.storage.base import Repository
+from hvdb.storage.model import CollectionModel
 
 PromptSource = Prompts | Tree | StrPath | Iterable[str]
 

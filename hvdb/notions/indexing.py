@@ -22,10 +22,10 @@ from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
 from hvdb.ports import Guarded
-from hvdb.repository.base import Repository
-from hvdb.repository.tags import tag_columns
 from hvdb.schema.notion import IndexState
 from hvdb.schema.record import VECTOR_PREFIX
+from hvdb.storage.base import Repository
+from hvdb.storage.tags import tag_columns
 
 
 def vector_name(notion_name: str) -> str:

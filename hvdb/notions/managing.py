@@ -10,8 +10,8 @@ from hvdb.notions.notion import Notion
 from hvdb.notions.review import review
 from hvdb.notions.stored import StoredNotions
 from hvdb.progress import log
-from hvdb.repository.base import Repository
-from hvdb.repository.model import CollectionModel
+from hvdb.storage.base import Repository
+from hvdb.storage.model import CollectionModel
 
 
 def create_notion(

@@ -74,7 +74,7 @@ class Prompts:
         Raises:
             InputError: The file cannot be read, or has too few or too many prompts.
         """
-        from hvdb.tables.prompt_files import read_prompts
+        from hvdb.catalogue.prompt_files import read_prompts
 
         return cls.of(read_prompts(path), Path(path).stem)
 

@@ -8,7 +8,7 @@ from hvdb.arrays import Array, unit
 from hvdb.errors import InputError
 from hvdb.notions.fitting import MIN_IMAGES
 from hvdb.notions.notion import Notion
-from hvdb.repository.base import Repository
+from hvdb.storage.base import Repository
 
 SAMPLE_SIZE = 3000
 MIN_MATCH = 1.9

@@ -12,7 +12,7 @@ from hvdb.arrays import Array
 from hvdb.notions.fitting import MIN_IMAGES
 from hvdb.notions.notion import Notion
 from hvdb.progress import log
-from hvdb.repository.base import Repository
+from hvdb.storage.base import Repository
 
 SAMPLE_SIZE = 1000  # its own mean is off by about 0.03
 MAX_DRIFT = 0.15

@@ -6,7 +6,7 @@ from functools import partial
 
 from hvdb.errors import InputError, NotFoundError, Remedy, suggest
 from hvdb.notions.notion import Notion
-from hvdb.repository.base import Repository
+from hvdb.storage.base import Repository
 
 _PREFIX = "notion."
 _NAME = re.compile(r'\w[^<>:"/\\|?*]*(?<![ .])')

@@ -13,11 +13,11 @@ from hvdb.geometry.delta import suggest_curvature
 from hvdb.geometry.scores import Scores, score_retrieval
 from hvdb.notions.compatibility import marked_with_model, require_spherical
 from hvdb.notions.indexing import install, require_free_name
+from hvdb.notions.labels import labelled_assets
 from hvdb.notions.notion import Notion
 from hvdb.progress import log
-from hvdb.repository.base import Repository
-from hvdb.repository.labels import labelled_assets
-from hvdb.repository.model import CollectionModel
+from hvdb.storage.base import Repository
+from hvdb.storage.model import CollectionModel
 from hvdb.training.holdout import ENOUGH_CLASSES, count_pairs, hold_out, require_pairs
 from hvdb.training.settings import HeadSettings
 

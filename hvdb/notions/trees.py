@@ -78,7 +78,7 @@ class Tree:
         Raises:
             InputError: The file cannot be read, or holds no tree.
         """
-        from hvdb.tables.prompt_files import read_prompts
+        from hvdb.catalogue.prompt_files import read_prompts
 
         return cls.of(read_prompts(path), templates, PurePath(path).stem)
 

@@ -8,7 +8,7 @@ from hvdb.notions.indexing import fill_index
 from hvdb.notions.staleness import warn_of_stale_notions
 from hvdb.notions.stored import StoredNotions
 from hvdb.ports import Payload, PointId, Points
-from hvdb.repository.base import Repository
+from hvdb.storage.base import Repository
 
 
 def write_points(

@@ -13,7 +13,7 @@ VECTOR_PREFIX = "hvdb_notion_"  # of the named vectors that hvdb adds
 FORMAT = 2
 
 
-class Adoption(msgspec.Struct, frozen=True):
+class Attachment(msgspec.Struct, frozen=True):
     """Marks a collection whose points belong to another application."""
 
     path_field: str | None = None
@@ -24,7 +24,7 @@ class Record(msgspec.Struct, frozen=True):
     dim: int
     model: ModelInfo | None
     vector: str = "image"
-    adoption: Adoption | None = None
+    adoption: Attachment | None = None
     uid: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)  # shared with the collection's copies
     # What an ingest does unless it is told otherwise. The defaults here are those of a record without them.
     precision: Literal["auto", "fp32"] = "fp32"

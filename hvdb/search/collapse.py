@@ -7,9 +7,9 @@ import numpy as np
 from hvdb.arrays import Array
 from hvdb.notions.space import Space
 from hvdb.ports import PointId
-from hvdb.repository.base import Repository
 from hvdb.search.ranking import Ranking
 from hvdb.search.retrieve import MAX_CANDIDATES, Retriever
+from hvdb.storage.base import Repository
 
 MAX_TIED = 200  # so many equal scores are put in the order of their keys; of more, the store picks
 GROWTH = 4

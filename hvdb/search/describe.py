@@ -1,10 +1,10 @@
 """What a notion makes of one query."""
 
 from hvdb.notions.space import Space
-from hvdb.repository.base import Repository
-from hvdb.repository.model import CollectionModel
 from hvdb.search.request import Query
 from hvdb.search.resolve import Resolver
+from hvdb.storage.base import Repository
+from hvdb.storage.model import CollectionModel
 
 
 def nearest_prompts(

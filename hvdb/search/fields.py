@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hvdb.filters import FieldPath
+from hvdb.notions.labels import field_value
 from hvdb.ports import FieldKind, Payload
-from hvdb.repository.base import Repository
-from hvdb.repository.labels import field_value
-from hvdb.repository.where import find_field
-from hvdb.repository.where.folding import fold
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, KIND, PATH, PLACE
+from hvdb.storage.base import Repository
+from hvdb.where import find_field
+from hvdb.where.folding import fold
 
 Value = str | float | bool
 

@@ -12,13 +12,10 @@ from hvdb.arrays import Array
 from hvdb.errors import InputError, Remedy
 from hvdb.filters import Filter
 from hvdb.geometry.rerank import SHORTLIST, HyperbolicReranker, rerank
-from hvdb.notions.choosing import make_space
+from hvdb.notions.build_space import make_space
 from hvdb.notions.space import Space
 from hvdb.ports import PointId
 from hvdb.progress import log
-from hvdb.repository.base import Repository, is_same_file
-from hvdb.repository.model import CollectionModel
-from hvdb.repository.where import make_filter
 from hvdb.schema.hit import Hit
 from hvdb.search.collapse import GROWTH, MAX_TIED, best_parts, nearest_assets
 from hvdb.search.fields import Field, Sort, key_order
@@ -28,6 +25,9 @@ from hvdb.search.relations import Matcher, Relations
 from hvdb.search.request import MAX_K, Id, Query, SearchRequest
 from hvdb.search.resolve import Resolved, Resolver
 from hvdb.search.retrieve import Retriever
+from hvdb.storage.base import Repository, is_same_file
+from hvdb.storage.model import CollectionModel
+from hvdb.where import make_filter
 
 _QUERIES_AT_ONCE = 64
 _FIRST_ROUND = 2 * SHORTLIST  # of a search that widens: the same for every page, and past the shortlist

@@ -9,12 +9,12 @@ from more_itertools import always_iterable, map_reduce
 from hvdb.errors import InputError, Remedy
 from hvdb.filters import AnyOf, Between, Condition, Filter, Not, OneOf
 from hvdb.progress import log
-from hvdb.repository.base import Repository
-from hvdb.repository.where.values import FEW_POINTS, StoredValues
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, HASH, PATH
 from hvdb.search.fields import Field, Value
+from hvdb.storage.base import Repository
 from hvdb.text import storable
+from hvdb.where.values import FEW_POINTS, StoredValues
 
 Names = str | Sequence[str] | None
 

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from hvdb.arrays import Array
-    from hvdb.notions.choosing import NotionChoice, NotionRef
+    from hvdb.notions.build_space import NotionChoice, NotionRef
     from hvdb.notions.creating import PromptSource
-    from hvdb.repository.where import Where
     from hvdb.search.relations import Names
+    from hvdb.where import Where
 
 MAX_K = 10_000
 

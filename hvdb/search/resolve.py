@@ -19,10 +19,10 @@ from hvdb.media import MAX_PIXELS, content_hash, decode
 from hvdb.notions.space import Space
 from hvdb.parallel import in_parallel
 from hvdb.ports import PointId
-from hvdb.repository.base import Repository, is_same_file
-from hvdb.repository.model import CollectionModel
 from hvdb.search.images import naming_the_image, query_source, read_crop
 from hvdb.search.request import Box, Id, Query, Text
+from hvdb.storage.base import Repository, is_same_file
+from hvdb.storage.model import CollectionModel
 
 if TYPE_CHECKING:
     from PIL.Image import Image

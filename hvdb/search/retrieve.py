@@ -16,8 +16,8 @@ from hvdb.notions.space import Space
 from hvdb.notions.stored import StoredNotions
 from hvdb.ports import SEARCH_BREADTH, Grouping, Guarded, PointId, Points, Rescoring
 from hvdb.progress import log
-from hvdb.repository.base import Repository
 from hvdb.search.ranking import Ranking
+from hvdb.storage.base import Repository
 
 MAX_CANDIDATES = 50_000
 _FIRST_CANDIDATES = 200

@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from hvdb import progress, registry
+from hvdb.catalogue.table import PATH_COLUMNS, read_table
 from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, require_vacant, staged_folder
 from hvdb.media import decode
 from hvdb.ports import Device
-from hvdb.tables.table import PATH_COLUMNS, read_table
 from hvdb.training import hub
 from hvdb.training.backbones import Backbone, load_backbone
 from hvdb.training.devices import torch_device

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from hvdb.arrays import Array
+from hvdb.catalogue.table import PATH_COLUMNS, read_table
 from hvdb.errors import InputError, first_line
 from hvdb.files import StrPath, absolute, require_file
 from hvdb.progress import log
 from hvdb.sources.folders import Scan
-from hvdb.tables.table import PATH_COLUMNS, read_table
 from hvdb.training.holdout import hold_out
 
 _LABEL_COLUMNS = ("label", "class", "category")

@@ -26,12 +26,12 @@ from hvdb.ingest.runners import Results, files_in
 from hvdb.parallel import usable_cores
 from hvdb.ports import Device, PrecisionChoice
 from hvdb.progress import log
-from hvdb.repository.model import CollectionModel
 from hvdb.schema.problems import Failure
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.allowed import allow
 from hvdb.sources.remote.downloads import Downloads
 from hvdb.sources.volumes import SourceFile
+from hvdb.storage.model import CollectionModel
 from hvdb_ray.cluster import Crew
 from hvdb_ray.shipping import Parcel
 

@@ -13,7 +13,7 @@ from media.makers import write_dng, write_video
 from PIL import Image, ImageDraw, ImageFont
 
 import hvdb
-from hvdb.analysis.same_picture import are_same_picture, have_same_shape
+from hvdb.duplicates.same_picture import are_same_picture, have_same_shape
 from hvdb.media import decode
 
 

@@ -13,8 +13,8 @@ def modules_after(script):
 
 
 def test_nothing_is_loaded_before_there_is_a_picture_or_a_filter():
-    loaded = modules_after("from hvdb.media import Preprocess, decode; import hvdb.repository.where.readings")
-    assert not loaded & {"PIL", "hvdb.media.photo", "hvdb.tables", "hvdb.repository.where.texts"}
+    loaded = modules_after("from hvdb.media import Preprocess, decode; import hvdb.where.readings")
+    assert not loaded & {"PIL", "hvdb.media.photo", "hvdb.catalogue", "hvdb.where.texts"}
 
 
 def test_a_jpeg_loads_no_other_format_and_no_metadata(tmp_path):

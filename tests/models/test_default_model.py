@@ -58,7 +58,7 @@ def test_the_fingerprint_is_fixed():
 @pytest.mark.parametrize("weight_bits", ["as this processor allows", 7])
 def test_int8_stays_near_fp32(photographs, weight_bits, monkeypatch):
     if weight_bits == 7:  # what a processor without VNNI gets
-        monkeypatch.setattr("hvdb_onnx.precision.safe_weight_bits", lambda: 7)
+        monkeypatch.setattr("hvdb_onnx.precision.sums_overflow", lambda: True)
     exact, reduced = (registry.open_encoder("siglip2", Runtime("cpu", each)) for each in ("fp32", "int8"))
     together = embed_files(reduced, photographs)
     agreement = cosines(embed_files(exact, photographs), together)

@@ -17,9 +17,9 @@ import hvdb
 from hvdb import registry
 from hvdb.errors import ImageError, InputError, NotFoundError
 from hvdb.ports import Layout, Points, VectorSpec
-from hvdb.repository.sources import remember_sources
 from hvdb.schema.sources import Source
 from hvdb.sources.remote import reading
+from hvdb.storage.sources import remember_sources
 
 
 def jpeg(seed):

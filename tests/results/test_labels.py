@@ -8,8 +8,8 @@ from helpers import everything, ingest_array, picture, save_pictures
 from rows import make_attached
 
 import hvdb
-from hvdb.analysis.tags import differing_words
 from hvdb.errors import ConflictError, InputError, NotFoundError
+from hvdb.notions.tags import differing_words
 
 
 def test_tags_find_the_true_colours(catalogue):

@@ -11,8 +11,8 @@ from rows import make_attached
 
 import hvdb
 from hvdb import registry
+from hvdb.catalogue.writing import guarded, without_guard
 from hvdb.errors import ConflictError, InputError
-from hvdb.tables.writing import guarded, without_guard
 
 AWKWARD = ["=1+1", "+44 20", "-x", "@me", "=it's'", "'=x'", "''-3", "''007", '="a" b', 'a,"b"\nc', "é😀"]
 

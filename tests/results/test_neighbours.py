@@ -11,8 +11,8 @@ from helpers import save_pictures
 from rows import make_attached, make_rows
 
 import hvdb
+from hvdb.catalogue.writing import Heading, write_table
 from hvdb.errors import InputError
-from hvdb.tables.writing import Heading, write_table
 
 
 @pytest.fixture(scope="module")

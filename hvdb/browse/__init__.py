@@ -1,0 +1,1 @@
+"""Assets without a query: listing them, counting their values, and handing out their rows and files."""

@@ -1,0 +1,249 @@
+"""A catalogue: a table whose rows give pictures their ids and columns."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+
+import numpy as np
+
+from hvdb.arrays import Array
+from hvdb.catalogue.cells import Cell, as_text
+from hvdb.catalogue.finder import SEVERAL_FILES, Finder
+from hvdb.catalogue.header import WantedColumns
+from hvdb.catalogue.ids import Ids
+from hvdb.catalogue.kinds import DateOrder, DecimalMark, Hints, type_columns
+from hvdb.catalogue.products import CatalogueRow, Gatherer, Problems
+from hvdb.catalogue.references import (
+    ID_COLUMNS,
+    NAME_THE_COLUMN,
+    PICTURE_COLUMNS,
+    columns_for_files,
+    columns_for_vectors,
+    named_columns,
+)
+from hvdb.catalogue.table import load_table, resolve_path
+from hvdb.errors import InputError
+from hvdb.files import StrPath
+from hvdb.ports import FieldKind
+from hvdb.schema.listing import Listing
+from hvdb.schema.payload import OWN
+from hvdb.schema.problems import Failure
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """A catalogue, and how to read it.
+
+    Attributes:
+        file: A CSV, TSV, JSON Lines, Parquet or XLSX file or its URL, or rows in memory as mappings. Relative
+            paths start at the file's folder, or for rows in memory at the current one.
+        id_column: The column whose values become the keys.
+        path_column: The column that names the files, or several with commas. Found by itself if None.
+        date_order: How 03/04/2024 is meant, where the table's other values do not tell.
+        decimal_mark: How 1.234 is meant, where the table's other values do not tell.
+        list_columns: The columns whose cells are cut into lists, with commas; "" for none. Found by
+            themselves if None.
+    """
+
+    file: StrPath | Iterable[Mapping[str, object]]
+    id_column: str | None = None
+    path_column: str | None = None
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
+    list_columns: str | None = None
+
+
+class Catalogue:
+    """A table that has been read and typed, ready to be matched to files or to vectors.
+
+    Attributes:
+        name: The file, for messages.
+        kinds: The kind of each column that has a value. A column of lists has the kind of its items.
+        forms: "list" or "single" for each of those columns. The collection must remember these beside
+            the kinds, and hand them back as `stored_forms`.
+    """
+
+    def __init__(
+        self,
+        metadata: Metadata,
+        stored_kinds: Mapping[str, FieldKind],
+        *,
+        needs_paths: bool,
+        stored_forms: Mapping[str, str] | None = None,
+    ) -> None:
+        """
+        Args:
+            metadata: The table, and how to read it.
+            stored_kinds: The collection's columns. One that is text stays text.
+            needs_paths: Whether the rows are for files, and not for vectors.
+            stored_forms: The `forms` of the collection's earlier catalogues. A stored column of text that
+                has none is from hvdb 0.1, and its cells stay exactly as they are written.
+
+        Raises:
+            InputError: The table cannot be read, lacks a column that is needed, or has an ambiguous value.
+        """
+        named = [metadata.id_column, metadata.path_column, *(metadata.path_column or "").split(",")]
+        wanted = WantedColumns([*PICTURE_COLUMNS, *ID_COLUMNS], required=list(filter(None, named)))
+        table = self._table = load_table(metadata.file, wanted)
+        self.name = table.name
+        if OWN in table.columns:
+            raise InputError(f"hvdb keeps the name {OWN} for itself. Rename that column in {self.name}.")
+
+        lists = None if metadata.list_columns is None else set(named_columns(table, metadata.list_columns))
+        hints = Hints(stored_kinds, stored_forms or {}, (metadata.date_order, metadata.decimal_mark), lists)
+        id_column = table.require([metadata.id_column]) if metadata.id_column else None
+        self._ids = Ids(table, id_column, hints) if id_column else None
+        if needs_paths:
+            self._files = columns_for_files(table, metadata.path_column, id_column, stored_kinds)
+        else:
+            self._files = columns_for_vectors(table, metadata.path_column)
+
+        self._usable = self._usable_rows(needs_paths).tobytes()
+        names = [name for name in table.columns if name not in self._files.unstored]
+        self._columns = type_columns(table, names, self._usable, hints)
+        filled = {name: column for name, column in self._columns.items() if not column.is_blank}
+        self.kinds = {name: column.kind for name, column in filled.items()}
+        self.forms = {
+            name: "list" if column.is_list else "single"
+            for name, column in filled.items()
+            if not column.is_verbatim
+        }
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def has_id(self, id: str) -> bool:
+        """Whether any row has this id, matched or not. In a row with shifted cells, any cell counts."""
+        return self._ids is not None and id in self._ids
+
+    def match(self, paths: Collection[str], problems: list[Failure]) -> Iterator[Listing]:
+        """The assets that the rows make of these files, lazily.
+
+        With ids, several assets may share a file. Without, a file is in one at most.
+
+        Args:
+            paths: The files that are being ingested.
+            problems: Receives the rows, and the references, that cannot be used.
+
+        Raises:
+            InputError: No row matches a file. It is raised before the first listing.
+        """
+        columns, finder = self._way_to_match(paths)
+        report = Problems(self._table, problems)
+        gatherer = Gatherer(self._table, self._first_rows(self._rows_with_files(columns)), report)
+        rows_of_files: dict[str, int] = {}
+        for product in gatherer.products(self._rows(columns)):
+            found: dict[str, None] = {}
+            is_complete = not product.has_bad_row
+            for row, cell in product.files:
+                for reference, path, fault in finder.find_all(cell):
+                    if fault:
+                        report.add(row, fault, reference)
+                        is_complete = False
+                    elif product.id is None and rows_of_files.setdefault(path, row) != row:
+                        line = self._table.lines[rows_of_files[path]]
+                        report.add(row, f"this file is already on line {line}", reference)
+                    else:
+                        found[path] = None
+            if found:
+                yield Listing(product.id, product.columns, tuple(found), is_complete)
+        report.finish()
+
+    def for_vectors(self) -> Iterator[Listing]:
+        """One listing for each row, in order and lazily. Its path is resolved, but not looked for.
+
+        Raises:
+            InputError: A row is bad, or its id is blank or repeated. It is raised before the first listing.
+        """
+        faults = self._faults_for_vectors()
+        if first := next(faults, None):
+            others = sum(1 for _ in faults)
+            more = f" (and {others:,} more rows)" if others else ""
+            raise InputError(f"{first}{more}. Each vector needs an id of its own; nothing was written.")
+        for row in self._rows(self._files.paths):
+            paths = (resolve_path(self._table.folder, as_text(cell)) for cell in row.files)
+            yield Listing(row.id, row.columns or {}, tuple(dict.fromkeys(paths)))
+
+    def _faults_for_vectors(self) -> Iterator[str]:
+        table = self._table
+        first_rows = self._first_rows(np.ones(len(table), bool))
+        for row, id in enumerate(self._each_id()):
+            if row in table.faults:
+                yield f"{table.place(row)}: {table.faults[row]}"
+            elif id == "":
+                yield f"{table.place(row)}: the id is blank"
+            elif first_rows[row] != row:
+                yield f"{table.place(row)}: the id {id!r} is already on line {table.lines[first_rows[row]]}"
+
+    def _usable_rows(self, needs_paths: bool) -> Array:
+        """Only these have a say in a column's kind: a row of units or totals must not decide it."""
+        usable = self._table.sound_rows()
+        if self._ids:
+            usable &= self._ids.filled
+        if not needs_paths:
+            return usable
+        with_files = self._rows_with_files(list(chain.from_iterable(self._files.attempts)))
+        if self._ids:  # a product's first row may leave its photos to the rows below
+            with_files |= self._ids.first_of_several()
+        return usable & with_files
+
+    def _rows_with_files(self, columns: Sequence[str]) -> Array:
+        filled = np.zeros(len(self), bool)
+        for name in columns:
+            filled |= np.fromiter(map(bool, self._table.cells(name)), bool, len(self))
+        return filled & self._table.sound_rows()
+
+    def _first_rows(self, counted: Array) -> Array:
+        return self._ids.first_rows(counted) if self._ids else np.arange(len(self))
+
+    def _each_id(self) -> Iterable[str | None]:
+        return self._ids or repeat(None, len(self))
+
+    def _rows(self, file_columns: Sequence[str]) -> Iterator[CatalogueRow]:
+        names = list(self._columns)
+        values = [
+            chain.from_iterable(map(column.values, self._table.blocks(name, self._usable)))
+            for name, column in self._columns.items()
+        ]
+        typed_rows = zip(*values, strict=True) if values else repeat(())
+        files = zip(*map(self._table.cells, file_columns), strict=True) if file_columns else repeat(())
+        for number, (id, is_usable, cells) in enumerate(
+            zip(self._each_id(), self._usable, files, strict=False)
+        ):
+            columns = dict(zip(names, next(typed_rows), strict=True)) if is_usable else None
+            yield CatalogueRow(number, id, tuple(filter(None, cells)), columns)
+
+    def _file_cells(self, columns: Sequence[str]) -> Iterator[Cell]:
+        blocks = chain.from_iterable(self._table.blocks(name, self._usable) for name in columns)
+        return filter(None, chain.from_iterable(blocks))
+
+    def _way_to_match(self, paths: Collection[str]) -> tuple[Sequence[str], Finder]:
+        """The first set of columns by which any row finds a file."""
+        for columns in self._files.attempts:
+            finder = Finder(paths, self._table.folder, self._file_cells(columns))
+            if any(found.path for cell in self._file_cells(columns) for found in finder.find_all(cell)):
+                return columns, finder
+        raise self._nothing_matches(paths)
+
+    def _nothing_matches(self, paths: Collection[str]) -> InputError:
+        table = self._table
+        cause = f"No row of {self.name} matches an ingested file."
+        if not paths:
+            return InputError(f"{cause} No pictures were found.")
+        if not any(self._usable):
+            for row, fault in table.faults.items():
+                return InputError(f"{cause} {table.place(row)}: {fault}.")
+            return InputError(f"{cause} It has no row that names a file{' and an id' if self._ids else ''}.")
+        tried, first_faults = [], []
+        for name in chain.from_iterable(self._files.attempts):
+            if cell := next(self._file_cells([name]), None):
+                first = Finder(paths, table.folder, ()).find_all(cell)[0]
+                tried.append(f"{name!r} (such as {first.reference[:200]!r})")
+                first_faults.append(first.fault)
+        ambiguity = " Several files have that name." if SEVERAL_FILES in first_faults else ""
+        return InputError(
+            f"{cause} Tried {' and '.join(tried[:10])} as paths, as URLs, and as names with and without an "
+            f"extension.{ambiguity} The files have names such as {os.path.basename(min(paths))!r}.",
+            NAME_THE_COLUMN,
+        )

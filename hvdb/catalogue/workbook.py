@@ -1,0 +1,65 @@
+"""Excel workbooks."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from hvdb.catalogue.cells import Cell, GridRow, as_cell
+from hvdb.catalogue.header import WantedColumns, find_header
+from hvdb.errors import InputError, first_line
+
+_LEADING_ZEROS = re.compile("00+")  # a number format
+
+
+def read_workbook(file: Path, wanted: WantedColumns, max_bytes: int) -> Iterator[GridRow]:
+    """The rows, from the header on, of the first visible sheet that has the wanted columns.
+
+    Raises:
+        InputError: The file is not a workbook, or unpacks to more than `max_bytes`.
+    """
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > max_bytes:
+                raise InputError(f"{file} unpacks to more than the limit of {max_bytes >> 20} MB.")
+        with (
+            warnings.catch_warnings(action="ignore"),  # of styles and extensions that it does not know
+            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook,
+        ):
+            yield from _best_sheet(workbook.worksheets, wanted)
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise InputError(f"{file} cannot be read as an Excel workbook: {first_line(error)}") from error
+
+
+def _best_sheet(sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    headers = {sheet: header for sheet in visible if (header := find_header(_rows(sheet), wanted))}
+    if not headers:
+        return
+    best = max(headers, key=lambda sheet: headers[sheet].among_sheets())
+    yield from (row for row in _rows(best) if row.line >= headers[best].line)
+
+
+def _rows(sheet: Any) -> Iterator[GridRow]:
+    sheet.reset_dimensions()  # some programs state them wrongly
+    for line, row in enumerate(sheet.iter_rows(), 1):
+        cells = [_as_shown(each) for each in row]
+        if any(cells):
+            yield GridRow(line, cells)
+
+
+def _as_shown(cell: Any) -> Cell:
+    value = cell.value
+    if isinstance(value, float):
+        value = float(f"{value:.15g}")  # Excel's own precision: its 0.1 + 0.2 is 0.3
+    shown = as_cell(value)
+    if isinstance(value, int) and _LEADING_ZEROS.fullmatch(cell.number_format):
+        return str(shown).zfill(len(cell.number_format))
+    return shown

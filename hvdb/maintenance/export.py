@@ -1,0 +1,125 @@
+"""Writing a collection's vectors and rows to files that any program can read."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from more_itertools import chunked, ilen
+
+from hvdb.catalogue.writing import Heading, Row, replacing, write_table
+from hvdb.errors import InputError, Remedy
+from hvdb.files import StrPath, output_path
+from hvdb.filters import FieldPath, Filter
+from hvdb.notions.space import Space
+from hvdb.progress import task
+from hvdb.schema import exported
+from hvdb.schema.payload import ITS_FOLDERS, ITS_NAME, OWN, lookup
+from hvdb.storage.base import Repository
+from hvdb.storage.columns import stored_forms, stored_kinds
+from hvdb.storage.points import Point, parts_by_asset
+
+
+@dataclass
+class ExportReport:
+    """What an export wrote.
+
+    Attributes:
+        assets: How many assets.
+        rows: How many rows each file has: one for each part.
+        dim: The width of the vectors, or None if none were written.
+    """
+
+    assets: int = 0
+    rows: int = 0
+    dim: int | None = None
+
+
+def export(
+    repository: Repository, space: Space, where: Filter, vectors: StrPath | None, metadata: StrPath | None
+) -> ExportReport:
+    """Both files come from one pass, so that their rows match even while others write."""
+    if not (vectors or metadata):
+        raise InputError(
+            "There is nothing to write.",
+            Remedy("Name a file with {}.", "--vectors or --metadata", "vectors= or metadata="),
+        )
+    report, columns = ExportReport(), _user_columns(repository)
+    with ExitStack() as files, task("Exporting", repository.store.count(where)) as advance:
+        stream = files.enter_context(replacing(_checked_npy(vectors))) if vectors else None
+        if stream:
+            report.dim = space.embed(np.empty((0, repository.record.dim), np.float32)).shape[1]
+            _write_npy_header(stream, report)
+
+        def rows() -> Iterator[Row]:
+            for assets in chunked(parts_by_asset(repository, where, embeddings=bool(stream)), 512):
+                points = [part for parts in assets for part in parts]
+                if stream:
+                    embedded = space.embed(np.array([point.embedding for point in points]))
+                    stream.write(embedded.astype("<f4").tobytes())
+                yield from (_row(repository, point, columns) for point in points)
+                report.assets += len(assets)
+                advance(len(points))
+
+        report.rows = write_table(metadata, _headings(columns), rows()) if metadata else ilen(rows())
+        if stream:
+            _write_npy_header(stream, report)
+    return report
+
+
+def _user_columns(repository: Repository) -> dict[FieldPath, Heading]:
+    if repository.is_sole_writer:
+        forms = stored_forms(repository.store)
+        return {
+            (name,): Heading(exported.exported_name(name), kind, forms.get(name) == "list")
+            for name, kind in stored_kinds(repository.store).items()
+        }
+    payloads = repository.sample(1000, payload=True).payloads
+    return {
+        path: Heading(
+            exported.exported_name(name), kind, any(isinstance(lookup(each, path), list) for each in payloads)
+        )
+        for name, (path, kind) in repository.fields().items()
+        if path[0] != OWN and path[-1] not in (ITS_NAME, ITS_FOLDERS)
+    }
+
+
+def _headings(columns: dict[FieldPath, Heading]) -> list[Heading]:
+    own = [
+        Heading(exported.OWN_PREFIX + name, kind, name in exported.LIST_FIELDS)
+        for name, kind in exported.PART_FIELDS.items()
+    ]
+    leading = [Heading(exported.ID), Heading(exported.PART, "integer"), Heading(exported.PATH)]
+    return [*leading, *columns.values(), *own]
+
+
+def _row(repository: Repository, point: Point, columns: dict[FieldPath, Heading]) -> Row:
+    hit = repository.to_hit(point.id, point.payload)
+    own = point.payload.get(OWN, {}) | hit.payload.get(OWN, {})  # a hit has file names as the disk does
+    return [
+        str(hit.id),
+        point.part_number,
+        own.get("path", hit.path),
+        *(lookup(point.payload, path) for path in columns),
+        *map(own.get, exported.PART_FIELDS),
+    ]
+
+
+def _checked_npy(path: StrPath) -> Path:
+    file = output_path(path)
+    if file.suffix.lower() != ".npy":
+        raise InputError(f"{file.name} should end in .npy.")
+    if not file.parent.is_dir():
+        raise InputError(f"The folder {file.parent} does not exist.")
+    if file.is_dir():
+        raise InputError(f"{file} is a folder.")
+    return file
+
+
+def _write_npy_header(stream: BinaryIO, report: ExportReport) -> None:
+    """NumPy pads it, so that it can be written again in place once the number of rows is known."""
+    stream.seek(0)
+    header = {"descr": "<f4", "fortran_order": False, "shape": (report.rows, report.dim)}
+    np.lib.format.write_array_header_1_0(stream, header)

@@ -1,0 +1,130 @@
+"""Tags as columns, which filters can use and each ingest keeps filled."""
+
+import json
+from collections import Counter
+from collections.abc import Set
+
+import xxhash
+from more_itertools import chunked
+from msgspec.structs import replace
+
+from hvdb.catalogue.cells import column_name
+from hvdb.errors import ConflictError, InputError, NotFoundError, Remedy, suggest
+from hvdb.filters import Between, Filter, Not
+from hvdb.notions.notion import Notion
+from hvdb.notions.stored import StoredNotions
+from hvdb.notions.tags import Tagger
+from hvdb.ports import Payload, PointId, Store
+from hvdb.progress import log, task
+from hvdb.schema.columns import merge_columns
+from hvdb.schema.document import to_json
+from hvdb.schema.payload import OWN
+from hvdb.schema.tags import TAGS, TagColumn, TagColumns
+from hvdb.storage.base import Repository
+from hvdb.storage.columns import COLUMNS, FORMS, register_columns, stored_forms, stored_kinds
+from hvdb.storage.points import parts_by_asset
+from hvdb.storage.tags import tag_columns
+
+
+def store_tags(
+    repository: Repository, notion_name: str, name: str, min_confidence: float
+) -> dict[str | None, int]:
+    """Tag every asset. After a kill, running it again finishes the column, and so does the next ingest."""
+    notion = StoredNotions(repository).get(notion_name)
+    Tagger(notion, min_confidence)  # for its checks, before anything is written
+    column = TagColumn(column_name(name), notion.name, min_confidence)
+    if not column.name or column.name == OWN or not set(column.name).isdisjoint("=!<>~,"):
+        raise InputError(f"{name!r} cannot name a column that filters use. Leave out = ! < > ~ and commas.")
+    with repository.store.exclusive():
+        is_ours = column.name in tag_columns(repository.store)
+        if not is_ours and (taken := {column.name, column.confidence_name} & repository.fields().keys()):
+            raise ConflictError(
+                f"There is already a column {min(taken)!r}, and hvdb never overwrites one.",
+                Remedy("Choose another name with {}.", "--as", "column="),
+            )
+        _put(repository.store, column)
+    counts = _fill_all(repository, column, notion)
+    return dict(sorted(counts.items(), key=lambda pair: (pair[0] is None, -pair[1], pair[0])))
+
+
+def keep_filled(repository: Repository) -> None:
+    """Tag the assets that lack a tag, and all of them if the notion has changed since."""
+    for column in tag_columns(repository.store).values():
+        notion = StoredNotions(repository).find(column.notion)
+        if not (notion and notion.prompts):
+            log.warning(
+                "The column %r is not kept filled, as its notion %r is gone.", column.name, column.notion
+            )
+        elif column.filled_by != _hash_of(notion):
+            log.info("Tagging %r again, as its notion %r has changed.", column.name, column.notion)
+            _fill_all(repository, column, notion)
+        else:
+            _fill(repository, column, notion, [Not(Between((column.confidence_name,), gte=0))])
+
+
+def remove_tags(repository: Repository, name: str) -> None:
+    """The column stays hvdb's until the last step, so a removal that was killed can be run again."""
+    store, known = repository.store, tag_columns(repository.store)
+    if not (column := known.get(column_name(name))):
+        raise NotFoundError(f"hvdb has filled no column {name!r} with tags.{suggest(name, known)}")
+    names = {column.name, column.confidence_name}
+    for points in store.scroll(payload=False):
+        _update(store, {id: dict.fromkeys(names) for id in points.ids})
+    with store.exclusive():
+        _unregister(store, names)
+        others = [each for each in tag_columns(store).values() if each.name != column.name]
+        store.write_document(TAGS, to_json(TagColumns(tuple(others))))
+
+
+def _fill_all(repository: Repository, column: TagColumn, notion: Notion) -> Counter[str | None]:
+    forms = {column.name: "single", column.confidence_name: "single"}
+    register_columns(repository.store, {column.name: "text", column.confidence_name: "float"}, forms)
+    counts = _fill(repository, column, notion, [])
+    with repository.store.exclusive():
+        if tag_columns(repository.store).get(column.name) == column:
+            _put(repository.store, replace(column, filled_by=_hash_of(notion)))
+    return counts
+
+
+def _fill(repository: Repository, column: TagColumn, notion: Notion, where: Filter) -> Counter[str | None]:
+    tagger, counts = Tagger(notion, column.min_confidence), Counter[str | None]()
+    with task(f"Tagging {column.name}", repository.count_assets(where)) as advance:
+        for assets in chunked(parts_by_asset(repository, where, embeddings=True), 512):
+            tags = list(tagger.tags(repository, assets))
+            cells = {
+                part.id: {column.name: tag.tag, column.confidence_name: tag.confidence}
+                for parts, tag in zip(assets, tags, strict=True)
+                for part in parts
+            }
+            _update(repository.store, cells)
+            counts.update(tag.tag for tag in tags)
+            advance(len(assets))
+    return counts
+
+
+def _update(store: Store, cells: dict[PointId, Payload]) -> None:
+    """A payload is replaced whole, so it is read again while other writers are kept out."""
+    with store.exclusive():
+        points = store.retrieve(list(cells))
+        changed = {
+            id: merged
+            for id, payload in zip(points.ids, points.payloads, strict=True)
+            if (merged := merge_columns(payload, cells[id])) != payload
+        }
+        if changed:
+            store.set_payloads(list(changed), list(changed.values()))
+
+
+def _put(store: Store, column: TagColumn) -> None:
+    columns = tag_columns(store) | {column.name: column}
+    store.write_document(TAGS, to_json(TagColumns(tuple(columns.values()))))
+
+
+def _unregister(store: Store, names: Set[str]) -> None:
+    for document, known in ((COLUMNS, stored_kinds(store)), (FORMS, stored_forms(store))):
+        kept = {name: each for name, each in known.items() if name not in names}
+        store.write_document(document, json.dumps(kept).encode())
+
+
+def _hash_of(notion: Notion) -> str:
+    return xxhash.xxh3_64_hexdigest(notion.unindexed().to_bytes())

@@ -1,1 +1,0 @@
-"""Collections across a boundary: copying, attaching and checking them."""

@@ -1,0 +1,46 @@
+import os
+from dataclasses import dataclass
+
+import pytest
+
+from hvdb.catalogue.catalogue import Catalogue, Metadata
+
+FILES = ("mug.jpg", "mug2.jpg", "cap.jpg", "bag.jpg")
+
+
+@dataclass
+class Matched:
+    catalogue: Catalogue
+    listings: list
+    problems: list  # their reasons
+
+    @property
+    def files(self):
+        return [(each.id, *map(os.path.basename, each.paths)) for each in self.listings]
+
+    def column(self, name):
+        return [each.columns[name] for each in self.listings]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(data, name="c.csv"):
+        (tmp_path / name).write_bytes(data if isinstance(data, bytes) else data.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def match(tmp_path, save):
+    """Match a table, given as text, as a file or as rows, to files in the folder `img` beside it."""
+
+    def run(table, id_column=None, *, name="c.csv", files=FILES, kinds=None, forms=None, **options):
+        source = save(table, name) if isinstance(table, str | bytes) else table
+        metadata = Metadata(source, id_column, **options)
+        catalogue = Catalogue(metadata, kinds or {}, needs_paths=True, stored_forms=forms)
+        problems = []
+        listings = list(catalogue.match([str(tmp_path / "img" / file) for file in files], problems))
+        return Matched(catalogue, listings, [each.reason for each in problems])
+
+    return run
