@@ -278,19 +278,6 @@ class Guarded(Protocol):
 
 
 @runtime_checkable
-class Grouping(Protocol):
-    """What a store may offer as well: a search for the best point of each value."""
-
-    def best_of_groups(
-        self, vector: str, query: Array, path: FieldPath, limit: int, where: Filter
-    ) -> Points | None:
-        """The nearest point of each of the field's `limit` nearest texts, and the nearest without a value.
-
-        They come with the vector, in any order. None if the store cannot group by this field.
-        """
-
-
-@runtime_checkable
 class Rescoring(Protocol):
     """What a store may offer as well: choosing among candidates, so that fewer vectors have to travel.
 

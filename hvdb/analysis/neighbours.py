@@ -23,7 +23,7 @@ from hvdb.parallel import in_parallel, usable_cores
 from hvdb.ports import PointId
 from hvdb.progress import log, task
 from hvdb.search.fields import Value
-from hvdb.search.flow import reranks
+from hvdb.search.plan import reranks
 from hvdb.search.relations import Relations
 from hvdb.search.request import SearchRequest
 from hvdb.storage.base import Repository

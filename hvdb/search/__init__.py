@@ -1,1 +1,1 @@
-"""From a request to hits: resolve, retrieve, collapse, re-rank and page."""
+"""From a request to hits. `flow` shows the stages."""

@@ -8,13 +8,13 @@ from more_itertools import chunked
 
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
-from hvdb.filters import FieldPath, Filter, HasVector, Not
+from hvdb.filters import Filter, HasVector, Not
 from hvdb.geometry.manifolds import Ball
 from hvdb.geometry.rerank import SHORTLIST
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space
 from hvdb.notions.stored import StoredNotions
-from hvdb.ports import SEARCH_BREADTH, Grouping, Guarded, PointId, Points, Rescoring
+from hvdb.ports import SEARCH_BREADTH, Guarded, PointId, Points, Rescoring
 from hvdb.progress import log
 from hvdb.search.ranking import Ranking
 from hvdb.storage.base import Repository
@@ -74,21 +74,6 @@ class Retriever:
             if all(map(self._is_still_stored, notions)):
                 return rankings
         return self._unindexed(queries, depth)
-
-    def best_of_groups(self, query: Array, path: FieldPath, count: int) -> Ranking | None:
-        """The best points of the field's best `count` values, or None if the store cannot find those."""
-        store, notion = self.repository.store, self.space.indexed_notion
-        is_stored_space = not self.space.notions or (notion and self.repository.is_sole_writer)
-        if not (isinstance(store, Grouping) and is_stored_space and self.space.geometry.store_ranks_exactly):
-            return None
-        vector = str(notion.vector) if notion else self.repository.record.vector
-        try:
-            found = store.best_of_groups(vector, query, path, count, self.where)
-        except StoreError:  # a plain search will get round a refit, or else say what is wrong
-            return None
-        if found is None or (notion and not self._is_still_stored(notion)):
-            return None
-        return self._rank_stored(query, found, vector, count)
 
     def _is_still_stored(self, notion: Notion) -> bool:
         return StoredNotions(self.repository).find(notion.name) is notion
