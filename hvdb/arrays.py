@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -18,3 +19,13 @@ def softmax(logits: Array) -> Array:
     weights: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
     weights /= weights.sum(axis=-1, keepdims=True)
     return weights
+
+
+def first_equal_rows(rows: Array) -> Array:
+    """For each row, the number of the first one like it.
+
+    A matrix product rounds a row by its position. Equal rows tie only if they all take the first one's score.
+    """
+    firsts: dict[bytes, int] = {}
+    digests = (xxhash.xxh3_128_digest(row.tobytes()) for row in rows)
+    return np.array([firsts.setdefault(digest, number) for number, digest in enumerate(digests)], int)

@@ -11,7 +11,7 @@ from more_itertools import chunked
 from threadpoolctl import threadpool_limits
 
 from hvdb.analysis.vector_matrix import Column, VectorMatrix
-from hvdb.arrays import Array
+from hvdb.arrays import Array, first_equal_rows
 from hvdb.catalogue.writing import Heading, write_table
 from hvdb.errors import InputError
 from hvdb.files import StrPath
@@ -136,6 +136,8 @@ class _Finder:
         self._points = matrix.points if len(candidates) == len(matrix.ids) else matrix.points[candidates]
         if space.indexed_notion and repository.is_sole_writer:  # a search compares with the rounded copies
             self._points = space.geometry.normalise(space.geometry.as_stored(self._points))
+        self._first_equal = first_equal_rows(self._points)
+        self._repeats = np.flatnonzero(self._first_equal != np.arange(len(self._points)))
         self._owners = np.array(matrix.owners)[candidates]
         self._key_ranks = np.argsort(matrix.assets_by_key())[self._owners]
         self._id_ranks = np.argsort(np.argsort([str(matrix.ids[point]) for point in candidates]))
@@ -162,6 +164,7 @@ class _Finder:
     def _best(self, assets: list[int]) -> _Pairs:
         queries = self._matrix.points[[self._matrix.first_points[asset] for asset in assets]]
         scores = self._geometry.scores(self._points, queries)  # a row for each point
+        scores[self._repeats] = scores[self._first_equal[self._repeats]]
         self._rule_out(scores, assets)
         if self._reranks:
             depth = max(self._request.k + 1, SHORTLIST)

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hvdb.arrays import Array, unit
+from hvdb.arrays import Array, first_equal_rows, unit
 from hvdb.geometry import lorentz
 
 SHORTLIST = 200  # the cost is quadratic in this
@@ -57,7 +57,8 @@ def rerank(query: Array, candidates: Array, cosines: Array, reranker: Reranker) 
 
     Past the shortlist the cosine order stays, with the scores lowered as far as needed.
     """
-    scores = reranker(query, candidates[: reranker.shortlist])
+    shortlist = candidates[: reranker.shortlist]
+    scores = reranker(query, shortlist)[first_equal_rows(shortlist)]
     order = np.argsort(-scores, kind="stable")
     tail = cosines[reranker.shortlist :]
     if len(tail):

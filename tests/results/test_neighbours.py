@@ -78,6 +78,22 @@ def test_ties_go_by_key(db):
         assert [pair.neighbour for pair in photos.neighbours(k=2)][60:64] == ["031x", "032x", "030x", "032x"]
 
 
+@pytest.mark.parametrize("rerank", ["none", "hyperbolic"])
+def test_equal_vectors_tie_wherever_they_stand(db, rerank):
+    random = np.random.default_rng(0)
+    kinds = random.integers(23, size=67)
+    vectors = random.normal(size=(23, 387))[kinds]
+    with hvdb.open(db) as photos:
+        photos.ingest_vectors(vectors, hvdb.Metadata([{"id": f"p{n:02}"} for n in range(67)], "id"))
+        assert_as_search(photos, k=66, rerank=rerank)
+        for query in ("p00", "p31", "p66"):
+            hits = photos.search(id=query, k=66, rerank=rerank)
+            for kind in set(kinds):
+                alike = [hit for hit in hits if kinds[int(hit.id[1:])] == kind]
+                assert len({hit.score for hit in alike}) <= 1
+                assert [hit.id for hit in alike] == sorted(hit.id for hit in alike)
+
+
 def test_an_attached_collection(tmp_path):
     with make_attached() as photos:
         assert_as_search(photos, different="info.color", of="stock<9")
