@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
+from hvdb.dates import iso_time
 from hvdb.filters import FieldPath
 from hvdb.notions.labels import field_value
 from hvdb.ports import FieldKind, Payload
@@ -112,7 +112,6 @@ def columns_of(repository: Repository, hits: Sequence[Hit], names: Sequence[str]
 def in_utc(text: str) -> str:
     """A date or a time in one spelling, or "" if it is neither."""
     try:
-        moment = datetime.fromisoformat(text)
-        return (moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment).isoformat()
+        return iso_time(text).isoformat()
     except (ValueError, OverflowError):
         return ""

@@ -1,18 +1,21 @@
 """Reading an image that a user hands in."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from PIL.Image import Image
+from typing import TYPE_CHECKING
 
 from hvdb.errors import ImageError, InputError
 from hvdb.files import StrPath, absolute, is_url, require_file
 from hvdb.media import MAX_PIXELS, decode
 from hvdb.search.request import Box
-from hvdb.sources.remote.reading import fetch_named
 from hvdb.sources.remote.urls import without_secrets
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _LARGEST_REMOTE_QUERY = 1 << 30
 
@@ -21,6 +24,8 @@ def query_source(named: StrPath) -> str | bytes:
     """The absolute path of a file that the user has named, or the content behind a URL."""
     path = absolute(named)
     if is_url(path):
+        from hvdb.sources.remote.reading import fetch_named
+
         return fetch_named(path, _LARGEST_REMOTE_QUERY)
     return absolute(require_file(path if is_url(named) else named))
 
