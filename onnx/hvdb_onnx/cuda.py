@@ -25,11 +25,12 @@ _OLD_DRIVER = "the NVIDIA driver is too old"
 _CAUSE_BY_STATUS = {
     2: "the GPU is out of memory",
     35: _OLD_DRIVER,
+    36: _OLD_DRIVER,
     100: _NO_DEVICE,
     209: "this GPU is too old for ONNX Runtime's kernels",
 }
 # In ONNX Runtime's errors, the reason stands behind hundreds of characters of C++ signatures.
-_REASON = re.compile(r"(?P<library>CU[A-Z]+) failure (?P<status>\d+): [^;\n]*[^;\s]|cuDNN is [^.\n]*")
+_REASON = re.compile(r"(?P<library>CU[A-Z_]+) failure (?P<status>\d+): [^;\n]*[^;\s]|cuDNN is [^.\n]*")
 _OUT_OF_MEMORY = ("failed to allocate memory", "out of memory", "alloc_failed", "available memory of")
 
 

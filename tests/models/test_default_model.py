@@ -55,10 +55,12 @@ def test_the_fingerprint_is_fixed():
     assert registry.open_encoder("siglip2", Runtime()).info.fingerprint == "8542fabca6ef20821e606e51c758f117"
 
 
-@pytest.mark.parametrize("weight_bits", ["as this processor allows", 7])
-def test_int8_stays_near_fp32(photographs, weight_bits, monkeypatch):
-    if weight_bits == 7:  # what a processor without VNNI gets
-        monkeypatch.setattr("hvdb_onnx.precision.sums_overflow", lambda: True)
+def test_the_bundle_is_half_of_the_checkpoint(bundle):
+    assert sum(file.stat().st_size for file in bundle.iterdir()) < 760_000_000
+
+
+def test_int8_stays_near_fp32(photographs, monkeypatch):
+    monkeypatch.setattr("hvdb_onnx.precision.sums_overflow", lambda: True)  # the coarser kind, on any CPU
     exact, reduced = (registry.open_encoder("siglip2", Runtime("cpu", each)) for each in ("fp32", "int8"))
     together = embed_files(reduced, photographs)
     agreement = cosines(embed_files(exact, photographs), together)

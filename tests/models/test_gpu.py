@@ -53,10 +53,13 @@ def test_batches_shrink_when_memory_runs_out(model, caplog):
     caplog.set_level("INFO", "hvdb")
     graph = registry.open_encoder(model, Runtime()).bundle / "image.onnx"
     pixels = np.random.default_rng(0).integers(0, 256, (512, 256, 256, 3), np.uint8)
-    trial = {"pixels": pixels[:1]}
-    tight = Session(graph, "cuda", trial, gpu_memory=300 << 20).run(pixels=pixels)
+    session = Session(graph, "cuda", {"pixels": pixels[:1]})
+    others = torch.empty(torch.cuda.mem_get_info()[0] - (300 << 20), dtype=torch.uint8, device="cuda")
+    tight = session.run(pixels=pixels)
+    del others
+    torch.cuda.empty_cache()
     assert "Out of memory" in caplog.text
-    np.testing.assert_allclose(tight, Session(graph, "cuda", trial).run(pixels=pixels), atol=2e-3)
+    np.testing.assert_allclose(tight, Session(graph, "cpu").run(pixels=pixels), atol=2e-3)
 
 
 def test_training_in_mixed_precision(tmp_path):

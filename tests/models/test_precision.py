@@ -9,12 +9,14 @@ import pytest
 from helpers import picture, save_pictures
 from models.references import embed_files
 
+import hvdb
 from hvdb import registry
 from hvdb.errors import ModelError
 from hvdb.files import cache_root
 from hvdb.ports import Runtime
 from hvdb_onnx.int8 import write_int8
 from hvdb_onnx.int8.merging import merge_tokens
+from hvdb_onnx.int8.products import round_weights
 from hvdb_onnx.precision import Verdict
 from hvdb_onnx.presets import Int8Tuning
 from hvdb_onnx.session import read_values
@@ -36,7 +38,7 @@ def choose(model, images):
 @pytest.fixture
 def ruinous_int8(monkeypatch):
     """Weights of two bits, which no model survives."""
-    monkeypatch.setattr("hvdb_onnx.precision.safe_weight_bits", lambda: 2)
+    monkeypatch.setattr("hvdb_onnx.int8.products._SIGNED_BYTE", 1)
 
 
 @pytest.mark.parametrize("precision", ["int8", "fp16"])
@@ -97,10 +99,33 @@ def test_a_verdict_sees_directions_lengths_and_nan():
 
 def test_int8_reaches_every_product_after_the_patches(small_model, tmp_path):
     bundle = registry.open_encoder(small_model, Runtime()).bundle
-    write_int8(bundle / "image.onnx", tmp_path / "int8.onnx", 64, 8, Int8Tuning())
+    write_int8(bundle / "image.onnx", tmp_path / "int8.onnx", 64, False, Int8Tuning())
     operators = [node.op_type for node in onnx.load(tmp_path / "int8.onnx").graph.node]
     assert operators.count("MatMul") + operators.count("Gemm") == 1
     assert operators.count("MatMulIntegerToFloat") == 2 * 6 + 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_pair_of_weights_can_overflow_16_bits(seed):
+    weights = np.random.default_rng(seed).standard_t(5, (385, 200)).astype(np.float32)
+    rounded, scales = round_weights(weights, sums_overflow=True)
+    for sign in (1, -1):  # the worst input is 255 where a weight has this sign, and 0 elsewhere
+        products = 255 * np.maximum(sign * rounded.astype(int), 0)
+        assert (products[:-1:2] + products[1::2]).max() < 1 << 15
+    seven_bits = np.abs(weights).max(axis=0) / 63
+    assert (scales <= seven_bits).all()
+    assert np.median(scales / seven_bits) < 0.7
+
+
+def test_a_query_runs_in_the_precision_of_its_collection(small_model, db, tmp_path):
+    save_pictures(tmp_path / "a", 8)
+    pixels = hvdb.read_image(tmp_path / "a/3.jpg", 64)  # a file would be known by its hash
+    for name, precision in (("quick", "auto"), ("exact", "fp32")):
+        with hvdb.open(db, name, model=small_model, device="cpu") as photos:
+            photos.ingest("a", precision=precision)
+            stored = photos.vector(str(tmp_path / "a/3.jpg"))
+            by_pixels, by_vector = (photos.search(each, k=8) for each in (pixels, stored))
+        assert [hit.score for hit in by_pixels] == pytest.approx([hit.score for hit in by_vector], abs=2e-4)
 
 
 @pytest.mark.parametrize("seed", range(3))
