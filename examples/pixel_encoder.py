@@ -6,31 +6,20 @@ Register it in your package's pyproject.toml, and use it with `--model pixels:8`
     pixels = "pixel_encoder:PixelEncoder"
 """
 
-from collections.abc import Iterable, Sequence
-
 import numpy as np
 from PIL import Image
 
 from hvdb.arrays import Array, unit
-from hvdb.errors import ModelError
-from hvdb.ports import ModelInfo, Runtime
+from hvdb.ports import Encoder, ModelInfo, Runtime
 
 
-class PixelEncoder:
-    batch_size = 32
-
+class PixelEncoder(Encoder):
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.source, self.side = model, int(model.partition(":")[2])
         self.info = ModelInfo(model, model, fingerprint=model, dim=3 * self.side**2, reads_text=False)
-
-    def try_out(self, images: Iterable[Image.Image]) -> None:
-        """Nothing here is lossy, so there is nothing to check."""
 
     def prepare(self, image: Image.Image) -> Array:
         return np.asarray(image.resize((self.side, self.side)))
 
     def embed_images(self, pixels: Array) -> Array:
         return unit(pixels.reshape(len(pixels), -1).astype(np.float32) - 127.5)
-
-    def embed_texts(self, texts: Sequence[str]) -> Array:
-        raise ModelError(f"The model {self.source} has no text side.")

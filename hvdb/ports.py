@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from hvdb.errors import ModelError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -43,40 +46,31 @@ class Runtime:
     bulk: bool = False  # tune for many threads that each embed batches, not for one quick answer
 
 
-class Encoder(Protocol):
+class Encoder(ABC):
     """Made as `factory(model_name, runtime)`, which must be cheap. Methods are called from many threads."""
 
-    @property
-    def source(self) -> str:
-        """`info.source`, known without fetching the model."""
+    info: ModelInfo
+    source: str  # `info.source`, known without fetching the model
+    side: int  # the short side, in pixels, below which an image would lose detail that the model sees
+    batch_size: int = 32
 
-    @property
-    def info(self) -> ModelInfo: ...
-
-    @property
-    def side(self) -> int:
-        """The short side, in pixels, below which an image would lose detail that the model sees."""
-
-    @property
-    def batch_size(self) -> int: ...
-
-    def try_out(self, images: Iterable[Image]) -> None:
-        """Refuse a lossy setting that does badly on these images. May leave them unread."""
-
+    @abstractmethod
     def prepare(self, image: Image) -> Array:
         """An RGB image as the model sees it: height × width × 3 bytes."""
 
+    @abstractmethod
     def embed_images(self, pixels: Array) -> Array: ...
 
-    def embed_texts(self, texts: Sequence[str]) -> Array: ...
-
-
-@runtime_checkable
-class ChoosingPrecision(Protocol):
-    """What an encoder may offer as well. Without it, the precision "auto" means fp32."""
+    def embed_texts(self, texts: Sequence[str]) -> Array:
+        raise ModelError(f"The model {self.source} has no text side.")
 
     def best_precision(self, images: Iterable[Image]) -> Precision:
         """The quickest precision on this machine that does well on these images. May leave them unread."""
+        return "fp32"
+
+    def try_out(self, images: Iterable[Image]) -> None:
+        """Refuse a lossy setting that does badly on these images. May leave them unread."""
+        return
 
 
 class Exporter(Protocol):
@@ -119,24 +113,34 @@ class Points:
         return len(self.ids)
 
 
-class Store(Protocol):
+@dataclass(frozen=True)
+class Salvaged:
+    kept_in: str | None  # where the damaged files now are
+    has_losses: bool  # whether points or documents may have gone with them
+
+
+class Store(ABC):
     """One collection of one database. Made as `factory(db, collection_name, connection)`.
 
+    A store writes the abstract methods, and overrides the others where its database can do better.
     Reading vectors leaves out the points that lack one of them. Every method is safe from several threads.
     """
 
-    @property
-    def location(self) -> str:
-        """The database, fit to print: it holds no secret."""
+    location: str  # the database, fit to print: it holds no secret
+    is_server = False  # then requests gain by overlapping, and other applications may own its indexes
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        return
 
     def exclusive(self) -> AbstractContextManager[object]:
         """Keep other processes out across several calls, if the database can."""
+        return nullcontext()
 
+    @abstractmethod
     def collections(self) -> list[str]:
         """The names of hvdb's collections in this database."""
 
+    @abstractmethod
     def create(
         self, vectors: Mapping[str, VectorSpec], layout: Layout, documents: Mapping[str, bytes]
     ) -> None:
@@ -145,53 +149,88 @@ class Store(Protocol):
         If one of the documents is there with other content, someone else came first, and nothing is done.
         """
 
+    @abstractmethod
     def drop(self, *, keep_points: bool = False) -> None: ...
 
     # Documents are small named blobs kept beside the points: the record and the notions.
 
+    @abstractmethod
     def documents(self) -> dict[str, str]:
         """Each document's name, with a stamp that changes when it does."""
 
+    @abstractmethod
     def read_document(self, name: str) -> bytes | None: ...
 
+    @abstractmethod
     def write_document(self, name: str, data: bytes, *, replace: bool = True) -> bool:
         """Write atomically. False if the name is taken and `replace` is off."""
 
+    @abstractmethod
     def delete_document(self, name: str) -> None: ...
 
+    def why_no_documents(self) -> str | None:
+        """The reason that documents can be neither read nor written here, if there is one."""
+        return None
+
+    # Vectors and indexes
+
+    @abstractmethod
     def vectors(self) -> dict[str, VectorSpec]:
         """The named vectors ("" is an unnamed one); none if there is no such collection."""
 
+    @abstractmethod
     def add_vector(self, name: str, spec: VectorSpec) -> None: ...
 
     def why_no_new_vectors(self) -> str | None:
         """The reason that `add_vector` cannot work here, if there is one."""
+        return None
 
+    @abstractmethod
     def drop_vector(self, name: str) -> None:
         """Afterwards no point has it. Where dropping is unsafe, its name may stay among `vectors`."""
 
-    def index_field(self, path: FieldPath, kind: FieldKind) -> None: ...
+    def keeps_vector_names(self) -> bool:
+        """Whether `drop_vector` only empties a vector."""
+        return False
+
+    def index_field(self, path: FieldPath, kind: FieldKind) -> None:
+        """Make filters on the field quick."""
+        return
+
+    def index_of(self, path: FieldPath) -> str | None:
+        """On a server, its name for the kind of the field's index, if it has one."""
+        return None
 
     def optimize(self, *, even_if_small: bool = False) -> None:
         """Build whatever search index the collection's size calls for."""
+        return
 
+    # Points
+
+    @abstractmethod
     def upsert(self, points: Points) -> None:
         """Replace whole points."""
 
+    @abstractmethod
     def fill_vectors(self, name: str, ids: Sequence[PointId], vectors: Array) -> None:
         """Give one vector to those of the points that exist and lack it."""
 
+    @abstractmethod
     def set_payloads(self, ids: Sequence[PointId], payloads: Sequence[Payload]) -> None: ...
 
+    @abstractmethod
     def delete(self, ids: Sequence[PointId]) -> None: ...
 
+    @abstractmethod
     def count(self, where: Filter = ()) -> int: ...
 
+    @abstractmethod
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True
     ) -> Points:
         """Those of the points that exist, in any order."""
 
+    @abstractmethod
     def scroll(
         self,
         where: Filter = (),
@@ -203,6 +242,7 @@ class Store(Protocol):
     ) -> Iterator[Points]:
         """In the order of the ids, from `start` on."""
 
+    @abstractmethod
     def search(
         self,
         vector: str,
@@ -215,84 +255,48 @@ class Store(Protocol):
     ) -> list[Points]:
         """Each query's nearest points, nearest first, without payloads."""
 
+    # Short cuts. Where one gives None or False, hvdb reads the points and does the work itself.
 
-@runtime_checkable
-class Cloning(Protocol):
-    """What a store may offer as well."""
+    def estimate_count(self, where: Filter) -> int:
+        """Like `count`, in one quick step. It may be off."""
+        return self.count(where)
+
+    def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
+        """Up to `limit` of the texts that the field holds, from its index."""
+        return None
+
+    def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
+        """Exact counts for up to `limit` of the field's texts, from its index."""
+        return None
+
+    def best_by_sum(
+        self, ids: Sequence[PointId], terms: Sequence[tuple[str, Array, float]], limit: int
+    ) -> list[PointId] | None:
+        """The best of the ids by a weighted sum of cosines. A term is a vector's name, query and weight."""
+        return None
+
+    def best_in_ball(
+        self, ids: Sequence[PointId], vector: str, query: Array, curvature: float, limit: int
+    ) -> list[PointId] | None:
+        """The best of the ids by the distance in the Poincaré ball of this curvature."""
+        return None
 
     def clone_to(self, target: Store) -> bool:
-        """Make `target` a verified copy in one step, documents and indexes too. False if that cannot be."""
+        """Make `target` a verified copy in one step, documents and indexes too."""
+        return False
 
-
-@dataclass(frozen=True)
-class Salvaged:
-    kept_in: str | None  # where the damaged files now are
-    has_losses: bool  # whether points or documents may have gone with them
-
-
-@runtime_checkable
-class Checking(Protocol):
-    """What a store may offer as well: looking after its own files."""
+    # For a store that looks after files of its own
 
     def find_damage(self) -> list[str]:
         """Read all that is stored, change none of it, and give a sentence for each fault."""
+        return []
 
     def salvage(self) -> Salvaged:
         """Set the damaged files aside, so that the rest opens and is sound.
 
         The points and documents in those files are gone from the store afterwards. So may field indexes be.
         """
-
-
-@runtime_checkable
-class ListingValues(Protocol):
-    """What a store may offer as well: reading a field's values from its index, with no scan of the points."""
-
-    def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
-        """Up to `limit` of the texts that the field holds, or None if it has no index to tell."""
-
-
-@runtime_checkable
-class CountingValues(Protocol):
-    """What a store may offer as well: counting the points with each value, from a field's index."""
-
-    def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
-        """Exact counts for up to `limit` of the field's texts, or None if it has no index to tell."""
-
-
-@runtime_checkable
-class Guarded(Protocol):
-    """What a store may offer as well, if its owner or its version can limit what hvdb may do there."""
-
-    def why_no_documents(self) -> str | None:
-        """The reason that documents can be neither read nor written here, if there is one."""
-
-    def keeps_vector_names(self) -> bool:
-        """Whether `drop_vector` only empties a vector."""
-
-    def estimate_count(self, where: Filter) -> int:
-        """Like `count`, in one quick step. It may be off."""
-
-    def index_of(self, path: FieldPath) -> str | None:
-        """The store's name for the kind of the field's index, if it has one."""
-
-
-@runtime_checkable
-class Rescoring(Protocol):
-    """What a store may offer as well: choosing among candidates, so that fewer vectors have to travel.
-
-    Each method gives the best `limit` of the ids, or None if it cannot.
-    """
-
-    def best_by_sum(
-        self, ids: Sequence[PointId], terms: Sequence[tuple[str, Array, float]], limit: int
-    ) -> list[PointId] | None:
-        """By a weighted sum of cosines. A term is a vector's name, the query there, and the weight."""
-
-    def best_in_ball(
-        self, ids: Sequence[PointId], vector: str, query: Array, curvature: float, limit: int
-    ) -> list[PointId] | None:
-        """By the distance in the Poincaré ball of this curvature."""
+        return Salvaged(kept_in=None, has_losses=False)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from hvdb.browse.listing import first_parts_suffice
 from hvdb.browse.newest import TAKEN
 from hvdb.errors import InputError
 from hvdb.filters import AnyOf, Between, Condition, Filter, Not, OneOf
-from hvdb.ports import CountingValues, FieldKind
+from hvdb.ports import FieldKind
 from hvdb.schema.payload import CAMERA, FOLDERS, KEYWORDS, KIND, OWN, PLACE, RATING, lookup
 from hvdb.search.fields import EARLIEST, Field, Value
 from hvdb.storage.base import Repository
@@ -82,7 +82,7 @@ def _from_index(field: Field, where: Filter) -> Mapping[Value, int] | None:
     if not first_parts_suffice(repository, where, field.path):
         return None
     if field.kind == "text" and field.path != KIND:
-        if not (field.is_stored and field.path != FOLDERS and isinstance(store, CountingValues)):
+        if not field.is_stored or field.path == FOLDERS:
             return None
         texts = store.count_values(field.path, [*where, *repository.first_parts()], _MAX_TEXTS)
         return None if texts is None else _merge_spellings(field, texts)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from more_itertools import chunked
 
 from hvdb.filters import AnyOf, Between, Condition, FieldPath, Filter, Not, OneOf
-from hvdb.ports import CountingValues, PointId
+from hvdb.ports import PointId
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, KIND, OWN, PART_NUMBER
 from hvdb.search.fields import Field, Sort, Value, key_order
@@ -80,9 +80,7 @@ def _from_facets(field: Field, where: Filter) -> Counter[Value | None] | None:
     """A facet counts points. It serves where an asset's first part can stand for all of them."""
     repository, store = field.repository, field.repository.store
     is_plain_text = field.kind == "text" and field.is_stored and field.path != FOLDERS
-    if not (is_plain_text and isinstance(store, CountingValues)):
-        return None
-    if not first_parts_suffice(repository, where, field.path):
+    if not (is_plain_text and first_parts_suffice(repository, where, field.path)):
         return None
     counts = store.count_values(field.path, [*where, *repository.first_parts()], _MAX_FACET_VALUES + 1)
     if not counts or len(counts) > _MAX_FACET_VALUES or "" in counts:

@@ -115,7 +115,7 @@ class Upkeep(Handle):
         Returns:
             The reason, or None if they can be stored.
         """
-        return self._database.why_no_documents()
+        return self._database.store.why_no_documents()
 
     def lasting_effect_of_indexing(self) -> str | None:
         """Find out whether `index_notion` would change an attached collection in a way that cannot be undone.

@@ -14,7 +14,7 @@ from hvdb.filters import HasVector, Not
 from hvdb.notions.indexing import unused_vectors
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
-from hvdb.ports import Checking, FieldKind, Payload, PointId, Store
+from hvdb.ports import FieldKind, Payload, PointId, Store
 from hvdb.schema.asset import Part
 from hvdb.schema.columns import common_kind, kind_of
 from hvdb.schema.payload import OWN, StoredPart, from_payload, point_id
@@ -75,7 +75,7 @@ class Findings:
 def inspect(database: Database) -> Findings:
     """Each stage trusts what the ones before it have verified, so it stops at the first that is damaged."""
     store, findings = database.store, Findings()
-    if isinstance(store, Checking) and (faults := store.find_damage()):
+    if faults := store.find_damage():
         return Findings(problems=faults, has_damaged_files=True)
     if _has_lost_record(database):
         return Findings(problems=["The collection's record is missing or damaged."], has_lost_record=True)

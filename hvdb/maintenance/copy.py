@@ -19,7 +19,7 @@ from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.notions.writing import write_points
 from hvdb.parallel import in_parallel
-from hvdb.ports import Checking, Cloning, Layout, PointId, Points, Store
+from hvdb.ports import Layout, PointId, Points, Store
 from hvdb.schema.columns import same_values
 from hvdb.schema.problems import Failure
 from hvdb.schema.record import ONE_PART_FORMAT
@@ -63,7 +63,7 @@ def copy(source: Repository, destination: Database, layout: Layout, *, prune: bo
     if prune and (unused := unused_vectors(source)):
         raise _damage(source, f"The vector {unused[0]} belongs to no notion, which may be lost.")
     notions = StoredNotions(source).all()
-    is_cloned = is_new and layout == Layout() and _clone(source.store, destination.store)
+    is_cloned = is_new and layout == Layout() and source.store.clone_to(destination.store)
     target = destination.create(source.record, layout)
     copy_settings(source, target, prune)
     report = CopyReport(notions=len(notions))
@@ -89,7 +89,7 @@ def check_copy(source: Repository, destination: Database, uid: str) -> bool:
         raise InputError(f"{source.name!r} belongs to another application. Copy it with Qdrant's snapshots.")
     if (source.store.location, source.name) == (destination.store.location, destination.name):
         raise InputError("The source and the destination are the same collection.")
-    if isinstance(source.store, Checking) and (faults := source.store.find_damage()):
+    if faults := source.store.find_damage():
         raise _damage(source, faults[0])
     existing = destination.to_change("copy into it")
     if existing and existing.record.uid != uid:
@@ -105,10 +105,6 @@ def _damage(source: Repository, fault: str) -> DamageError:
         f"{source.name!r} is damaged, so nothing was copied. {fault}",
         Remedy("See {}.", "`hvdb check`", "check()"),
     )
-
-
-def _clone(source: Store, target: Store) -> bool:
-    return isinstance(source, Cloning) and source.clone_to(target)
 
 
 def copy_settings(source: Repository, target: OwnRepository, prune: bool) -> None:
@@ -156,7 +152,7 @@ def _place_notions(notions: list[Notion], target: Repository) -> list[Notion]:
 
 def _copy_points(source: Store, target: Repository, report: CopyReport, prune: bool) -> None:
     # While a server stores one batch, the next is made ready. A folder is written by this very process.
-    each_batch = map if isinstance(target.store, Cloning) else partial(in_parallel, threads=_BATCHES_AT_ONCE)
+    each_batch = partial(in_parallel, threads=_BATCHES_AT_ONCE) if target.store.is_server else map
     batches = source.scroll(vectors=[target.record.vector])
     with progress.task("Copying", source.count()) as advance:
         for size, copied in each_batch(partial(_copy_batch, target), batches):

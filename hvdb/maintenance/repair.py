@@ -15,7 +15,7 @@ from hvdb.ingest.refresh import refresh
 from hvdb.maintenance.check import CheckReport, Findings, inspect
 from hvdb.notions.indexing import drop_unused_vectors, finish_index, start_index, unused_vectors
 from hvdb.notions.writing import write_points
-from hvdb.ports import Checking, Layout, PointId
+from hvdb.ports import Layout, PointId
 from hvdb.progress import task
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.payload import OWN, from_payload
@@ -41,7 +41,7 @@ def repair(database: Database, model: CollectionModel) -> CheckReport:
         return findings.report()
     store, done = database.store, []
     has_losses = False
-    if findings.has_damaged_files and isinstance(store, Checking):
+    if findings.has_damaged_files:
         salvaged = store.salvage()
         where = f" The damaged ones are in {salvaged.kept_in}." if salvaged.kept_in else ""
         done.append(f"Mended the database's files.{where}")

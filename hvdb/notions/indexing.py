@@ -21,7 +21,6 @@ from hvdb.errors import ConflictError, FormatError, HvdbError, Remedy, StoreErro
 from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
-from hvdb.ports import Guarded
 from hvdb.schema.notion import IndexState
 from hvdb.schema.record import VECTOR_PREFIX
 from hvdb.storage.base import Repository
@@ -142,7 +141,7 @@ def fill_index(repository: Repository, notion: Notion) -> None:
 def unused_vectors(repository: Repository) -> list[str]:
     """Those that belong to no notion, apart from the bare names that a store has to keep."""
     store, names = repository.store, _unclaimed_vectors(repository)
-    if isinstance(store, Guarded) and store.keeps_vector_names():
+    if store.keeps_vector_names():
         return [name for name in names if store.count([HasVector(name)])]
     return names
 

@@ -14,7 +14,7 @@ from hvdb.geometry.rerank import SHORTLIST
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space
 from hvdb.notions.stored import StoredNotions
-from hvdb.ports import SEARCH_BREADTH, Guarded, PointId, Points, Rescoring
+from hvdb.ports import SEARCH_BREADTH, PointId, Points, Store
 from hvdb.progress import log
 from hvdb.search.ranking import Ranking
 from hvdb.storage.base import Repository
@@ -45,7 +45,7 @@ class _Approximation:
     first_limit: int = 0
     breadth: int = _WIDE_BREADTH
     # Has a store choose a query's best so many candidates, where it can work out their true order.
-    choose: Callable[[Rescoring, list[PointId], Array, int], list[PointId] | None] | None = None
+    choose: Callable[[Store, list[PointId], Array, int], list[PointId] | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Retriever:
                 raise StoreError("The stored vectors changed their width during the search.")
             return self.space.normalise(np.hstack(pieces))
 
-        def choose(store: Rescoring, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
+        def choose(store: Store, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
             weights = [weight for _, weight in self.space.notions]
             terms = list(zip(vectors, self.space.pieces(query), weights, strict=True))
             return store.best_by_sum(ids, terms, count)
@@ -118,7 +118,7 @@ class Retriever:
         """The store's Euclidean order is only near the true one."""
         geometry = self.space.geometry
 
-        def choose(store: Rescoring, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
+        def choose(store: Store, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
             if not isinstance(geometry, Ball):  # a tree's score takes the vector apart, which no store can
                 return None
             return store.best_in_ball(ids, vector, query, geometry.curvature, count)
@@ -129,8 +129,7 @@ class Retriever:
         return self._widen(order, queries, depth)
 
     def _unindexed(self, queries: Array, depth: int) -> list[Ranking]:
-        store = self.repository.store
-        count = store.estimate_count(self.where) if isinstance(store, Guarded) else store.count(self.where)
+        count = self.repository.store.estimate_count(self.where)
         is_tree = any(notion.tree for notion, _ in self.space.notions)
         if not (self.space.geometry.has_directions or is_tree):  # then no inner product finds the neighbours
             if count > _SLOW_SCAN:
@@ -187,7 +186,7 @@ class Retriever:
         """Of a query's candidates, those whose vectors have to be fetched."""
         ids, store = list({id for each in lists for id in each.ids}), self.repository.store
         count = depth + _SPARE
-        if order.choose and isinstance(store, Rescoring) and len(ids) > 2 * count:
+        if order.choose and len(ids) > 2 * count:
             return order.choose(store, ids, query, count) or ids
         return ids
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, get_args
 
 from hvdb import registry
 from hvdb.errors import InputError, ModelError, Remedy
-from hvdb.ports import ChoosingPrecision, Device, Encoder, ModelInfo, Precision, PrecisionChoice, Runtime
+from hvdb.ports import Device, Encoder, ModelInfo, Precision, PrecisionChoice, Runtime
 from hvdb.schema.record import Record
 
 if TYPE_CHECKING:
@@ -49,9 +49,7 @@ class CollectionModel:
     def query_encoder(self, record: Record) -> Encoder:
         """For a query's picture: in the precision that this machine's ingests have found good enough."""
         exact = self.encoder(record)
-        if record.precision == "fp32" or not isinstance(exact, ChoosingPrecision):
-            return exact
-        return self.encoder(record, exact.best_precision(()))
+        return exact if record.precision == "fp32" else self.encoder(record, exact.best_precision(()))
 
     def bulk_encoder(
         self,
@@ -68,8 +66,7 @@ class CollectionModel:
 
         exact = opened("fp32")
         if precision == "auto":
-            is_choosing = isinstance(exact, ChoosingPrecision)
-            precision = exact.best_precision(trial_images(exact.side)) if is_choosing else "fp32"
+            precision = exact.best_precision(trial_images(exact.side))
         encoder = exact if precision == "fp32" else opened(precision)
         encoder.try_out(trial_images(encoder.side))
         return encoder

@@ -2,7 +2,7 @@
 
 from hvdb.errors import InputError, NotFoundError, Remedy, StoreError, suggest
 from hvdb.geometry.manifolds import manifold_of
-from hvdb.ports import Guarded, Layout, Store
+from hvdb.ports import Layout, Store
 from hvdb.progress import log
 from hvdb.schema.record import VECTOR_PREFIX, Attachment, Record
 from hvdb.storage.attached import AttachedRepository
@@ -28,15 +28,12 @@ class Database:
         """Any Qdrant collection can be read, attached or not."""
         if record := self.stored_record():
             return self.with_record(record)
-        if reason := self.why_no_documents():
+        if reason := self.store.why_no_documents():
             log.warning("Notions come only from files here: %s.", reason)
         return self.with_record(self.unattached_record())
 
-    def why_no_documents(self) -> str | None:
-        return self.store.why_no_documents() if isinstance(self.store, Guarded) else None
-
     def require_documents(self) -> None:
-        if reason := self.why_no_documents():
+        if reason := self.store.why_no_documents():
             raise StoreError(
                 f"hvdb can only read {self.name!r}: {reason}. Use a key that covers both collections,",
                 Remedy("or keep notions in files, with {}.", "`notion create --out FILE`", "fit_notion()"),

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from hvdb.errors import ConflictError, StoreError
-from hvdb.ports import Guarded
 from hvdb.storage.base import Repository
 from hvdb.where import find_field
 from hvdb.where.readings import stored_path
@@ -22,7 +21,7 @@ def index_fields(repository: Repository, names: Sequence[str]) -> None:
     store, fields = repository.store, repository.fields()
     for name, (field, kind) in {name: find_field(name, fields) for name in names}.items():
         path = stored_path(field)
-        if not isinstance(store, Guarded):
+        if not store.is_server:
             store.index_field(path, kind)
         elif not (present := store.index_of(path)):
             store.index_field(path, kind)

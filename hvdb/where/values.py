@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hvdb.filters import FieldPath, Filter, Not, OneOf
-from hvdb.ports import ListingValues, PointId, Store
+from hvdb.ports import PointId, Store
 from hvdb.schema.payload import CAMERA, HASH, KIND, LATER_FACTS, lookup
 
 MAX_VALUES = 1_000_000
@@ -55,7 +55,7 @@ class StoredValues:
         return self._from_index(KIND, 1) is None and self._from_index(CAMERA, 1) is not None
 
     def _from_index(self, path: FieldPath, limit: int) -> list[str] | None:
-        if (path, limit) not in self._listed and isinstance(self.store, ListingValues):
+        if (path, limit) not in self._listed:
             self._listed[path, limit] = self.store.distinct_values(path, limit)
         return self._listed.get((path, limit))
 

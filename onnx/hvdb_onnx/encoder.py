@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError, ModelError, Remedy
-from hvdb.ports import ModelInfo, Precision, Runtime
+from hvdb.ports import Encoder, ModelInfo, Precision, Runtime
 from hvdb_onnx.bundle import IMAGE_GRAPH, MANIFEST, Manifest
 from hvdb_onnx.cuda import require_cuda
 from hvdb_onnx.integrity import CHECKSUMS
@@ -25,9 +25,7 @@ if TYPE_CHECKING:
     from hvdb_onnx.text_encoder import TextEncoder
 
 
-class OnnxEncoder:
-    """A bundle's model. `hvdb.ports.Encoder` documents the methods."""
-
+class OnnxEncoder(Encoder):
     def __init__(self, model: str, runtime: Runtime) -> None:
         self.source = resolve(model)
         self._name = self.source if os.path.isabs(self.source) else model
@@ -59,11 +57,11 @@ class OnnxEncoder:
             self._name, self.source, manifest.fingerprint, manifest.dim, reads_text, manifest.curvature
         )
 
-    @property
+    @cached_property
     def side(self) -> int:
         return self._manifest.preprocess.resize
 
-    @property
+    @cached_property
     def batch_size(self) -> int:
         return self._images().batch_size()
 

@@ -1,7 +1,6 @@
 """The Store port on a Qdrant server or cluster, through qdrant-client."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from qdrant_client import models
@@ -9,7 +8,17 @@ from qdrant_client import models
 from hvdb.arrays import Array
 from hvdb.errors import InputError
 from hvdb.filters import FieldPath, Filter
-from hvdb.ports import SEARCH_BREADTH, Connection, FieldKind, Layout, Payload, PointId, Points, VectorSpec
+from hvdb.ports import (
+    SEARCH_BREADTH,
+    Connection,
+    FieldKind,
+    Layout,
+    Payload,
+    PointId,
+    Points,
+    Store,
+    VectorSpec,
+)
 from hvdb.progress import log
 from hvdb_qdrant import common, server_reads, server_searches, server_writes
 from hvdb_qdrant.aliases import Target
@@ -27,7 +36,9 @@ _QUANTIZATION: dict[str | None, Any] = {
 }
 
 
-class ClientStore:
+class ClientStore(Store):
+    is_server = True
+
     def __init__(self, db: object, collection: str, connection: Connection) -> None:
         name = common.check_collection_name(collection)
         self._server = Server(db, connection)
@@ -41,9 +52,6 @@ class ClientStore:
 
     def close(self) -> None:
         self._server.close()
-
-    def exclusive(self) -> AbstractContextManager[object]:
-        return nullcontext()
 
     def collections(self) -> list[str]:
         names = [each.name for each in self._server(self._client.get_collections).collections]

@@ -56,7 +56,7 @@ _WRITES_PER_FLUSH = 40  # Edge keeps in memory what it has not flushed
 _DIALECT = common.Dialect(edge, edge.RangeFloat, edge.RangeDateTime, edge.HasVectorCondition, np.bool_)
 
 
-class EdgeStore:
+class EdgeStore(Store):
     """A collection in a folder. `hvdb.ports` documents the methods.
 
     Any of them may raise DamageError, and one that writes raises StoreError on a read-only or full disk.

@@ -14,7 +14,7 @@ from stores.sample import IDS, INDEXED, KEPT, assert_right_answers, folder_of, o
 
 from hvdb import Layout
 from hvdb.errors import DamageError, FormatError
-from hvdb.ports import Checking, Points, VectorSpec
+from hvdb.ports import Points, VectorSpec
 
 IN_OPEN_SEGMENT = [n for n in KEPT if n >= INDEXED - 5]
 IN_FROZEN_SEGMENT = [n for n in KEPT if n < INDEXED - 5]
@@ -111,7 +111,6 @@ def test_a_repair_loses_nothing_that_has_a_spare_or_can_be_made_again(sound, nam
     file = locate(sound, name)
     harm(file)
     with opened(sound) as store:
-        assert isinstance(store, Checking)
         before = listing(sound)
         (fault,) = store.find_damage()
         assert (file.name in fault, listing(sound)) == (True, before)

@@ -7,7 +7,7 @@ import pytest
 
 from hvdb import Connection, Layout, registry
 from hvdb.filters import Between
-from hvdb.ports import ListingValues, Points, VectorSpec
+from hvdb.ports import Points, VectorSpec
 
 TOWNS = ["Zürich", "zurich", "São Paulo", "Oslo"]
 
@@ -23,7 +23,6 @@ def test_the_values_of_a_field_with_a_keyword_index(anywhere):
     payloads = [{"own": {"home town": TOWNS[n % 4]}, "tags": ["a", f"t{n % 2}"], "n": n} for n in range(12)]
     town = ("own", "home town")
     with filled(*anywhere, payloads) as store:
-        assert isinstance(store, ListingValues)
         assert store.distinct_values(town, 10) is None
         for path, kind in {town: "text", ("tags",): "text", ("n",): "integer", ("blank",): "text"}.items():
             store.index_field(path, kind)
