@@ -1,8 +1,8 @@
 """Hyperbolic against spherical training, on the 98 classes of Cars196 that training never sees."""
 
 import csv
-import time
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from common import HVDB, clip_images, measure, pair, parser, read_rows, row, run_parts, store_vectors
@@ -20,7 +20,7 @@ FINE_TUNING = hvdb.TrainSettings(
     head_lr=1e-3,
     eval_every=1_000_000,  # only at the start and the end
 )
-TEMPERATURES = {"hyperbolic": (0.1, 0.2, 0.4), "spherical": (0.05, 0.1, 0.2)}  # around each one's default
+DEFAULT_TEMPERATURES = {"hyperbolic": 0.2, "spherical": 0.1}
 
 
 def head(options):
@@ -59,29 +59,39 @@ def trained(labels, out, **settings):
 
 
 def tuned_temperature(options, geometry):
-    """By the mean Recall@K of short runs on the training classes alone, of which a quarter is held out."""
+    """Doubled or halved from the default for as long as that helps.
+
+    The judge is the mean Recall@K of a short run on the training classes, of which a quarter is held out.
+    """
     folder, labels = options.data / "cars196", options.work / "training-classes.csv"
     rows = [each for each in read_rows(folder / "labels.csv") if each["split"] == "train"]
     with labels.open("w", newline="") as stream:
         csv.writer(stream).writerows([("path", "label"), *((folder / r["path"], r["label"]) for r in rows)])
-    recalls = {}
-    for temperature in TEMPERATURES[geometry]:
+
+    @cache
+    def recall(temperature):
         out = options.work / f"{geometry}-{temperature}"
         report = trained(labels, out, geometry=geometry, temperature=temperature, steps=12, size=80)
-        recalls[temperature] = 100 * float(np.mean(list(report.evaluations[-1].head.values())))
-        row(f"tuning {geometry}", temperature, recalls[temperature])
-    return max(recalls, key=recalls.get)
+        mean = 100 * float(np.mean(list(report.evaluations[-1].head.values())))
+        row(f"tuning {geometry}", temperature, mean)
+        return mean
+
+    best = DEFAULT_TEMPERATURES[geometry]
+    for factor in (2, 0.5):
+        while recall(best * factor) > recall(best):
+            best *= factor
+    return best
 
 
 def fine_tune(options):
-    row("head", "temperature", "R@1 frozen", "R@1 head", "R@1 encoder", "on the radius", "processor minutes")
+    row("head", "temperature", "R@1 frozen", "R@1 head", "R@1 encoder", "on the radius")
     for geometry in options.geometries:
-        temperature, start = tuned_temperature(options, geometry), time.process_time()
+        temperature = tuned_temperature(options, geometry)
         labels, out = options.data / "cars196/labels.csv", options.work / geometry
         report = trained(labels, out, geometry=geometry, temperature=temperature, steps=options.steps)
         first, last = report.evaluations[0], report.evaluations[-1]
         recalls = (100 * each[1] for each in (first.encoder, last.head, last.encoder))
-        row(geometry, temperature, *recalls, last.on_radius, (time.process_time() - start) / 60)
+        row(geometry, temperature, *recalls, last.on_radius)
 
 
 def deployed(options):
