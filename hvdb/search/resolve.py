@@ -19,10 +19,10 @@ from hvdb.media import MAX_PIXELS, content_hash, decode
 from hvdb.notions.space import Space
 from hvdb.parallel import in_parallel
 from hvdb.ports import PointId
-from hvdb.repository.base import Repository, is_same_file
-from hvdb.repository.model import CollectionModel
 from hvdb.search.images import naming_the_image, query_source, read_crop
 from hvdb.search.request import Box, Id, Query, Text
+from hvdb.storage.base import Repository, is_same_file
+from hvdb.storage.model import CollectionModel
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -135,7 +135,7 @@ class Resolver:
     def _from_crop(
         self, source: str | bytes | Image, box: Box, result: Resolved, time: float | None = None
     ) -> None:
-        encoder = self.model.encoder(self.repository.record)
+        encoder = self.model.query_encoder(self.repository.record)
         image = read_crop(source, box, encoder.side, self.max_pixels, time)
         result.embedding = encoder.embed_images(encoder.prepare(image)[None])[0]
         result.hash = None  # a copy of the file is no copy of the crop
@@ -153,7 +153,7 @@ class Resolver:
                 self._from_crop(source, self.crop, result)
         unknown = [(source, result) for source, result in images if result.embedding is None]
         for batch in chunked(unknown, 16):
-            encoder = self.model.encoder(self.repository.record)
+            encoder = self.model.query_encoder(self.repository.record)
             decoded = (self._decoded(source, result, encoder.side) for source, result in batch)
             embeddings = encoder.embed_images(np.stack([encoder.prepare(image) for image in decoded]))
             for (_, result), embedding in zip(batch, embeddings, strict=True):

@@ -8,16 +8,16 @@ from more_itertools import chunked
 
 from hvdb.arrays import Array
 from hvdb.errors import StoreError
-from hvdb.filters import FieldPath, Filter, HasVector, Not
+from hvdb.filters import Filter, HasVector, Not
 from hvdb.geometry.manifolds import Ball
 from hvdb.geometry.rerank import SHORTLIST
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space
 from hvdb.notions.stored import StoredNotions
-from hvdb.ports import SEARCH_BREADTH, Grouping, Guarded, PointId, Points, Rescoring
+from hvdb.ports import SEARCH_BREADTH, PointId, Points, Store
 from hvdb.progress import log
-from hvdb.repository.base import Repository
 from hvdb.search.ranking import Ranking
+from hvdb.storage.base import Repository
 
 MAX_CANDIDATES = 50_000
 _FIRST_CANDIDATES = 200
@@ -45,7 +45,7 @@ class _Approximation:
     first_limit: int = 0
     breadth: int = _WIDE_BREADTH
     # Has a store choose a query's best so many candidates, where it can work out their true order.
-    choose: Callable[[Rescoring, list[PointId], Array, int], list[PointId] | None] | None = None
+    choose: Callable[[Store, list[PointId], Array, int], list[PointId] | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,21 +75,6 @@ class Retriever:
                 return rankings
         return self._unindexed(queries, depth)
 
-    def best_of_groups(self, query: Array, path: FieldPath, count: int) -> Ranking | None:
-        """The best points of the field's best `count` values, or None if the store cannot find those."""
-        store, notion = self.repository.store, self.space.indexed_notion
-        is_stored_space = not self.space.notions or (notion and self.repository.is_sole_writer)
-        if not (isinstance(store, Grouping) and is_stored_space and self.space.geometry.store_ranks_exactly):
-            return None
-        vector = str(notion.vector) if notion else self.repository.record.vector
-        try:
-            found = store.best_of_groups(vector, query, path, count, self.where)
-        except StoreError:  # a plain search will get round a refit, or else say what is wrong
-            return None
-        if found is None or (notion and not self._is_still_stored(notion)):
-            return None
-        return self._rank_stored(query, found, vector, count)
-
     def _is_still_stored(self, notion: Notion) -> bool:
         return StoredNotions(self.repository).find(notion.name) is notion
 
@@ -102,7 +87,7 @@ class Retriever:
                 raise StoreError("The stored vectors changed their width during the search.")
             return self.space.normalise(np.hstack(pieces))
 
-        def choose(store: Rescoring, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
+        def choose(store: Store, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
             weights = [weight for _, weight in self.space.notions]
             terms = list(zip(vectors, self.space.pieces(query), weights, strict=True))
             return store.best_by_sum(ids, terms, count)
@@ -133,7 +118,7 @@ class Retriever:
         """The store's Euclidean order is only near the true one."""
         geometry = self.space.geometry
 
-        def choose(store: Rescoring, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
+        def choose(store: Store, ids: list[PointId], query: Array, count: int) -> list[PointId] | None:
             if not isinstance(geometry, Ball):  # a tree's score takes the vector apart, which no store can
                 return None
             return store.best_in_ball(ids, vector, query, geometry.curvature, count)
@@ -144,8 +129,7 @@ class Retriever:
         return self._widen(order, queries, depth)
 
     def _unindexed(self, queries: Array, depth: int) -> list[Ranking]:
-        store = self.repository.store
-        count = store.estimate_count(self.where) if isinstance(store, Guarded) else store.count(self.where)
+        count = self.repository.store.estimate_count(self.where)
         is_tree = any(notion.tree for notion, _ in self.space.notions)
         if not (self.space.geometry.has_directions or is_tree):  # then no inner product finds the neighbours
             if count > _SLOW_SCAN:
@@ -202,7 +186,7 @@ class Retriever:
         """Of a query's candidates, those whose vectors have to be fetched."""
         ids, store = list({id for each in lists for id in each.ids}), self.repository.store
         count = depth + _SPARE
-        if order.choose and isinstance(store, Rescoring) and len(ids) > 2 * count:
+        if order.choose and len(ids) > 2 * count:
             return order.choose(store, ids, query, count) or ids
         return ids
 

@@ -1,5 +1,4 @@
-"""Where files come from: listing them, without opening any."""
+"""Where files come from: local folders, and `remote` ones behind URLs. No picture is decoded here.
 
-from hvdb.sources.folders import File, Scan
-
-__all__ = ["File", "Scan"]
+Nothing is imported here, as a search needs parts of `remote` and none of the scan.
+"""
