@@ -19,8 +19,8 @@ from qdrant_client import QdrantClient, models
 import hvdb
 from hvdb import registry
 from hvdb.arrays import unit
-from hvdb_qdrant.client import ClientStore
-from hvdb_qdrant.connection import Server
+from hvdb_qdrant.server import ServerStore
+from hvdb_qdrant.server.connection import Server
 
 SEARCHED, COPIED = "hvdb-benchmark-search", "hvdb-benchmark-copy"
 
@@ -105,19 +105,15 @@ def search(options):
 
 
 def _server_against_python(photos, queries):
-    tasks = {
-        "a blend": ("best_by_sum", {"notion": ["things", "others"], "rerank": "none"}),
-        "a blend, re-ranked": ("best_by_sum", {"notion": ["things", "others"]}),
-        "20 groups": ("best_of_groups", {"notion": "things", "group_by": "kind", "k": 20}),
-    }
-    for title, (method, request) in tasks.items():
+    blend = {"notion": ["things", "others"]}
+    for title, request in {"a blend": blend | {"rerank": "none"}, "a blend, re-ranked": blend}.items():
         embeddings = {place: itertools.cycle(queries) for place in ("server", "python")}
 
         def on_the_server(request=request, embeddings=embeddings["server"]):
             photos.search(next(embeddings), **request)
 
-        def in_python(request=request, embeddings=embeddings["python"], method=method):
-            with patch.object(ClientStore, method, lambda *arguments: None):
+        def in_python(request=request, embeddings=embeddings["python"]):
+            with patch.object(ServerStore, "best_by_sum", lambda *arguments: None):
                 photos.search(next(embeddings), **request)
 
         seconds = medians({"server": timed(on_the_server), "python": timed(in_python)}, 25)

@@ -269,6 +269,10 @@ class Store(ABC):
         """Exact counts for up to `limit` of the field's texts, from its index."""
         return None
 
+    def latest(self, path: FieldPath, where: Filter, limit: int) -> Points | None:
+        """The points with the latest times in the field, from its index. Ties come in any order."""
+        return None
+
     def best_by_sum(
         self, ids: Sequence[PointId], terms: Sequence[tuple[str, Array, float]], limit: int
     ) -> list[PointId] | None:

@@ -111,7 +111,7 @@ def catalogue(factors, db, tmp_path):
 
 @pytest.fixture
 def no_backoff(monkeypatch):
-    monkeypatch.setattr("hvdb_qdrant.connection._backoff", lambda state: 0)
+    monkeypatch.setattr("hvdb_qdrant.server.connection._backoff", lambda state: 0)
 
 
 @pytest.fixture

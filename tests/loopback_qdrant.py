@@ -192,19 +192,6 @@ class LoopbackQdrant:
                 return client.query_batch_points(name, [m.QueryRequest(**body)])[0]
             case "points", "query", "batch":
                 return client.query_batch_points(name, m.QueryRequestBatch(**body).searches)
-            case "points", "query", "groups":
-                asked = m.QueryGroupsRequest(**body)
-                return client.query_points_groups(
-                    name,
-                    asked.group_by,
-                    asked.query,
-                    asked.using,
-                    query_filter=asked.filter,
-                    limit=asked.limit,
-                    group_size=asked.group_size,
-                    with_payload=asked.with_payload,
-                    with_vectors=asked.with_vector,
-                )
         raise RefusalError(404, f"No route for {route}")
 
     def _write(self, name, route, body):

@@ -9,7 +9,7 @@ import json
 import re
 import uuid
 
-READS = re.compile(r"GET .*|POST .*/(facet|points(/scroll|/count|/query(/batch|/groups)?)?)")
+READS = re.compile(r"GET .*|POST .*/(facet|points(/scroll|/count|/query(/batch)?)?)")
 MANAGING = re.compile(r"(PUT|PATCH|DELETE) /collections/[^/]+|POST /collections/aliases")
 MAX_REQUEST_BYTES = 32 << 20
 

@@ -4,11 +4,11 @@ import heapq
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 from hvdb.browse.listing import first_parts_suffice
 from hvdb.errors import InputError
-from hvdb.filters import Between, FieldPath, Filter, Not
+from hvdb.filters import Between, Filter, Not
 from hvdb.ports import Payload, PointId, Points
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import OWN, lookup
@@ -18,17 +18,6 @@ from hvdb.storage.points import parts_by_asset
 
 TAKEN = (OWN, "taken")
 _UNDATED = ""
-
-
-@runtime_checkable
-class OrderingByTime(Protocol):
-    """What a store may offer as well. Without it, each page by date reads every point that passes."""
-
-    def latest(self, path: FieldPath, where: Filter, limit: int) -> Points | None:
-        """The points with the latest times in the field, latest first, or None if it has no index to tell.
-
-        Points without a time are left out, and ties come in any order.
-        """
 
 
 class _Entry(NamedTuple):
@@ -66,7 +55,7 @@ def newest_page(
         return repository.page(where, limit, cursor)
     start = _Entry.at(cursor) if cursor else None
     store, firsts = repository.store, [*where, *repository.first_parts()]
-    can_order = isinstance(store, OrderingByTime) and store.latest(TAKEN, (), 1) is not None
+    can_order = store.latest(TAKEN, (), 1) is not None
     if can_order and first_parts_suffice(repository, where):
         entries = list(islice(_from_index(repository, firsts, start, limit + 1), limit + 1))
     else:
@@ -78,7 +67,6 @@ def newest_page(
 def _from_index(repository: Repository, where: Filter, start: _Entry | None, batch: int) -> Iterator[_Entry]:
     """A batch may end among equal times. So its last time is read again, by a scroll that misses none."""
     store = repository.store
-    assert isinstance(store, OrderingByTime)
 
     def by_id(time: str, first: PointId | None) -> Iterator[_Entry]:
         at_time = Between(TAKEN, gte=time, lte=time) if time else Not(Between(TAKEN, gte=EARLIEST))

@@ -138,15 +138,21 @@ def test_two_users_creating_one_name_do_not_overwrite_each_other(server, factors
         )
 
 
-def test_the_layout_reaches_the_server(cli, server, catalogue):
+@pytest.mark.parametrize(
+    ("version", "on_disk", "in_memory"),
+    [
+        ("1.19.0", {"memory": "cold"}, {"memory": "pinned"}),
+        ("1.18.3", {"on_disk": True}, {"always_ram": True}),
+    ],
+)
+def test_the_layout_reaches_the_server(cli, server, catalogue, version, on_disk, in_memory):
+    server.version = version
     cli("copy", "--to", server.url, "--shards", 6, "--replicas", 2, "--on-disk", "--quantization", "scalar")
     created = dict(server.requests)["PUT /collections/default"]
-    assert (
-        created["shard_number"],
-        created["replication_factor"],
-        created["vectors"]["image"]["on_disk"],
-    ) == (6, 2, True)
-    assert created["quantization_config"]["scalar"]["type"] == "int8"
+    assert (created["shard_number"], created["replication_factor"]) == (6, 2)
+    assert on_disk.items() <= created["vectors"]["image"].items()
+    assert on_disk.items() <= dict(server.requests)["PUT /collections/default/index"]["field_schema"].items()
+    assert created["quantization_config"]["scalar"] == {"type": "int8", **in_memory}
     assert dict(server.requests)["PUT /collections/default__hvdb"]["replication_factor"] == 2
     assert "need a Qdrant server" in cli("copy", "--to", "folder", "--shards", 2, status=1).err
 

@@ -15,8 +15,8 @@ from qdrant_client import models
 from hvdb.errors import FormatError
 from hvdb.ports import Payload
 from hvdb_qdrant.common import SIDE_SUFFIX
-from hvdb_qdrant.connection import Server, ServerError
-from hvdb_qdrant.server_collection import REQUEST_BYTES, ServerCollection
+from hvdb_qdrant.server.collection import REQUEST_BYTES, ServerCollection
+from hvdb_qdrant.server.connection import Server, ServerError
 
 _PAGE = 64
 # Writes go through one replica, so that all agree on who was first.

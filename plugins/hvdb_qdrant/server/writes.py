@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
-from more_itertools import chunked, map_reduce
+from more_itertools import map_reduce
 from qdrant_client import models
 
 from hvdb.arrays import Array
 from hvdb.filters import HasVector, Not
 from hvdb.ports import Payload, PointId, Points
-from hvdb_qdrant import server_reads
-from hvdb_qdrant.server_collection import NUMBER_BYTES, ServerCollection, batches
+from hvdb_qdrant.server.collection import NUMBER_BYTES, ServerCollection, batches
 
 _POINT_BYTES = 512  # for its id, and the names around its values
 
@@ -36,7 +35,7 @@ def fill_vectors(
     point_bytes = _POINT_BYTES + _vector_bytes({name: vectors})
     for rows in batches(range(len(ids)), most, lambda _: point_bytes):
         row_of = {ids[row]: row for row in rows}
-        existing = server_reads.retrieve(collection, list(row_of), (), payload=False)
+        existing = collection.retrieve(list(row_of), (), payload=False)
         for shard_key, own_ids in _by_shard_key(existing).items():
             collection.call(
                 collection.client.update_vectors,
@@ -49,7 +48,7 @@ def fill_vectors(
 
 def clear_vector(collection: ServerCollection, name: str) -> None:
     """Take the vector's values from every point, and leave its name in the collection."""
-    for records in server_reads.scroll(collection, [HasVector(name)], (), payload=False, batch=4096):
+    for records in collection.scroll([HasVector(name)], (), payload=False, batch=4096):
         for shard_key, ids in _by_shard_key(records).items():
             collection.call(
                 collection.client.delete_vectors, [name], ids, wait=True, shard_key_selector=shard_key
@@ -65,11 +64,6 @@ def set_payloads(
             for id, each in pairs
         ]
         collection.call(collection.client.batch_update_points, operations, wait=True)
-
-
-def delete(collection: ServerCollection, ids: Sequence[PointId], batch_size: int) -> None:
-    for batch in chunked(ids, batch_size):
-        collection.call(collection.client.delete, models.PointIdsList(points=list(batch)), wait=True)
 
 
 def _by_shard_key(records: list[models.Record]) -> Mapping[Any, list[Any]]:

@@ -1,12 +1,15 @@
 """Requests to one collection of a server, within its limits."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from more_itertools import constrained_batches
+from more_itertools import chunked, constrained_batches
+from qdrant_client import models
 
-from hvdb_qdrant.connection import Server, ServerError
-from hvdb_qdrant.settings import Settings
+from hvdb.filters import Filter
+from hvdb.ports import PointId
+from hvdb_qdrant.server.connection import Server, ServerError
+from hvdb_qdrant.server.settings import Settings
 
 T = TypeVar("T")
 
@@ -57,6 +60,39 @@ class ServerCollection:
         except ServerError:
             self._settings = None
             raise
+
+    def retrieve(
+        self, ids: Sequence[PointId], vectors: Sequence[str], *, payload: bool
+    ) -> list[models.Record]:
+        records = []
+        for batch in chunked(ids, 1024):
+            records += self.call(self.client.retrieve, batch, payload, list(vectors) or False)
+        return records
+
+    def scroll(
+        self,
+        where: Filter,
+        vectors: Sequence[str],
+        *,
+        payload: bool,
+        batch: int,
+        start: PointId | None = None,
+    ) -> Iterator[list[models.Record]]:
+        offset: Any = start
+        native = self.settings.filter(where)
+        while True:
+            records, offset = self.call(
+                self.client.scroll,
+                native,
+                limit=self.settings.limit("max_query_limit", batch),
+                offset=offset,
+                with_payload=payload,
+                with_vectors=list(vectors) or False,
+            )
+            if records:
+                yield records
+            if offset is None:
+                return
 
     def _read_settings(self) -> Settings:
         settings = self._settings = Settings(self.server(self.client.get_collection, self.name))

@@ -1,4 +1,4 @@
-"""Searches that a server runs: for the nearest points, the best of each group, and the best of a list."""
+"""Searches that a server runs: for the nearest points, and the best of a list."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,11 @@ from more_itertools import chunked
 from qdrant_client import models
 
 from hvdb.arrays import Array
-from hvdb.filters import FieldPath, Filter, Native
-from hvdb.ports import SEARCH_BREADTH, PointId, Points
+from hvdb.filters import Filter
+from hvdb.ports import PointId, Points
 from hvdb.progress import log
 from hvdb_qdrant import common
-from hvdb_qdrant.server_collection import NUMBER_BYTES, REQUEST_BYTES, ServerCollection, batches
+from hvdb_qdrant.server.collection import NUMBER_BYTES, REQUEST_BYTES, ServerCollection, batches
 
 _FORMULAS_SINCE = (1, 14)
 _QUERY_BYTES = 1024  # for all but its vector and filter
@@ -63,40 +63,6 @@ def nearest(
     # Approximate pages can overlap.
     hits = ({hit.id: hit for each in own for hit in each.points} for own in chunked(pages, -(-limit // page)))
     return [common.to_points(each.values(), wanted, False) for each in hits]
-
-
-def best_of_groups(
-    collection: ServerCollection, vector: str, query: Array, path: FieldPath, limit: int, where: Filter
-) -> Points | None:
-    settings, key = collection.settings, common.json_path(path)
-    if not settings.has_text_index(path) or settings.limit("max_query_limit", limit) < limit:
-        return None
-    groups = collection.call(
-        collection.client.query_points_groups,
-        key,
-        query.tolist(),
-        using=vector or None,
-        query_filter=settings.filter(where),
-        search_params=settings.search_params(vector, limit, SEARCH_BREADTH),
-        limit=limit,
-        group_size=1,
-        with_payload=False,
-        with_vectors=[vector],
-    ).groups
-    # Qdrant's groups leave out the points without a value.
-    is_blank = Native(models.Filter(must=[models.IsEmptyCondition(is_empty=models.PayloadField(key=key))]))
-    blank = collection.call(
-        collection.client.query_points,
-        query.tolist(),
-        using=vector or None,
-        query_filter=settings.filter([*where, is_blank]),
-        search_params=settings.search_params(vector, 1, SEARCH_BREADTH),
-        limit=1,
-        with_payload=False,
-        with_vectors=[vector],
-    ).points
-    best = {hit.id: hit for hit in [*(group.hits[0] for group in groups), *blank]}
-    return common.to_points(best.values(), [vector], False)
 
 
 def best_by_sum(
