@@ -135,10 +135,6 @@ def facet_counts(hits: Iterable[Any]) -> dict[str, int]:
     return {hit.value: hit.count for hit in hits if hit.count and isinstance(hit.value, str)}
 
 
-def facet_texts(hits: Iterable[Any]) -> list[str]:
-    return list(facet_counts(hits))
-
-
 @dataclass(frozen=True)
 class Dialect:
     """The two libraries' filter classes differ in only a few names."""

@@ -7,13 +7,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 from helpers import PIXELS, everything, keys, picture, save_pictures
+from stores import sample
 
 import hvdb
 from hvdb import registry
 from hvdb.errors import ConflictError, DamageError, HvdbError
 from hvdb.ports import Points, VectorSpec
 from hvdb.schema.payload import point_id
-from hvdb_qdrant.edge.sparse_files import copy_holes_too
 
 
 def fill(photos, folder):
@@ -90,21 +90,11 @@ def test_a_vector_that_cannot_be_rebuilt_stays_a_problem_until_its_file_is_back(
     assert (quick.check().problems, quick.search(picture(0))[0].id) == ([], "mug")
 
 
-def delete(path):
-    path.unlink()
-
-
 def truncate(path):
     os.truncate(path, min(path.stat().st_size, 4096) // 2)
 
 
-def zero(path):
-    size = path.stat().st_size
-    os.truncate(path, 0)
-    os.truncate(path, size)
-
-
-@pytest.mark.parametrize("harm", [delete, truncate, zero])
+@pytest.mark.parametrize("harm", [sample.delete, truncate, sample.zero])
 def test_damage_to_any_file_gives_the_right_answer_or_an_error_and_is_repaired(quick, db, tmp_path, harm):
     """tests/stores harms every file. Here one of each name goes through the whole repair."""
     fill(quick, tmp_path)
@@ -114,7 +104,7 @@ def test_damage_to_any_file_gives_the_right_answer_or_an_error_and_is_repaired(q
     by_name = {"a spare" if file.parent.name == "spares" else file.name: file for file in files}
     noticed = 0
     for number, file in enumerate(by_name.values()):
-        copy = shutil.copytree(db, tmp_path / f"copy{number}", copy_function=copy_holes_too)
+        copy = sample.copy(db, tmp_path / f"copy{number}")
         harm(copy / file)
         with hvdb.open(copy, model=PIXELS) as photos:
             try:
@@ -167,7 +157,7 @@ def test_a_repair_that_loses_points_cannot_overwrite_the_backup(quick, db, tmp_p
         quick.copy_to(backup)
         quick.close()
         for path in db.glob(f"collections/default/shard/segments/*/{file}"):
-            zero(path)
+            sample.zero(path)
         assert quick.check(repair=True).is_sound
         if is_lossy:
             with pytest.raises(ConflictError):

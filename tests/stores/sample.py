@@ -26,6 +26,7 @@ VECTORS = {
     for name, spec in SPECS.items()
 }
 QUERIES = [0, 100, 275]
+READ_ONLY = "mount --bind sound $MOUNT; mount -o remount,bind,ro $MOUNT"  # for the fixture `on_mount`
 
 
 def opened(db):

@@ -203,6 +203,18 @@ def test_damage_that_was_found_stays_on_record_until_a_repair(sound):
         assert sorted(stored_numbers(store, sample.SPECS)) == IN_OPEN_SEGMENT
 
 
+@pytest.mark.parametrize("is_checked_first", [True, False])
+def test_a_rotten_payload_reaches_no_backup_after_a_removal(sound, tmp_path, is_checked_first):
+    rot(sound, "frozen/payload_storage/page_0.dat")
+    with opened(sound) as store, opened(tmp_path / "backup") as backup:
+        if is_checked_first:
+            assert len(store.find_damage()) == 1
+        for use in (lambda: store.delete(IDS[:1]), lambda: store.clone_to(backup)):
+            with pytest.raises(DamageError, match=re.escape("page_0.dat has changed")):
+                use()
+            store.close()
+
+
 def test_a_file_that_was_put_back_by_hand_costs_no_points(sound, pristine):
     file = locate(sound, "frozen/vector_storage-image/matrix.dat")
     sample.zero(file)

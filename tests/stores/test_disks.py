@@ -71,9 +71,6 @@ for _ in range(2):
     on_mount(f"mount -t tmpfs -o size={megabytes}m none $MOUNT; cp -r --sparse=always sound/* $MOUNT", code)
 
 
-READ_ONLY = "mount --bind sound $MOUNT; mount -o remount,bind,ro $MOUNT"
-
-
 @pytest.mark.parametrize("state", ["sealed", "unsealed", "without locks", "left by a kill"])
 def test_a_read_only_mount_is_searched_and_copied(sound, on_mount, tmp_path, state):
     if state == "unsealed":
@@ -100,7 +97,7 @@ with opened(db) as store, opened("copy") as target:
             write()
     assert store.clone_to(target)
 """
-    on_mount(READ_ONLY, code)
+    on_mount(sample.READ_ONLY, code)
     with opened(tmp_path / "copy") as copy:
         copy.upsert(sample.points(KEPT[:5]))
         assert_right_answers(copy)
@@ -113,4 +110,4 @@ with opened(db) as reader, opened("sound") as writer:
         assert_right_answers(reader, KEPT[deleted:])
         writer.delete([IDS[KEPT[deleted]]])
 """
-    on_mount(READ_ONLY, code)
+    on_mount(sample.READ_ONLY, code)

@@ -1,23 +1,43 @@
 """An embedded collection that threads, processes and forked children use at once."""
 
+import io
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from stores import sample
 from stores.sample import IDS, KEPT, VECTORS, assert_right_answers, opened
 
 from hvdb.errors import StoreError
 from hvdb.filters import HasVector
 from hvdb.ports import VectorSpec
+from hvdb_qdrant.edge.lease import Lease
 
 
 def run(code, db):
     done = subprocess.run(sample.python(code, db), capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("Traceback")) == (0, 0), done.stderr
     return done.stderr
+
+
+def test_a_slow_opening_does_not_use_up_the_turn(tmp_path):
+    def open_while_another_waits():
+        waiter.acquire()
+        time.sleep(0.6)  # longer than the shortest turn
+        return io.BytesIO()
+
+    waiter = FileLock(tmp_path / "test.queue")
+    lease = Lease(tmp_path, "test", open_while_another_waits, tmp_path / "inner")
+    with lease.use() as resource:
+        pass
+    assert not resource.closed
+    with FileLock(tmp_path / "test.lock", timeout=60):  # the waiter's turn still comes
+        assert resource.closed
+    waiter.release()
 
 
 @pytest.mark.parametrize("parent", ["has searched", "has written", "holds the lease", "has closed"])

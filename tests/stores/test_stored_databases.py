@@ -91,6 +91,12 @@ def test_a_document_can_be_the_first_write(tmp_path, state):
     assert_whole(tmp_path, "seal-1", state)
 
 
+def test_its_search_index_can_be_built(tmp_path):
+    with opened(unpack("seal-1/closed", tmp_path)) as store:
+        store.optimize(even_if_small=True)
+    assert_whole(tmp_path, "seal-1", "closed")
+
+
 def test_a_database_without_a_manifest_gets_one(tmp_path):
     with opened(unpack("format-1/collection", tmp_path)) as store:
         for _ in range(2):  # before it is sealed, and after

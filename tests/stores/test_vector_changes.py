@@ -4,45 +4,45 @@ import shutil
 
 import numpy as np
 import pytest
-from stores.sample import mark
+from stores import sample
+from stores.sample import IDS, KEPT, folder_of, opened
 
-import hvdb
-from hvdb import registry
-from hvdb.ports import Points, VectorSpec
-from hvdb_qdrant.edge.sparse_files import copy_sparse
+from hvdb.ports import VectorSpec
+from hvdb_qdrant.edge import undo
+
+NEW = VectorSpec(3, "cosine")
 
 
 @pytest.mark.parametrize("change", ["add", "drop"])
-@pytest.mark.parametrize("segments_reached", [1, 2])
-def test_a_kill_inside_a_change_of_vectors_leaves_a_shard_that_opens(db, tmp_path, change, segments_reached):
+@pytest.mark.parametrize("segments_reached", [0, 1, 2])
+def test_a_kill_inside_a_change_of_vectors_leaves_a_shard_that_opens(
+    sound, tmp_path, change, segments_reached
+):
     """The moment is too short to hit, so the files of before and after are mixed as a kill leaves them."""
-    spec, vectors = VectorSpec(256, "cosine"), np.random.default_rng(0).random((2500, 256), np.float32)
-    store = registry.open_store(db, "default", hvdb.Connection())
-    store.create({"image": spec}, hvdb.Layout(), {})
-    store.add_vector("old", spec)
-    points = Points(list(range(2500)), [{}] * 2500, {"image": vectors, "old": vectors})
-    store.upsert(points)
-    store.optimize(even_if_small=True)
-    shard, before = db / "collections/default/shard", tmp_path / "before"
-    shutil.copytree(shard, before, copy_function=copy_sparse)
-    store.add_vector("new", spec) if change == "add" else store.drop_vector("old")
-    log = shutil.copytree(shard / "wal", tmp_path / "log", copy_function=copy_sparse)
-    store.close()
-    shutil.rmtree(shard / "wal")
-    log.rename(shard / "wal")
-    segments = sorted((before / "segments").iterdir())
-    assert len(segments) == 2
-    shutil.copy(before / "edge_config.json", shard)
-    mark(db, "unfinished-change")
-    for unreached in segments[segments_reached:]:
-        shutil.rmtree(shard / "segments" / unreached.name)
-        unreached.rename(shard / "segments" / unreached.name)
 
-    if change == "add":  # running the command again
-        store.add_vector("new", spec)
-        store.fill_vectors("new", points.ids, vectors)
-    store.close()
-    names = ["image", "old", "new"] if change == "add" else ["image"]
-    assert set(store.vectors()) == set(names)
-    assert len(store.retrieve(points.ids, vectors=names)) == 2500
-    store.close()
+    def make_the_change():
+        store.add_vector("new", NEW) if change == "add" else store.drop_vector("ball")
+
+    shard = folder_of(sound) / "shard"
+    before = sample.copy(shard, tmp_path / "before")
+    undo.prepare(before, "new" if change == "add" else "ball")
+    with opened(sound) as store:
+        make_the_change()
+        shutil.rmtree(before / "wal")
+        sample.copy(shard / "wal", before / "wal")
+    for reached in sorted(before.glob("segments/*"))[:segments_reached]:
+        shutil.rmtree(reached)
+        (shard / "segments" / reached.name).rename(reached)
+    shutil.rmtree(shard)
+    before.rename(shard)
+
+    with opened(sample.mark(sound, "unfinished-change")) as store:
+        make_the_change()  # running the command again
+        if change == "add":
+            store.fill_vectors("new", IDS, np.ones((len(IDS), NEW.dim), np.float32))
+        store.close()
+        names = ["image", "ball", "new"] if change == "add" else ["image"]
+        assert set(store.vectors()) == set(names)
+        assert len(store.retrieve(IDS, vectors=names)) == len(KEPT)
+        assert sorted(sample.stored_numbers(store, set(names) - {"new"})) == KEPT
+        assert store.find_damage() == []

@@ -32,7 +32,7 @@ def shard_config(
         parameters[name] = edge.EdgeVectorParams(
             spec.dim,
             distance,
-            on_disk=None if name in in_memory else True,
+            memory=None if name in in_memory else edge.Memory.Cold,
             datatype=datatype,
             hnsw_config=graph,
         )
@@ -42,7 +42,7 @@ def shard_config(
     }
     return edge.EdgeConfig(
         vectors=parameters,
-        on_disk_payload=True,
+        payload_memory=edge.Memory.Cold,
         hnsw_config=_graph(16),
         optimizers=edge.EdgeOptimizersConfig(indexing_threshold=1000),  # both thresholds are in KB
         quantization_config=quantization.get(layout.quantization),
@@ -50,13 +50,13 @@ def shard_config(
 
 
 def _graph(links: int) -> edge.HnswIndexConfig:
-    return edge.HnswIndexConfig(m=links, ef_construct=100, full_scan_threshold=1000, on_disk=True)
+    return edge.HnswIndexConfig(m=links, ef_construct=100, full_scan_threshold=1000, memory=edge.Memory.Cold)
 
 
 def field_index(kind: FieldKind) -> tuple[Any, Any]:
     """The index's type and parameters. Extra HNSW links for each value would multiply the build time."""
     name = SCHEMA_TYPES[kind].capitalize()
-    parameters = getattr(edge, f"{name}IndexParams")(on_disk=True, enable_hnsw=False)
+    parameters = getattr(edge, f"{name}IndexParams")(memory=edge.Memory.Cold, enable_hnsw=False)
     return getattr(edge.PayloadSchemaType, name), parameters
 
 
@@ -72,47 +72,27 @@ def search_params(effort: Effort, *, exact: bool) -> edge.SearchParams:
     )
 
 
-def read_description(file: Path) -> Any:
-    """The content of edge_config.json or a segment.json, or None if it is missing or not JSON."""
-    try:
-        return json.loads(file.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-
-
-def described_vectors(description: Any) -> dict[str, Any]:
-    """The named vectors in such a description. Empty if it is garbled."""
-    match description:
-        case {"vectors": dict(vectors)} | {"config": {"vector_data": dict(vectors)}}:
-            return vectors
-    return {}
-
-
 def read_vectors(shard: Path) -> dict[str, VectorSpec]:
-    """The shard's named vectors."""
-    vectors = described_vectors(_read(shard))
+    vectors = _stored_vectors(shard)
     return {name: VectorSpec(each["size"], each["distance"].lower()) for name, each in vectors.items()}
 
 
 def read_layout(shard: Path) -> Layout:
-    """The layout that the shard was made with."""
-    settings = _read(shard)
-    holders = [settings, *described_vectors(settings).values()]
+    holders = [_stored_settings(shard), *_stored_vectors(shard).values()]
     kinds = [kind for holder in holders for kind in holder.get("quantization_config") or ()]
     return Layout(quantization=kinds[0] if kinds else None)
 
 
 def vectors_on_disk(shard: Path) -> list[str]:
-    """The vectors that loading the shard leaves unread."""
-    return [name for name, vector in described_vectors(_read(shard)).items() if vector.get("on_disk")]
+    """The vectors that loading the shard leaves unread. Edge has two ways to say so."""
+    vectors = _stored_vectors(shard)
+    return [name for name, each in vectors.items() if each.get("memory") == "cold" or each.get("on_disk")]
 
 
 def lacking_graph_settings(shard: Path) -> set[str]:
     """The vectors of a ball that get the ordinary graph. Edge's call to add one takes no settings."""
-    vectors = described_vectors(_read(shard))
-    return {
-        name for name, each in vectors.items() if each["distance"] == "Euclid" and not each.get("hnsw_config")
-    }
+    balls = {name: each for name, each in _stored_vectors(shard).items() if each["distance"] == "Euclid"}
+    return {name for name, each in balls.items() if not each.get("hnsw_config")}
 
 
 def with_ball_graphs(shard: Path) -> edge.EdgeConfig:
@@ -121,5 +101,13 @@ def with_ball_graphs(shard: Path) -> edge.EdgeConfig:
     return shard_config(vectors, read_layout(shard), in_memory=vectors.keys() - vectors_on_disk(shard))
 
 
-def _read(shard: Path) -> Any:
-    return read_description(shard / "edge_config.json")
+def _stored_vectors(shard: Path) -> Any:
+    return _stored_settings(shard).get("vectors", {})
+
+
+def _stored_settings(shard: Path) -> Any:
+    """Empty if they are missing or garbled. Whether that is damage is for the manifest to say."""
+    try:
+        return json.loads((shard / "edge_config.json").read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}

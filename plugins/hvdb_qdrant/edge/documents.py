@@ -8,7 +8,7 @@ from hvdb.errors import ConflictError
 from hvdb.files import make_own_folder, write_atomically
 from hvdb_qdrant.edge import disk
 from hvdb_qdrant.edge.damage import CHANGED, MISSING, Fault, damage_error
-from hvdb_qdrant.edge.manifest import Entry, Manifest
+from hvdb_qdrant.edge.manifest import Manifest
 
 _PREFIX = "documents/"
 _FREE_BESIDES = 1 << 20  # for the manifest
@@ -28,7 +28,7 @@ class Documents:
 
     def stamps(self) -> dict[str, str]:
         """Each document's name and stamp. A lost one is listed too, so that reading it says what happened."""
-        stamps = {file.removeprefix(_PREFIX): "lost" for file in self._listed()}
+        stamps = {file.removeprefix(_PREFIX): "lost" for file in self._manifest.documents()}
         with suppress(FileNotFoundError), os.scandir(self.folder) as files:
             for file in files:
                 if not file.name.startswith("."):
@@ -87,12 +87,9 @@ class Documents:
             self._manifest.forget(_PREFIX + name)
             (self.folder / name).unlink(missing_ok=True)
 
-    def _listed(self) -> dict[str, Entry]:
-        return {file: entry for file, entry in self._manifest.entries().items() if file.startswith(_PREFIX)}
-
     def _fault(self, name: str) -> Fault | None:
         file = _PREFIX + name
-        entry = self._listed().get(file)
+        entry = self._manifest.documents().get(file)
         if not entry or self._manifest.matches(file, entry):
             return None
         return Fault(file, CHANGED if (self.folder / name).exists() else MISSING)

@@ -53,6 +53,21 @@ def segments(shard: Path) -> list[Path]:
     return sorted(each for each in shard.glob("segments/[!.]*/") if not is_scrap(each.name))
 
 
+def descriptions(shard: Path) -> list[Path]:
+    """The files that list the shard's named vectors."""
+    return [shard / "edge_config.json", *(segment / "segment.json" for segment in segments(shard))]
+
+
+def of_vector(shard: Path, name: str) -> list[Path]:
+    """The files that hold one named vector and its graph."""
+    folders = [each / f"vector_{part}-{name}" for each in segments(shard) for part in ("storage", "index")]
+    return [file for folder in folders for file in under(folder)]
+
+
+def under(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
 def is_finished(segment: Path) -> bool:
     """Edge writes a segment's version last, and deletes a segment that has none."""
     return (segment / "version.info").exists()

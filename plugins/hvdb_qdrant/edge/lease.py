@@ -18,7 +18,9 @@ from hvdb_qdrant.edge import disk, forks
 from hvdb_qdrant.edge.read_only_lock import ReadOnlyLock
 
 _POLL_SECONDS = 0.03
-_SHORTEST_TURN = 0.5  # opening a shard takes a while, so two busy processes must not swap at every step
+# Opening and closing a shard takes a while, so two busy processes must not swap at every step.
+_SHORTEST_TURN = 0.5
+_OPENINGS_PER_TURN = 4  # after a slow opening, the turn goes on for this many times as long
 _IDLE_SECONDS = 30.0
 _QUIET_WAIT = 1.5
 
@@ -62,7 +64,7 @@ class Lease(Generic[T]):
         self._threads = threading.RLock()
         self._depth = 0
         self._is_wanted_here = False  # from the start of a wait to the end of the turn
-        self._taken_at = self._used_at = self._looked_at = 0.0
+        self._taken_at = self._used_at = self._next_look = 0.0
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -86,7 +88,7 @@ class Lease(Generic[T]):
         """Hold the lease, with the resource open."""
         with self.held():
             if self._resource is None:
-                self._resource = self._open()
+                self._resource = self._open_for_a_turn()
             yield self._resource
 
     @contextmanager
@@ -140,8 +142,16 @@ class Lease(Generic[T]):
         with self._wait_for(self._queue):
             self._wait_for(self._main)
         self._taken_at = self._used_at = time.monotonic()
+        self._next_look = self._taken_at + _SHORTEST_TURN
         self._announce("using it")
         threading.Thread(target=self._watch, args=(self._taken_at,), name="hvdb lease", daemon=True).start()
+
+    def _open_for_a_turn(self) -> T:
+        start = time.monotonic()
+        resource = self._open()
+        now = time.monotonic()
+        self._next_look = now + max(_SHORTEST_TURN, _OPENINGS_PER_TURN * (now - start))
+        return resource
 
     def _wait_for(self, lock: BaseFileLock | ReadOnlyLock) -> AbstractContextManager[object]:
         said = ""
@@ -166,9 +176,9 @@ class Lease(Generic[T]):
 
     def _give_way(self) -> None:
         now = time.monotonic()
-        if now - self._taken_at < _SHORTEST_TURN or now - self._looked_at < _POLL_SECONDS:
+        if now < self._next_look:
             return
-        self._looked_at = now
+        self._next_look = now + _POLL_SECONDS
         if now - self._used_at > _IDLE_SECONDS or self._is_wanted():
             self.release()
 

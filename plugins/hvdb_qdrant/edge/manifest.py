@@ -87,18 +87,16 @@ class Manifest:
         """Every file that is listed, by path, whether its entry still holds or not."""
         return dict(self._read().entries)
 
+    def documents(self) -> dict[str, Entry]:
+        """The entries of the documents alone."""
+        return {file: entry for file, entry in self.entries().items() if file.startswith("documents/")}
+
     def stamps(self) -> dict[str, str]:
         """Every file that is there now, with its stamp."""
-        root = str(self.folder)
-        return dict(_stamps_under(root, "documents")) | dict(_stamps_under(root, "shard"))
+        return dict(self._stamps_under("documents")) | dict(self._stamps_under("shard"))
 
     def faults(self, trust: Trust, must_read: Callable[[str], bool]) -> Iterator[Fault]:
-        """The files that have changed more than `trust` allows.
-
-        Args:
-            trust: How much of the manifest holds.
-            must_read: Whether to read a file even though its stamp is the same.
-        """
+        """The files that have changed more than `trust` allows. `must_read` picks those to read anyway."""
         entries, stamps = self.entries(), self.stamps()
         for file, entry in entries.items():
             is_covered = trust.covers(file)
@@ -122,14 +120,14 @@ class Manifest:
     def start(self) -> None:
         """Begin a new manifest from the documents as they are. The shard is yet to be sealed."""
         set_marker(self.folder, Trust.SEGMENTS)
-        documents = _stamps_under(str(self.folder), "documents")
+        documents = self._stamps_under("documents")
         self._write({file: self._enter(file, stamp) for file, stamp in documents})
 
     def note_load(self, stamps_before: Mapping[str, str]) -> None:
         """Take in what Edge rewrote as it loaded a sealed shard."""
         before = self.entries()
-        after = self._documents()
-        for file, stamp in _stamps_under(str(self.folder), "shard"):
+        after = self.documents()
+        for file, stamp in self._stamps_under("shard"):
             if file in before and stamp == stamps_before.get(file):
                 after[file] = before[file]._replace(stamp=stamp)
             else:
@@ -140,8 +138,8 @@ class Manifest:
     def note_change(self) -> None:
         """Take in the files that Edge has just made, replaced or removed, so that the rest count again."""
         before = self.entries()
-        after = self._documents()
-        for file, stamp in _stamps_under(str(self.folder), "shard"):
+        after = self.documents()
+        for file, stamp in self._stamps_under("shard"):
             known = before.get(file)
             if files.is_lasting(file):
                 after[file] = self._enter_lasting(file, stamp, known)
@@ -153,8 +151,8 @@ class Manifest:
     def seal(self) -> None:
         """Take the shard's files as they are, and remove the marker."""
         before = self.entries()
-        after = self._documents()
-        for file, stamp in _stamps_under(str(self.folder), "shard"):
+        after = self.documents()
+        for file, stamp in self._stamps_under("shard"):
             known = before.get(file)
             if files.is_lasting(file):
                 after[file] = self._enter_lasting(file, stamp, known)
@@ -174,7 +172,7 @@ class Manifest:
         """Keep only the documents, before a new shard takes the old one's place."""
         if self.trust():
             self.set_trust(Trust.SEGMENTS)
-            self._write(self._documents())
+            self._write(self.documents())
 
     def add(self, file: str) -> None:
         """Put a file that was just written into the manifest."""
@@ -184,16 +182,20 @@ class Manifest:
     def spare(self, file: str) -> Path | None:
         """A sound copy of what the file must hold now, if there is one."""
         entry = self._read().entries.get(file)
-        if (
-            entry
-            and self.trust().covers(file)
-            and _has_digest(self._spares / entry.digest, file, entry.digest)
-        ):
-            return self._spares / entry.digest
-        return None
+        if not entry or not self.trust().covers(file):
+            return None
+        spare = self._spares / entry.digest
+        return spare if _has_digest(spare, file, entry.digest) else None
 
-    def _documents(self) -> dict[str, Entry]:
-        return {file: entry for file, entry in self.entries().items() if file.startswith("documents/")}
+    def _stamps_under(self, folder: str) -> Iterator[tuple[str, str]]:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.folder / folder) as children:
+            for child in children:
+                if child.name.startswith("."):
+                    continue
+                if not child.is_dir():
+                    yield f"{folder}/{child.name}", _stamp(child.stat())
+                elif not files.is_scrap(child.name):
+                    yield from self._stamps_under(f"{folder}/{child.name}")
 
     def _enter_lasting(self, file: str, stamp: str, known: Entry | None) -> Entry:
         """An untouched file keeps its checksum, so what a failing disk has done to it is not taken in."""
@@ -205,7 +207,6 @@ class Manifest:
         spare = self._spares / entry.digest
         if entry != known and files.is_worth_a_spare(file) and not _has_digest(spare, file, entry.digest):
             with suppress(OSError):  # a full disk must not stop a removal
-                self._spares.mkdir(exist_ok=True)
                 sparse_files.copy_holes_too(path, spare)
         return entry
 
@@ -269,14 +270,3 @@ def _has_digest(path: Path, file: str, expected: str) -> bool:
 
 def _stamp(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def _stamps_under(root: str, folder: str) -> Iterator[tuple[str, str]]:
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{root}/{folder}") as children:
-        for child in children:
-            if child.name.startswith("."):
-                continue
-            if not child.is_dir():
-                yield f"{folder}/{child.name}", _stamp(child.stat())
-            elif not files.is_scrap(child.name):
-                yield from _stamps_under(root, f"{folder}/{child.name}")

@@ -1,6 +1,5 @@
 """Opening a shard only if it is sound, and sealing it again as it is closed."""
 
-import shutil
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -9,11 +8,12 @@ from qdrant_edge import UpdateOperation
 
 from hvdb import progress
 from hvdb.errors import DamageError, StoreError
-from hvdb_qdrant.edge import config, disk, files
+from hvdb_qdrant.edge import config, disk, files, undo
 from hvdb_qdrant.edge.checks import require_sound_shard
 from hvdb_qdrant.edge.loading import load, working_copy
 from hvdb_qdrant.edge.manifest import Manifest
 from hvdb_qdrant.edge.marker import Trust
+from hvdb_qdrant.edge.scratch import scratch_folder
 
 
 class OpenShard:
@@ -21,6 +21,7 @@ class OpenShard:
 
     Attributes:
         edge: Edge's handle.
+        is_copy: Whether that is of a temporary copy, which must not be written to.
         vectors: The named vectors.
         without_good_graph: Those of a ball that have no graph yet, or one with too few links.
 
@@ -32,29 +33,19 @@ class OpenShard:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest, self._trust = manifest, manifest.trust()
         self._folder = manifest.folder / "shard"
-        self._scratch: Path | None = None
         require_sound_shard(manifest)
         self._room_to_open = disk.room_to_open(self._folder)
-        with ExitStack() as on_failure:
-            on_failure.callback(self._remove_scratch)
-            if disk.is_read_only(self._folder) or disk.free_space(self._folder) < self._room_to_open:
-                self._load_copy()
+        self.is_copy = disk.is_read_only(self._folder) or disk.free_space(self._folder) < self._room_to_open
+        with ExitStack() as cleanup:
+            if self.is_copy:
+                self._load_copy(cleanup.enter_context(scratch_folder(Path(tempfile.gettempdir()))))
             else:
                 self._load_in_place()
-            on_failure.pop_all()
+            self._cleanup = cleanup.pop_all()
         self._read_vectors()
 
-    @property
-    def is_copy(self) -> bool:
-        """Whether a temporary copy is open, which must not be written to."""
-        return self._scratch is not None
-
     def require_original(self) -> None:
-        """Refuse to write to a temporary copy.
-
-        Raises:
-            StoreError: The disk is read-only, or was too full to load the shard from.
-        """
+        """Raise a StoreError that says why, if a temporary copy is open."""
         if self.is_copy:
             disk.require_room(self._manifest.folder, self._room_to_open)
             raise StoreError(f"The disk of {self._manifest.folder} was full a moment ago. Try again.")
@@ -87,30 +78,38 @@ class OpenShard:
         self.prepare_to_write(Trust.DOCUMENTS)
         if self.without_good_graph:
             self.edge.close()
-            self.edge = load(
-                self._folder, self._trust, self._manifest.folder, config.with_ball_graphs(self._folder)
-            )
+            self.edge = load(self._folder, self._manifest.folder, config.with_ball_graphs(self._folder))
         self.edge.optimize()
         self.note_change()
 
-    def flush_for_good(self) -> None:
-        """Edge replays its last flushed write at each load, so let that be one that does nothing."""
-        self.edge.update(UpdateOperation.delete_points([]))
+    def change_vector(self, name: str, operation: UpdateOperation) -> None:
+        """Add or drop a named vector. If that fails, the shard must be closed, to be loaded afresh."""
+        self._flush_for_good()  # so that after a kill the log replays no older write for a namesake
+        undo.prepare(self._folder, name)
+        self.edge.update(operation)
         self.edge.flush()
+        undo.discard(self._folder)
+        self.note_change()
 
     def close(self) -> None:
         """Close the shard, and seal what was written."""
-        if self._scratch or self._trust == Trust.EVERYTHING or not self._folder.exists():
+        was_written = not self.is_copy and self._trust < Trust.EVERYTHING and self._folder.exists()
+        if not was_written or undo.is_pending(self._folder):
             self.edge.close()
-            self._remove_scratch()
+            self._cleanup.close()
             return
         if disk.free_space(self._folder) >= disk.FREE_TO_WORK:
-            self.flush_for_good()
+            self._flush_for_good()
         self.edge.flush()  # unlike `close`, it says when it fails
         self.edge.close()
         with suppress(DamageError):  # it is on record now, and the next use says so
             require_sound_shard(self._manifest)
             self._manifest.seal()
+
+    def _flush_for_good(self) -> None:
+        """Edge replays its last flushed write at each load, so let that be one that does nothing."""
+        self.edge.update(UpdateOperation.delete_points([]))
+        self.edge.flush()
 
     def _read_vectors(self) -> None:
         self.vectors = config.read_vectors(self._folder)
@@ -140,17 +139,12 @@ class OpenShard:
         else:
             self.note_change()
 
-    def _load_copy(self) -> None:
-        self._scratch = Path(tempfile.mkdtemp(prefix="hvdb-"))
-        original, self._folder = self._folder, self._scratch / "shard"
+    def _load_copy(self, scratch: Path) -> None:
+        original, self._folder = self._folder, scratch / "shard"
         with progress.task("Making a temporary copy to read"):
             working_copy(original, self._folder)
         disk.require_room(self._folder, disk.room_to_open(self._folder))
         self._load()
 
     def _load(self) -> None:
-        self.edge = load(self._folder, self._trust, self._manifest.folder)
-
-    def _remove_scratch(self) -> None:
-        if self._scratch:
-            shutil.rmtree(self._scratch, ignore_errors=True)
+        self.edge = load(self._folder, self._manifest.folder)

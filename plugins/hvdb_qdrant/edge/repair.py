@@ -4,7 +4,6 @@ A file that has a spare is put back. A segment with any other fault is left out 
 filled with the points that Edge reads from the rest.
 """
 
-import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -13,13 +12,14 @@ import qdrant_edge as edge
 from qdrant_edge import EdgeShard, UpdateOperation
 
 from hvdb import progress
-from hvdb.files import make_own_folder, staged_folder
+from hvdb.files import make_own_folder
 from hvdb_qdrant.edge import config, disk, files
 from hvdb_qdrant.edge.checks import every_file, visible_faults
 from hvdb_qdrant.edge.damage import FOREIGN, Fault, clear_record, recorded_faults
 from hvdb_qdrant.edge.loading import load, working_copy
 from hvdb_qdrant.edge.manifest import Manifest
 from hvdb_qdrant.edge.marker import Trust
+from hvdb_qdrant.edge.scratch import scratch_folder
 from hvdb_qdrant.edge.sparse_files import copy_sparse, size_on_disk
 
 _BATCH = 512
@@ -66,7 +66,6 @@ class Repair:
             self._set_aside(path)
         elif spare := self._manifest.spare(fault.file):
             self._set_aside(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
             copy_sparse(spare, path)
         elif fault.is_in_document:
             self._set_aside(path)
@@ -81,8 +80,10 @@ class Repair:
             self.has_losses = True
         else:
             disk.require_room(self._folder, 3 * size_on_disk(self._shard) + 2 * disk.FREE_TO_GROW)
-            with staged_folder(self._rebuilt) as staging:
-                self._fill(staging, self._left_out(faults))
+            with scratch_folder(self._folder.parent) as scratch:  # nothing has moved yet if Edge refuses
+                working_copy(self._shard, scratch / "old", without=self._left_out(faults))
+                self._fill(scratch / "new", scratch / "old")
+                (scratch / "new").rename(self._rebuilt)
         self._set_aside(self._shard)
         self._manifest.forget_shard()
         self.is_rebuilt = any(self._rebuilt.iterdir())
@@ -103,16 +104,13 @@ class Repair:
             self.has_losses |= is_in_segments or is_needed_log
         return parts
 
-    def _fill(self, staging: Path, left_out: list[Path]) -> None:
-        """Edge reads a copy, so nothing has been moved or changed if it refuses."""
-        scratch = staging / ".reading"
-        working_copy(self._shard, scratch, without=left_out)
-        if files.segments(scratch) or config.read_vectors(scratch):
-            with closing(load(scratch, self._manifest.trust(), self._folder)) as source:
-                settings = config.shard_config(config.read_vectors(scratch), config.read_layout(scratch))
-                with closing(EdgeShard.create(str(staging), settings)) as target:
+    def _fill(self, new: Path, old: Path) -> None:
+        new.mkdir()
+        if files.segments(old) or config.read_vectors(old):
+            with closing(load(old, self._folder)) as source:
+                settings = config.shard_config(config.read_vectors(old), config.read_layout(old))
+                with closing(EdgeShard.create(str(new), settings)) as target:
                     _copy_points(source, target)
-        shutil.rmtree(scratch, ignore_errors=True)
 
     def _set_aside(self, path: Path) -> None:
         target = make_own_folder(self._kept) / path.relative_to(self._folder)

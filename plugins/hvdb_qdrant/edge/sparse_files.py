@@ -2,13 +2,12 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import xxhash
 
 from hvdb.errors import StoreError
-from hvdb.files import StrPath
 
 _BLOCK = 64 << 10
 _ZEROS = bytes(_BLOCK)
@@ -29,7 +28,7 @@ def is_blank(file: Path) -> bool:
     return next(_blocks_with_data(file), None) is None
 
 
-def digest(file: StrPath) -> str:
+def digest(file: Path) -> str:
     """A hash of the file's content, which is the same whether its zeros are holes or not."""
     hasher = xxhash.xxh3_128(os.path.getsize(file).to_bytes(8))
     for offset, block in _blocks_with_data(file):
@@ -43,8 +42,9 @@ def digest_of_zeros(size: int) -> str:
     return xxhash.xxh3_128_hexdigest(size.to_bytes(8))
 
 
-def copy_holes_too(source: StrPath, target: StrPath) -> None:
+def copy_holes_too(source: Path, target: Path) -> None:
     """Copy a file for passing use. `shutil` would fill the holes in."""
+    target.parent.mkdir(parents=True, exist_ok=True)
     with open(target, "wb") as writer:
         for offset, block in _blocks_with_data(source):
             writer.seek(offset)
@@ -52,7 +52,16 @@ def copy_holes_too(source: StrPath, target: StrPath) -> None:
         writer.truncate(os.path.getsize(source))
 
 
-def copy_sparse(source: StrPath, target: StrPath) -> None:
+def link_or_copy(source: Path, target: Path, link: Callable[[Path, Path], None]) -> None:
+    """Make `target` a link of the given kind, or a copy where the system allows none."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        link(target, source)
+    except OSError:
+        copy_holes_too(source, target)
+
+
+def copy_sparse(source: Path, target: Path) -> None:
     """Copy a file to keep, and read it back.
 
     Raises:
@@ -75,7 +84,7 @@ def copy_folder(source: Path, target: Path) -> None:
             copy_sparse(path, copy)
 
 
-def _blocks_with_data(file: StrPath) -> Iterator[tuple[int, bytes]]:
+def _blocks_with_data(file: Path) -> Iterator[tuple[int, bytes]]:
     """Each aligned block that is not all zeros, with its offset."""
     with open(file, "rb", buffering=0) as reader:
         offset = 0

@@ -1,17 +1,7 @@
-"""The Store port on Qdrant Edge, Qdrant's engine inside this process.
-
-DB/collections/NAME/shard/          the points
-DB/collections/NAME/documents/      the record and the notions, each replaced atomically
-DB/collections/NAME/seal.json       the manifest: a checksum of each file; spares/ has copies of small ones
-DB/collections/NAME/unfinished-*    the marker of a write that has begun
-DB/collections/NAME/damage.json     damage that was found and is not yet repaired
-DB/locks/                           the lease: Edge admits one process at a time, even to read
-DB/damaged/                         what repairs have set aside
-"""
+"""The Store port on Qdrant Edge, Qdrant's engine inside this process."""
 
 import os
 import shutil
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -24,7 +14,7 @@ from qdrant_edge import EdgeShard, UpdateOperation
 from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import DamageError, HvdbError, InputError, NotFoundError, StoreError, first_line
-from hvdb.files import OWN_DATA_MARKER, StrPath, absolute, make_own_folder, staged_folder
+from hvdb.files import StrPath, absolute, make_own_folder, staged_folder
 from hvdb.filters import FieldPath, Filter, HasVector, Not
 from hvdb.ports import (
     SEARCH_BREADTH,
@@ -42,6 +32,7 @@ from hvdb_qdrant import common
 from hvdb_qdrant.edge import config, disk, files, forks
 from hvdb_qdrant.edge.checks import every_file, find_faults
 from hvdb_qdrant.edge.damage import Fault, damage_error
+from hvdb_qdrant.edge.database_folder import DatabaseFolder
 from hvdb_qdrant.edge.disk import FREE_TO_GROW, FREE_TO_WORK
 from hvdb_qdrant.edge.documents import Documents
 from hvdb_qdrant.edge.lease import Lease
@@ -51,6 +42,7 @@ from hvdb_qdrant.edge.marker import Trust
 from hvdb_qdrant.edge.nearest import Nearest
 from hvdb_qdrant.edge.open_shard import OpenShard
 from hvdb_qdrant.edge.repair import Repair
+from hvdb_qdrant.edge.scratch import scratch_folder
 from hvdb_qdrant.edge.sparse_files import copy_folder, size_on_disk
 
 HNSW_FROM_POINTS = 50_000  # below this an exact search takes a few milliseconds
@@ -70,10 +62,11 @@ class EdgeStore(Store):
         self.location = absolute(db)
         if os.path.exists(self.location) and not os.path.isdir(self.location):
             raise InputError(f"{self.location} is a file. A database is a folder or an http(s):// URL.")
-        self._folder = Path(self.location, "collections", common.check_collection_name(collection))
+        self._database = DatabaseFolder(Path(self.location))
+        self._folder = self._database.collections / common.check_collection_name(collection)
         self._shard_folder = self._folder / "shard"
         self._manifest = Manifest(self._folder)
-        self._lease = Lease(Path(self.location, "locks"), collection, self._load, self._shard_folder / "wal")
+        self._lease = Lease(self._database.locks, collection, self._load, self._shard_folder / "wal")
         self._documents = Documents(self._manifest, self.exclusive)
         self._writes = 0
 
@@ -85,7 +78,7 @@ class EdgeStore(Store):
         return self._lease.held()
 
     def collections(self) -> list[str]:
-        return sorted(each.name for each in self._folder.parent.glob("[!.]*") if _is_collection(each))
+        return self._database.names()
 
     def create(
         self, vectors: Mapping[str, VectorSpec], layout: Layout, documents: Mapping[str, bytes]
@@ -97,6 +90,7 @@ class EdgeStore(Store):
         with self._lease.held():
             if not self._has_shard():
                 self._require_space(FREE_TO_GROW)
+                self._database.tidy()
             for name, data in documents.items():
                 if not self.write_document(name, data, replace=False) and self.read_document(name) != data:
                     return
@@ -110,13 +104,11 @@ class EdgeStore(Store):
         with self._lease.held():
             self._require_space(0)
             self._lease.close_resource()
-            trash = self._folder.with_name(f".{self._folder.name}.deleted")
-            shutil.rmtree(trash, ignore_errors=True)
             if keep_points:
                 for name in self.documents():
                     self.delete_document(name)
-            elif _is_collection(self._folder):
-                shutil.rmtree(self._folder.rename(trash))  # renamed first, so that a kill leaves no half
+            else:
+                self._database.delete(self._folder.name)
 
     def clone_to(self, target: Store) -> bool:
         """Copying the files is quicker than writing points, and keeps the graph that took long to build."""
@@ -132,8 +124,10 @@ class EdgeStore(Store):
             self.vectors()  # a shard that Edge refuses must not reach a backup either
             self._lease.close_resource()
             target._require_space(size_on_disk(self._folder) + FREE_TO_GROW)
-            with progress.task("Copying the files"), staged_folder(target._folder) as staging:
-                copy_folder(self._folder, staging)
+            target._database.tidy()
+            with progress.task("Copying the files"), scratch_folder(target._database.collections) as scratch:
+                copy_folder(self._folder, scratch)
+                scratch.rename(target._folder)
         return True
 
     def find_damage(self) -> list[str]:
@@ -146,12 +140,13 @@ class EdgeStore(Store):
     def salvage(self) -> Salvaged:
         with self._explaining_failures(), self._lease.busy_with("repairing it"):
             self._require_space(FREE_TO_WORK)
-            kept = Path(self.location, "damaged", f"{self._folder.name}-{time.time_ns()}")
+            kept = self._database.place_for_damage(self._folder.name)
             repair = Repair(self._manifest, kept)
             self._lease.close_resource()
             if self._has_shard():
                 forks.note_threads()
                 repair.run()
+                self._database.tidy()
             if repair.is_rebuilt:
                 self.optimize()
             return Salvaged(str(kept) if kept.exists() else None, repair.has_losses)
@@ -174,21 +169,18 @@ class EdgeStore(Store):
         with self._opened() as opened:  # opening it replays changes that a crash kept from the configuration
             return dict(opened.vectors)
 
-    def why_no_new_vectors(self) -> str | None:
-        return None
-
     def add_vector(self, name: str, spec: VectorSpec) -> None:
         common.check_new_vector(name, spec)
         distance, datatype = config.storage(spec)
         with self._lease.held():
             if name not in self.vectors():
                 operation = UpdateOperation.create_dense_vector(name, spec.dim, distance, datatype=datatype)
-                self._change_vectors(operation, FREE_TO_GROW)
+                self._change_vector(name, operation, FREE_TO_GROW)
 
     def drop_vector(self, name: str) -> None:
         with self._lease.held():
             if name in self.vectors():
-                self._change_vectors(UpdateOperation.delete_vector_name(name), FREE_TO_WORK)
+                self._change_vector(name, UpdateOperation.delete_vector_name(name), FREE_TO_WORK)
 
     def index_field(self, path: FieldPath, kind: FieldKind) -> None:
         with self._shard() as shard:
@@ -240,7 +232,7 @@ class EdgeStore(Store):
         with self._shard() as shard:
             if not _has_index(shard, key, edge.PayloadSchemaType.Keyword):
                 return None
-            return common.facet_texts(shard.facet(edge.FacetRequest(key, limit)).hits)
+            return list(common.facet_counts(shard.facet(edge.FacetRequest(key, limit)).hits))
 
     def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
         key = common.json_path(path)
@@ -312,6 +304,7 @@ class EdgeStore(Store):
     def _load(self) -> OpenShard:
         if not self._has_shard():
             raise NotFoundError(f"The collection {self._folder.name!r} holds nothing yet. Run `hvdb ingest`.")
+        self._database.tidy()
         forks.note_threads()
         return OpenShard(self._manifest)
 
@@ -364,13 +357,13 @@ class EdgeStore(Store):
             if self._writes % _WRITES_PER_FLUSH == 0:
                 opened.edge.flush()
 
-    def _change_vectors(self, operation: UpdateOperation, room: int) -> None:
-        """Add or drop a vector, so that after a kill the log replays no older write for a namesake."""
+    def _change_vector(self, name: str, operation: UpdateOperation, room: int) -> None:
         with self._writable(Trust.SEGMENTS, room) as opened:
-            opened.flush_for_good()
-            opened.edge.update(operation)
-            opened.edge.flush()
-            opened.note_change()
+            try:
+                opened.change_vector(name, operation)
+            except BaseException:
+                self._lease.close_resource()
+                raise
 
     def _build_indexes(self, opened: OpenShard) -> None:
         if forks.has_lost_threads():
@@ -400,7 +393,3 @@ class EdgeStore(Store):
 def _has_index(shard: EdgeShard, key: str, schema_type: Any) -> bool:
     index = shard.info().payload_schema.get(key)
     return index is not None and index.data_type == schema_type
-
-
-def _is_collection(folder: Path) -> bool:
-    return (folder / OWN_DATA_MARKER).exists() or (folder / files.CONFIG).exists()
