@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PHOTOS ?=
 
-.PHONY: demo test lint test-server reference
+.PHONY: demo test lint test-server gpu reference
 
 demo: .venv/demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$$PHOTOS")
@@ -20,6 +20,12 @@ lint: .venv/dev
 test-server: .venv/dev
 	@test -n "$$HVDB_TEST_QDRANT_URL$$HVDB_TEST_QDRANT_BINARY" || { echo "Set HVDB_TEST_QDRANT_URL or HVDB_TEST_QDRANT_BINARY"; exit 2; }
 	$(BIN)/pytest -m server
+
+# Every test and benchmark that needs a GPU. The weights are seeded, so nothing is downloaded.
+gpu: .venv/dev
+	$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "There is no GPU.")'
+	$(BIN)/pytest tests/models/test_gpu.py
+	$(BIN)/python benchmarks/gpu.py --work .venv/gpu-benchmark
 
 reference: .venv/dev
 	$(BIN)/python docs/make_reference.py > docs/commands.md

@@ -1,4 +1,7 @@
-"""On a GPU: hvdb against open_clip in PyTorch fp16, and the speed and memory of training."""
+"""On a GPU: hvdb against open_clip in PyTorch fp16, and the speed and memory of training.
+
+The pictures and the weights are seeded, so this needs no data and no network.
+"""
 
 import os
 import shutil
@@ -6,10 +9,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 from common import HVDB, distinct_jpegs, measure, parser, random_clip, row, run_parts
+from PIL import Image
 
 from hvdb import registry
 from hvdb.ports import Runtime
@@ -29,30 +34,39 @@ with torch.inference_mode():
 """
 
 
+def seeded_pictures(work):
+    """Stands in for the public data: smooth colours under grain, as large as a camera's files."""
+    (work / "camera").mkdir(exist_ok=True)
+    random = np.random.default_rng(0)
+    for number in range(4):
+        colours = Image.fromarray(random.integers(0, 240, (30, 40, 3), np.uint8)).resize((4000, 3000))
+        grain = random.integers(0, 16, (3000, 4000, 1), np.uint8)
+        Image.fromarray(np.asarray(colours) + grain).save(work / f"camera/{number}.jpg", quality=90)
+    return SimpleNamespace(data=work, work=work)
+
+
+def seeded_vit_small(work):
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=384, num_attention_heads=6, patch_size=16, image_size=224)
+    Dinov2Model(config).save_pretrained(work / "vit-small")
+    return str(work / "vit-small")
+
+
 def ingest(options):
     """Whole processes. open_clip gets a data loader on all cores, and stores nothing."""
-    model, db = random_clip(options.work), options.work / "scratch"
+    model, db, pictures = random_clip(options.work), options.work / "scratch", seeded_pictures(options.work)
 
     def ours(folder, precision):
         shutil.rmtree(db, ignore_errors=True)
-        return measure(
-            *HVDB,
-            "ingest",
-            folder,
-            "--db",
-            db,
-            "--model",
-            model,
-            "--device",
-            "cuda",
-            "--precision",
-            precision,
-        ).seconds
+        flags = ("--db", db, "--model", model, "--device", "cuda", "--precision", precision)
+        return measure(*HVDB, "ingest", folder, *flags).seconds
 
-    ours(distinct_jpegs(options, "web", 32), "fp16")  # the one-off export and check
+    ours(distinct_jpegs(pictures, "web", 32), "fp16")  # the one-off export and check
     row("files", "open_clip fp16", "hvdb fp32", "hvdb fp16", "ratio")
-    for kind, count in (("camera", 2000), ("web", 10_000)):
-        folder = distinct_jpegs(options, kind, count)
+    for kind, count in (("camera", 1000), ("web", 5000)):
+        folder = distinct_jpegs(pictures, kind, count)
         seconds = [
             measure(sys.executable, "-c", OPEN_CLIP, model, folder).seconds,
             ours(folder, "fp32"),
@@ -95,7 +109,7 @@ def training(options):
     from hvdb.training.metric import Head, pairwise_cross_entropy
     from hvdb.training.ranks import Ranks
 
-    backbone = load_backbone(options.backbone, 224)
+    backbone = load_backbone(seeded_vit_small(options.work), 224)
     learner = Learner(backbone, Head(backbone.width, 128, 0.1), torch.device("cuda"), Ranks(), 1e-5, 1e-5)
     pixels = torch.randint(256, (900, 224, 224, 3), dtype=torch.uint8)
     row("chunk", "images", "peak memory")
@@ -110,10 +124,8 @@ def training(options):
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--backbone", default="dinov2")
     if torch.cuda.is_available():
         print(f"{torch.cuda.get_device_name()}, {os.cpu_count()} cores")
-        run_parts(arguments, ingest, inference, training)
+        run_parts(parser(__doc__), ingest, inference, training)
     else:
         print("Skipped: there is no GPU.")
