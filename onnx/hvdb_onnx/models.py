@@ -86,11 +86,10 @@ def _announce_export(source: str, damage: str | None) -> None:
 
 
 def _export(source: str, folder: Path) -> None:
-    with progress.task("Loading PyTorch and the weights"):
+    with progress.task("Loading PyTorch"):
         from hvdb_onnx.export import export_bundle
         from hvdb_onnx.families import load_towers
-
-        towers = load_towers(source)
+    towers = load_towers(source)  # the hub draws its own progress
     with staged_folder(folder) as staging:
         export_bundle(towers, staging)
         shutil.rmtree(folder, ignore_errors=True)  # only now: a damaged bundle may still serve in part

@@ -37,7 +37,9 @@ def load_towers(source: str) -> Towers:
     name, revision = source, None
     if source.startswith("hf:"):
         name, _, revision = source.removeprefix("hf:").partition("@")
-    snapshot = hub.fetch_config(name, revision or (preset.revision if preset else None))
+    snapshot = hub.fetch_files(
+        name, TRANSFORMERS_CONFIG, revision=revision or (preset.revision if preset else None)
+    )
     family = _family(source, snapshot)  # before the large download
     folder = hub.fetch(name, *_PROCESSOR_FILES, revision=snapshot.name)
     model, report = AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)

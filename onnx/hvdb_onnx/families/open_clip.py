@@ -117,14 +117,14 @@ def load_towers(source: str) -> Towers:
                 weights = open_clip.download_pretrained(config)
         # Given the tag, open_clip would fetch the main branch. Given a file, it takes OpenAI's preprocessing.
         pretrained = weights if revision else tag
-        options = {"pretrained": pretrained, "force_quick_gelu": config.get("quick_gelu", False)}
+        quick_gelu = config.get("quick_gelu", False)
+        # Without require_pretrained, missing weights give a random model and only a warning.
+        model = open_clip.create_model(name, pretrained, force_quick_gelu=quick_gelu, require_pretrained=True)
     else:
-        name, options = f"local-dir:{source}", {}
-        weights = open_clip.factory._find_checkpoint_in_dir(Path(source))
-        if not weights:
-            raise ModelError(f"{source} has no weights. Add open_clip_model.safetensors to it.")
-    # Without require_pretrained, missing weights give a random model and only a warning.
-    model = open_clip.create_model(name, require_pretrained=True, **options).eval()
+        name, weights = f"local-dir:{source}", _weights_in(Path(source))
+        model = open_clip.create_model(name, load_weights=False, pretrained_text=False)
+        open_clip.load_checkpoint(model, weights)
+    model.eval()
     is_quick_gelu = any(isinstance(module, QuickGELU) for module in model.modules())
     return Towers(
         source=source,
@@ -135,6 +135,15 @@ def load_towers(source: str) -> Towers:
         image_reference=_Images(model),
         text=_text_tower(model, open_clip.get_tokenizer(name)),
     )
+
+
+def _weights_in(folder: Path) -> str:
+    """A repository may hold the same weights under several names."""
+    for pattern in ("open_clip_*model", "model", "pytorch_model", "*"):
+        for suffix in ("safetensors", "bin", "pth"):
+            if files := sorted(folder.glob(f"{pattern}.{suffix}")):
+                return str(files[0])
+    raise ModelError(f"{folder} has no weights. Add open_clip_model.safetensors to it.")
 
 
 def _preprocess(config: dict[str, Any]) -> Preprocess:
