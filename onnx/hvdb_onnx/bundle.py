@@ -1,7 +1,4 @@
-"""A bundle is a folder: a manifest, an image graph and, if it reads text, a text graph and a tokenizer.
-
-Format 2 has a SentencePiece model as the tokenizer. Any other bundle is still written as format 1.
-"""
+"""A bundle is a folder: a manifest, an image graph and, if it reads text, a text graph and a tokenizer."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -50,8 +47,7 @@ class Manifest:
 
     def write(self, folder: Path) -> None:
         geometry = "hyperbolic" if self.curvature else "spherical"
-        version = FORMAT if (folder / SENTENCE_PIECES).exists() else 1
-        fields = {"format": version, "geometry": geometry, **asdict(self)}
+        fields = {"format": FORMAT, "geometry": geometry, **asdict(self)}
         write_atomically(folder / MANIFEST, json.dumps(fields, indent=2).encode() + b"\n")
 
     @classmethod

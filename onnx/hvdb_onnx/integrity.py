@@ -1,18 +1,17 @@
 """Noticing damage in a folder of graphs. ONNX Runtime would run zeroed weights without a word."""
 
+import hashlib
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import xxhash
 
 from hvdb.files import cache_root, make_own_folder, write_atomically
+from hvdb_onnx.migrations import find_damage_in_format_1
 
 CHECKSUMS = "checksums.json"
-_READ_BYTES = 1 << 20
-_SUSPECT_ZEROS = 1 << 16  # bytes in a row, or all of a smaller matrix: training leaves neither
 
 
 def seal(folder: Path, *prefixes: str) -> None:
@@ -40,8 +39,8 @@ def find_damage(folder: Path, *prefixes: str, reread: bool = False) -> str | Non
     with suppress(OSError):
         if not reread and stamp.read_bytes() == state:
             return None
-    is_sealed = (folder / CHECKSUMS).exists()
-    damage = _compare_checksums(folder, prefixes) if is_sealed else _inspect(folder, prefixes)
+    find = _compare_checksums if (folder / CHECKSUMS).exists() else find_damage_in_format_1
+    damage = find(folder, prefixes)
     with suppress(OSError):  # a read-only cache costs time, and nothing else
         make_own_folder(stamp.parent)
         stamp.write_bytes(b"" if damage else state)
@@ -54,11 +53,8 @@ def _size_and_times(file: Path) -> tuple[int, int, int]:
 
 
 def _checksum(file: Path) -> str:
-    digest = xxhash.xxh3_128()
     with file.open("rb") as stream:
-        while block := stream.read(_READ_BYTES):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def _compare_checksums(folder: Path, prefixes: tuple[str, ...]) -> str | None:
@@ -74,37 +70,3 @@ def _compare_checksums(folder: Path, prefixes: tuple[str, ...]) -> str | None:
         if _checksum(folder / name) != expected:
             return f"{name} has changed since it was written"
     return None
-
-
-def _inspect(folder: Path, prefixes: tuple[str, ...]) -> str | None:
-    """For a bundle without checksums. What a crash or a full disk leaves still shows in its files."""
-    for file in sorted(folder.iterdir()):
-        if not file.name.startswith(prefixes):
-            continue
-        try:
-            if file.suffix == ".json":
-                json.loads(file.read_bytes())
-            elif file.suffix == ".onnx" and _has_zeroed_weights(file):
-                return f"the weights of {file.name} are partly zeroed"
-        except Exception:  # each parser has errors of its own
-            return f"{file.name} or its data is cut short or unreadable"
-    return None
-
-
-def _has_zeroed_weights(graph: Path) -> bool:
-    import onnx_ir
-
-    for initializer in onnx_ir.load(graph).graph.initializers.values():
-        tensor = initializer.const_value
-        assert tensor is not None
-        content = np.frombuffer(tensor.tobytes(), np.uint8)
-        if len(content) != tensor.nbytes:
-            raise EOFError
-        is_matrix = sum(length > 1 for length in tensor.shape.numpy()) > 1
-        if not (is_matrix and isinstance(tensor, onnx_ir.ExternalTensor)):
-            continue  # a bias may well be zero
-        block = min(_SUSPECT_ZEROS, len(content))
-        whole_blocks = content[: len(content) - len(content) % block].reshape(-1, block)
-        if not whole_blocks.any(axis=1).all():
-            return True
-    return False

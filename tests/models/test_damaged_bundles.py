@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import picture
+from helpers import ROOT, picture
 
 from hvdb import registry
 from hvdb.errors import ModelError
@@ -38,6 +38,14 @@ def embed(model, precision="fp32"):
 
 def bundle_of(model):
     return registry.open_encoder(model, Runtime()).bundle
+
+
+def test_a_released_bundle_is_sound_and_gives_the_same_embeddings():
+    folder = ROOT / "tests/fixtures/bundle-2"
+    expected = np.load(folder / "embeddings.npz")
+    np.testing.assert_allclose(
+        embed(folder / "bundle"), np.vstack([expected["image"], expected["text"]]), atol=1e-5
+    )
 
 
 def test_a_cached_bundle_is_exported_again(cli, small_model, caplog):
