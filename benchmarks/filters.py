@@ -37,9 +37,9 @@ def fill(db):
     from hvdb.ports import Points
     from hvdb.schema.asset import Asset, Part
     from hvdb.schema.payload import point_id, to_payloads
-    from hvdb.schema.record import Record
     from hvdb.storage.columns import register_columns
     from hvdb.storage.opening import Database
+    from hvdb.storage.record import Record
 
     def asset(n):
         path = f"/home/ana/Pictures/{2000 + n % 20}/Trip {n % 1000}/IMG_{n:06}.jpg"

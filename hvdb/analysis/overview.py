@@ -53,7 +53,7 @@ def overview(repository: Repository) -> Info:
         reads_text=bool(record.model and record.model.reads_text),
         dim=record.dim,
         geometry=repository.geometry.name,
-        adopted=record.adoption is not None,
+        adopted=record.attachment is not None,
         notions=StoredNotions(repository).names(),
         fields={name: kind for name, (_, kind) in repository.fields().items()},
         parts=repository.store.count(),

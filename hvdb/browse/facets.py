@@ -70,10 +70,11 @@ def facet(repository: Repository, name: str, where: Filter, containing: str, lim
 
 def _is_filled(field: Field) -> bool:
     store = field.repository.store
-    stored = StoredValues(store)
+    if store.is_server and not store.index_of(field.path):  # a strict one would refuse the filter
+        return False
     if field.kind == "text":
-        return bool(stored.of(field.path, _PROBE).values)
-    return not stored.predates(field.path) and any(store.scroll([_gaps(field, [])], payload=False, batch=1))
+        return bool(StoredValues(store).of(field.path, _PROBE).values)
+    return any(store.scroll([_gaps(field, [])], payload=False, batch=1))
 
 
 def _from_index(field: Field, where: Filter) -> Mapping[Value, int] | None:

@@ -27,16 +27,16 @@ def open_file(hit: Hit) -> BinaryIO:
 
 
 def missing_folders(repository: Repository) -> dict[str, str]:
-    """Some points are asked too, since a collection from hvdb 0.1 has no list of its folders."""
-    if adoption := repository.record.adoption:
-        folders = {adoption.image_root}
+    """Some points are asked too, since a folder is not on record if its files were named one by one."""
+    if attachment := repository.record.attachment:
+        folders = {attachment.image_root}
     else:
         folders = {hit.payload[OWN].get("root") for hit in repository.page((), _SAMPLE, None)[0]}
         folders |= {source.path for source in known_sources(repository.store)}
     local = sorted(folder for folder in folders if folder and not is_url(folder))
     missing = {folder: reason for folder in local if (reason := FileSystems().why_unplugged(folder))}
     return {
-        folder: reason for folder, reason in missing.items() if adoption or _is_in_use(repository, folder)
+        folder: reason for folder, reason in missing.items() if attachment or _is_in_use(repository, folder)
     }
 
 

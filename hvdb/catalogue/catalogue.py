@@ -77,8 +77,7 @@ class Catalogue:
             metadata: The table, and how to read it.
             stored_kinds: The collection's columns. One that is text stays text.
             needs_paths: Whether the rows are for files, and not for vectors.
-            stored_forms: The `forms` of the collection's earlier catalogues. A stored column of text that
-                has none is from hvdb 0.1, and its cells stay exactly as they are written.
+            stored_forms: The `forms` of the collection's earlier catalogues.
 
         Raises:
             InputError: The table cannot be read, lacks a column that is needed, or has an ambiguous value.
@@ -104,11 +103,7 @@ class Catalogue:
         self._columns = type_columns(table, names, self._usable, hints)
         filled = {name: column for name, column in self._columns.items() if not column.is_blank}
         self.kinds = {name: column.kind for name, column in filled.items()}
-        self.forms = {
-            name: "list" if column.is_list else "single"
-            for name, column in filled.items()
-            if not column.is_verbatim
-        }
+        self.forms = {name: "list" if column.is_list else "single" for name, column in filled.items()}
 
     def __len__(self) -> int:
         return len(self._table)

@@ -19,8 +19,7 @@ class Ids:
 
     def __init__(self, table: Table, column: str, hints: Hints) -> None:
         self._table, self._column = table, column
-        # A collection that has 7.0 or '007 as a key keeps it.
-        self._is_verbatim = hints.is_verbatim(column) or hints.stored_kinds.get(column) == "float"
+        self._are_fractions = hints.stored_kinds.get(column) == "float"  # then 7.0 is a key as it is
         written = filter(None, map(as_text, table.cells(column)))
         self._are_whole_floats = all(map(WHOLE_FLOAT.fullmatch, written))
         self._hashes = np.fromiter(map(hash, self), np.int64, len(table))
@@ -29,7 +28,7 @@ class Ids:
 
     def __iter__(self) -> Iterator[str]:
         ids = map(as_text, self._table.cells(self._column))
-        if self._is_verbatim:
+        if self._are_fractions:
             return ids
         return (id.removesuffix(".0") for id in ids) if self._are_whole_floats else map(unguarded, ids)
 

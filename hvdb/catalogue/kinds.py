@@ -46,12 +46,6 @@ class Hints:
         # A stored column keeps its form, as filters and programs rely on it.
         return self.stored_forms.get(name) == "list" if name in self.stored_kinds else None
 
-    def is_verbatim(self, name: str) -> bool:
-        """Whether hvdb 0.1 stored the column as text. Its cells then stay as they are written."""
-        return (
-            self.stored_kinds.get(name) == "text" and name not in self.stored_forms and not self.is_list(name)
-        )
-
 
 @dataclass(frozen=True)
 class ColumnReader:
@@ -61,7 +55,6 @@ class ColumnReader:
     way: str | None = None  # None for text
     is_list: bool = False
     is_blank: bool = False
-    is_verbatim: bool = False  # guards and zero dates are kept
 
     def values(self, cells: Sequence[Cell]) -> list[Value | list[Value] | None]:
         """The value of each cell. None is a blank."""
@@ -78,8 +71,6 @@ class ColumnReader:
         return [value for value in map(self._value, cell) if value is not None] or None
 
     def _value(self, item: Item) -> Value | None:
-        if self.is_verbatim:
-            return with_plain_spaces(str(item)) or None
         item = unguarded_item(item)
         text = str(item)
         if not self.way:
@@ -147,7 +138,7 @@ def type_columns(table: Table, names: Sequence[str], rows: bytes, hints: Hints) 
         if stored not in (None, "text") and not survey.has_values:  # N/A throughout makes no prices text
             columns[name] = ColumnReader("text", is_blank=True)
         elif common_kind(stored, kind) == "text":
-            text = ColumnReader("text", is_list=survey.is_list, is_verbatim=hints.is_verbatim(name))
+            text = ColumnReader("text", is_list=survey.is_list)
             has_values = any(any(text.values(cells)) for cells in table.blocks(name, rows))
             columns[name] = replace(text, is_blank=not has_values)
             if stored != "text" and not ways and not survey.is_list:

@@ -164,4 +164,4 @@ class Ingesting(Handle):
         """
         from hvdb.ingest.removal import remove
 
-        return remove(self._database.existing_to_change("remove any"), targets, confirm)
+        return remove(self._database.to_change_points("remove any"), targets, confirm)

@@ -9,7 +9,7 @@ from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.notions import indexing, managing
 from hvdb.notions.build_space import NotionRef, find_notion
-from hvdb.notions.creating import PromptSource, default_method, from_prompts
+from hvdb.notions.creating import PromptSource, from_prompts
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
@@ -43,8 +43,7 @@ class ManagingNotions(Handle):
             name: What to call it.
             prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
             embeddings: A row for each prompt, if you have embedded them yourself.
-            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced", or "adaptive" in a
-                collection from hvdb 0.1.
+            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced".
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
             seed: Seeds the method "indirect", and the layout of a tree.
@@ -57,7 +56,7 @@ class ManagingNotions(Handle):
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
         repository = self._database.to_read()
-        recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
+        recipe = Recipe(method or "balanced", dim, center, seed, label)
         return from_prompts(repository, self._model, check_name(name), prompts, recipe, embeddings)
 
     def create_notion(
@@ -80,8 +79,7 @@ class ManagingNotions(Handle):
             name: What to call it.
             prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
             embeddings: A row for each prompt, if you have embedded them yourself.
-            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced", or "adaptive" in a
-                collection from hvdb 0.1.
+            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced".
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
             seed: Seeds the method "indirect", and the layout of a tree.
@@ -97,8 +95,8 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
-        repository = self._database.to_keep_notions()
-        recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
+        repository = self._database.to_change_notions()
+        recipe = Recipe(method or "balanced", dim, center, seed, label)
         return managing.create_notion(
             repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
         )
@@ -166,7 +164,7 @@ class ManagingNotions(Handle):
         from hvdb.notions.trained import train_notion
         from hvdb.training.settings import HeadSettings
 
-        repository = self._database.to_keep_notions()
+        repository = self._database.to_change_notions()
         rows, settings = make_filter(repository, where), settings or HeadSettings()
         return train_notion(repository, self._model, name, label, rows, settings, overwrite=replace)
 
@@ -207,7 +205,7 @@ class ManagingNotions(Handle):
             NotFoundError: There is none of this name.
             ConflictError: Someone else replaced or deleted it meanwhile.
         """
-        return managing.refit_notion(self._database.to_keep_notions(), self._model, name)
+        return managing.refit_notion(self._database.to_change_notions(), self._model, name)
 
     def delete_notion(self, name: str) -> None:
         """Delete a stored notion and its vector.
@@ -218,7 +216,7 @@ class ManagingNotions(Handle):
         Raises:
             NotFoundError: There is none of this name.
         """
-        indexing.delete_notion(self._database.to_keep_notions(), name)
+        indexing.delete_notion(self._database.to_change_notions(), name)
 
     def export_notion(self, name: str, path: StrPath) -> None:
         """Write a stored notion to one small file.
@@ -250,5 +248,5 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             ModelError: It was made for another model.
         """
-        repository = self._database.to_keep_notions()
+        repository = self._database.to_change_notions()
         return managing.import_notion(repository, self._model, path, name, index=index, overwrite=replace)

@@ -113,7 +113,7 @@ class Results(Handle):
         """
         from hvdb.notions.tag_columns import store_tags
 
-        return store_tags(self._database.existing_to_change("add a column"), notion, column, min_confidence)
+        return store_tags(self._database.to_change_points("add a column"), notion, column, min_confidence)
 
     def remove_tags(self, column: str) -> None:
         """Take a column of tags, and its confidences, out of the collection.
@@ -126,7 +126,7 @@ class Results(Handle):
         """
         from hvdb.notions.tag_columns import remove_tags
 
-        remove_tags(self._database.existing_to_change("remove a column"), column)
+        remove_tags(self._database.to_change_points("remove a column"), column)
 
     def audit(
         self, label: str, *, notion: NotionChoice = None, where: Where = None, out: StrPath | None = None

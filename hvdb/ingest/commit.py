@@ -14,7 +14,7 @@ from hvdb.ingest.drafts import Change
 from hvdb.ingest.read_files import Reading
 from hvdb.notions.writing import write_points
 from hvdb.ports import Payload
-from hvdb.schema.asset import Asset, Part
+from hvdb.schema.asset import Part
 from hvdb.schema.columns import same_values
 from hvdb.schema.payload import from_payload, point_ids, to_payloads
 from hvdb.schema.writes import Writes
@@ -48,8 +48,8 @@ def commit(repository: OwnRepository, changes: Iterable[Change], new_vectors: Ve
     if changes and (tag_names := filled_names(repository.store)):
         changes = [_without_stale_tags(change, tag_names) for change in changes]
     written = [change.after for change in changes if change.after]
-    if any(_needs_second_format(asset) for asset in written):
-        repository.allow_parts()
+    if any(len(asset.parts) > 1 for asset in written):
+        repository.expect_parts()
     pages = list(_pages(repository, changes, new_vectors))
     is_safe_piecemeal = not written or all(map(_is_one_point, changes))
     with nullcontext() if is_safe_piecemeal else journalled(repository.store, pages):
@@ -76,11 +76,6 @@ def _without_stale_tags(change: Change, tag_names: set[str]) -> Change:
         return change
     columns = {name: value for name, value in after.columns.items() if name not in tag_names}
     return change._replace(after=msgspec.structs.replace(after, columns=columns))
-
-
-def _needs_second_format(asset: Asset) -> bool:
-    first = asset.parts[0]
-    return len(asset.parts) > 1 or first.displaced or first.kind == "video"
 
 
 def _is_one_point(change: Change) -> bool:

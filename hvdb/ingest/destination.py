@@ -8,7 +8,6 @@ from hvdb.ingest.options import IngestOptions, open_catalogue
 from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout, ModelInfo
-from hvdb.schema.record import Record
 from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.allowed import remember
@@ -17,7 +16,7 @@ from hvdb.storage.columns import register_columns
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
-from hvdb.storage.record import new_record
+from hvdb.storage.record import Record, new_record
 from hvdb.storage.sources import known_sources, remember_sources
 from hvdb.storage.tags import require_not_filled
 
@@ -46,7 +45,7 @@ class Destination:
         self._options, self._file_systems = options, file_systems
         self._is_open = False
         self.name, self.store = database.name, database.store
-        self.repository = database.to_change("add, change or prune any")
+        self.repository = database.find_own("add, change or prune any")
         self.record = self.repository.record if self.repository else None
         self.urls = [source.path for source in sources if is_url(source.path)]
         self.catalogue = None
@@ -71,7 +70,7 @@ class Destination:
         if self.repository:
             return self.repository
         info = model_info()
-        return self._open(new_record(info.dim, info, self._options.precision, videos=self.videos))
+        return self._open(new_record(info.dim, info, self._options.precision))
 
     def finish(self) -> None:
         if self.repository:

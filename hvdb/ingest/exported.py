@@ -62,7 +62,7 @@ class ExportedTable:
         }
         hints = Hints(
             {name: kinds[stored] for name, stored in self._names.items() if stored in kinds},
-            dict.fromkeys(self._names, "single"),
+            {},
             (metadata.date_order, metadata.decimal_mark),
             lists,
         )

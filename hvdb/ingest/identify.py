@@ -21,7 +21,6 @@ from hvdb.ingest.places import Parts, Place, paths_of, places_of
 from hvdb.schema.asset import Asset
 from hvdb.schema.columns import merge_columns
 from hvdb.schema.listing import Listing
-from hvdb.schema.payload import point_id
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,6 @@ class Situation:
 def identify(situation: Situation) -> list[Change]:
     """A change for each of the assets, and one for each new asset."""
     drafts = [AssetDraft.of(asset, situation.tag_names) for asset in situation.assets]
-    _drop_replaced(drafts, situation)
     destinations = _follow_pictures(drafts, situation)
     for draft in drafts:
         draft.move(destinations)
@@ -144,13 +142,3 @@ def _absorbed(
         and not situation.is_listed(path)
         and set(paths_of(by_first_path[path].parts)) <= set(listing.paths)
     ]
-
-
-def _drop_replaced(drafts: list[AssetDraft], situation: Situation) -> None:
-    """Finish the moves that the release 0.1.0 had begun: it had written the new point, and noted the old."""
-    new_paths = {part.replaces: part.path for draft in drafts for part in draft.parts if part.replaces}
-    for draft in drafts if new_paths else ():
-        assert draft.before
-        id, path = point_id(draft.before.key), draft.parts[0].path
-        if id in new_paths and (path == new_paths[id] or path in situation.vacated):
-            draft.merge_away()

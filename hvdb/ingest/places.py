@@ -48,8 +48,5 @@ def is_unwritten(part: Part, file: SourceFile) -> bool:
     number them anew with each mount, nor can the ctime, which a chmod changes. Both together can.
     """
     is_other_file = part.inode not in (None, str(file.inode)) and part.ctime_ns != file.ctime_ns
-    return (part.size, part.mtime_ns, part.etag) == (
-        file.size,
-        file.mtime_ns,
-        file.etag,
-    ) and not is_other_file
+    has_same_stamps = (part.size, part.mtime_ns, part.etag) == (file.size, file.mtime_ns, file.etag)
+    return has_same_stamps and not is_other_file

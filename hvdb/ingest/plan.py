@@ -168,11 +168,12 @@ def _key(discovered: Discovered) -> str:
 
 
 def _are_current(assets: list[Asset], file: SourceFile) -> bool:
+    """A part without an inode may lack facts of its file too."""
     for asset in assets:
         parts = [part for part in asset.parts if part.path == file.path and not part.displaced]
         if not parts or asset.missing_parts:
             return False
         for part in parts:
-            if not is_unwritten(part, file) or part.sidecar_stamp != file.sidecar_stamp or part.replaces:
+            if not part.inode or not is_unwritten(part, file) or part.sidecar_stamp != file.sidecar_stamp:
                 return False
     return True

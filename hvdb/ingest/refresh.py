@@ -30,7 +30,7 @@ _TICK_MS = 500
 
 
 def remembered_sources(database: Database) -> list[Source]:
-    repository = database.existing_to_change("add, change or prune any")
+    repository = database.require_own("add, change or prune any")
     if sources := known_sources(repository.store):
         return sources
     roots = sorted({stored.part.root for stored in stored_parts(repository.store) if stored.part.root})
@@ -55,7 +55,7 @@ def refresh(database: Database, model: CollectionModel, options: IngestOptions) 
     report = Pipeline(database, model, plugged, options, file_systems).run()
     # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.
     report.failed += [Failure(path, why) for path, why in absent.items() if is_url(path) and why != "empty"]
-    repository = database.existing_to_change("prune any")
+    repository = database.require_own("prune any")
     if not options.prune and repository.count_assets() > report.usable:
         lost = Pruning(repository, [source.path for source in plugged], options, file_systems).lost_paths()
         if lost:

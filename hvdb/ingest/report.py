@@ -186,7 +186,7 @@ def _outcome(before: Asset | None, after: Asset) -> Outcome:
 
 
 def _without_stamps(asset: Asset) -> Asset:
-    blank = dict.fromkeys(["root", "mtime_ns", "inode", "ctime_ns", "etag", "sidecar_stamp", "replaces"])
+    blank = dict.fromkeys(["root", "mtime_ns", "inode", "ctime_ns", "etag", "sidecar_stamp"])
     return replace(asset, parts=tuple(replace(part, **blank) for part in asset.parts))
 
 

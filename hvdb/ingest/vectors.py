@@ -25,13 +25,12 @@ from hvdb.ports import Layout
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
 from hvdb.schema.listing import Listing
-from hvdb.schema.record import Record
 from hvdb.storage.assets import assets_with_keys
 from hvdb.storage.columns import register_columns
 from hvdb.storage.model import CollectionModel, clip_remedies
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
-from hvdb.storage.record import new_record
+from hvdb.storage.record import Record, new_record
 from hvdb.storage.tags import filled_names, require_not_filled
 
 MAX_DIM = 8192
@@ -46,7 +45,7 @@ def ingest_vectors(
         raise InputError(
             "Vectors need ids.", Remedy("Name the column of them with {}.", "--id-column", "id_column=")
         )
-    vectors, existing = _load(source), database.to_change("add or change any")
+    vectors, existing = _load(source), database.find_own("add or change any")
     catalogue: Catalogue | ExportedTable
     ids: Sequence[str | None]
     if is_exported(metadata):

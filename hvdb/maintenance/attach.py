@@ -1,4 +1,4 @@
-"""Adopting a Qdrant collection that hvdb did not make, and letting go of it. No point is ever changed."""
+"""Attaching a Qdrant collection that hvdb did not make, and letting go of it. No point is ever changed."""
 
 from dataclasses import dataclass
 
@@ -13,11 +13,10 @@ from hvdb.notions.indexing import drop_unused_vectors
 from hvdb.notions.stored import StoredNotions
 from hvdb.ports import Encoder, Points
 from hvdb.progress import log
-from hvdb.schema.record import Attachment, Record
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
-from hvdb.storage.record import NEW_NOTION_METHOD, write_record
+from hvdb.storage.record import Attachment, Record, write_record
 
 _SAMPLED_POINTS = 64
 _CHECKED_IMAGES = 8
@@ -83,7 +82,7 @@ def delete_collection(database: Database) -> bool:
     record = database.stored_record()
     if not record and database.name not in database.store.collections():
         database.to_keep_notions()  # says whether it is missing or someone else's
-    if record and record.adoption:
+    if record and record.attachment:
         detach(database)
         return False
     database.store.drop(
@@ -94,17 +93,17 @@ def delete_collection(database: Database) -> bool:
 
 def _record(database: Database, path_field: str | None, image_root: StrPath | None) -> Record:
     before = database.stored_record()
-    if before and not before.adoption:
+    if before and not before.attachment:
         raise ConflictError(f"hvdb made the collection {database.name!r} itself, so it needs no attaching.")
     if before and database.vector not in (None, before.vector):
         raise ConflictError(
             f"{database.name!r} is attached by its vector {before.vector!r}.",
             Remedy("Run {} first.", "`hvdb detach`", "detach()"),
         )
-    record = before or replace(database.unattached_record(), notion_method=NEW_NOTION_METHOD)
-    earlier = record.adoption or Attachment()
+    record = before or database.unattached_record()
+    earlier = record.attachment or Attachment()
     root = absolute(image_root) if image_root else earlier.image_root
-    return replace(record, adoption=Attachment(path_field or earlier.path_field, root))
+    return replace(record, attachment=Attachment(path_field or earlier.path_field, root))
 
 
 def _check_distance(repository: Repository, sample: Points) -> None:

@@ -22,7 +22,6 @@ from hvdb.parallel import in_parallel
 from hvdb.ports import Layout, PointId, Points, Store
 from hvdb.schema.columns import same_values
 from hvdb.schema.problems import Failure
-from hvdb.schema.record import ONE_PART_FORMAT
 from hvdb.schema.tags import TAGS
 from hvdb.storage.base import Repository
 from hvdb.storage.columns import register_columns, stored_forms, stored_kinds
@@ -91,7 +90,7 @@ def check_copy(source: Repository, destination: Database, uid: str) -> bool:
         raise InputError("The source and the destination are the same collection.")
     if faults := source.store.find_damage():
         raise _damage(source, faults[0])
-    existing = destination.to_change("copy into it")
+    existing = destination.find_own("copy into it")
     if existing and existing.record.uid != uid:
         raise ConflictError(
             f"{destination.store.location} has another collection named {destination.name!r}.",
@@ -108,8 +107,8 @@ def _damage(source: Repository, fault: str) -> DamageError:
 
 
 def copy_settings(source: Repository, target: OwnRepository, prune: bool) -> None:
-    if source.record.format > ONE_PART_FORMAT:
-        target.allow_parts()
+    if source.record.has_parts:
+        target.expect_parts()
     if source.record.videos != target.record.videos:
         target.update_record(videos=source.record.videos)
     register_columns(target.store, stored_kinds(source.store), stored_forms(source.store))

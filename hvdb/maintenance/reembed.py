@@ -5,7 +5,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
 
 from more_itertools import chunked
 from msgspec.structs import replace
@@ -24,7 +23,7 @@ from hvdb.ingest.report import Tally
 from hvdb.maintenance.copy import CopyReport, check_copy, copy_settings
 from hvdb.media import MAX_PIXELS, decode
 from hvdb.notions.creating import from_prompts
-from hvdb.notions.fitting import Method, Recipe
+from hvdb.notions.fitting import Recipe
 from hvdb.notions.indexing import delete_notion, install
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
@@ -217,7 +216,7 @@ def _fit_notions(
             progress.log.warning("The notion %r was trained on labels. Train it again there.", notion.name)
         else:
             try:
-                fitted = from_prompts(target, model, notion.name, _prompts_of(notion), _recipe(notion))
+                fitted = from_prompts(target, model, notion.name, _prompts_of(notion), Recipe.of(notion))
             except (InputError, ModelError) as error:
                 progress.log.warning("The notion %r is left out: %s", notion.name, error.cause)
                 continue
@@ -229,14 +228,10 @@ def _is_finished_copy(copy: Notion, notion: Notion) -> bool:
     if not notion.prompts:  # the user has trained it again
         return True
     has_same_words = (copy.prompts, copy.tree) == (notion.prompts, notion.tree)
-    return has_same_words and copy.index in ("none", "ready") and _recipe(copy) == _recipe(notion)
+    return has_same_words and copy.index in ("none", "ready") and Recipe.of(copy) == Recipe.of(notion)
 
 
 def _prompts_of(notion: Notion) -> Prompts | Tree:
     """A notion keeps only the first wording of each value."""
     prompts = Prompts(tuple((prompt,) for prompt in notion.prompts))
     return Tree(notion.tree, prompts) if notion.tree else prompts
-
-
-def _recipe(notion: Notion) -> Recipe:
-    return Recipe(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed, notion.label)

@@ -19,13 +19,12 @@ from hvdb.ports import Layout, PointId
 from hvdb.progress import task
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.payload import OWN, from_payload
-from hvdb.schema.record import FORMAT, Record
 from hvdb.sources.file_systems import FileSystems
 from hvdb.storage.base import Repository
 from hvdb.storage.columns import index_columns, register_columns
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
-from hvdb.storage.record import write_record
+from hvdb.storage.record import Record, write_record
 from hvdb.storage.sources import known_sources
 
 _LOSSES = (
@@ -81,7 +80,7 @@ def _write_new_record(database: Database, model: CollectionModel) -> None:
             Remedy("Name the model that it was made with: {}.", "--model", "model="),
         )
     info = model.encoder(None).info
-    record = Record(info.dim, info, format=FORMAT)
+    record = Record(info.dim, info, has_parts=True)
     if stored := database.store.vectors().get(record.vector):
         model.require_same(Record(stored.dim, info), info)
     write_record(database.store, record)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hvdb.errors import InputError, Remedy
 from hvdb.notions.compatibility import require_compatible
-from hvdb.notions.creating import PromptSource, default_method, from_prompts
+from hvdb.notions.creating import PromptSource, from_prompts
 from hvdb.notions.fitting import Recipe, prompt_basis
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space, Weighted
@@ -20,8 +20,6 @@ from hvdb.storage.model import CollectionModel
 
 NotionRef = str | os.PathLike[str] | Notion
 NotionChoice = NotionRef | Sequence[NotionRef] | Mapping[Any, float] | None
-
-_QUICK_SAMPLE = 2000  # for the centre of a notion that is never stored
 
 
 def find_notion(repository: Repository, model: CollectionModel, reference: NotionRef) -> Notion:
@@ -49,7 +47,7 @@ def make_space(
 ) -> Space:
     chosen = [Weighted(find_notion(repository, model, each), weight) for each, weight in _weights(choice)]
     if prompts is not None:
-        chosen.append(Weighted(_on_the_spot(repository, model, prompts), 1.0))
+        chosen.append(Weighted(from_prompts(repository, model, "prompts", prompts, Recipe()), 1.0))
     _check_weights([weight for _, weight in chosen])
     chosen = [each for each in chosen if each.weight]
     if ignore:
@@ -72,13 +70,6 @@ def split_weight(text: str) -> tuple[str, float]:
         return name, float(weight.replace(",", "."))
     except ValueError:
         return text, 1.0
-
-
-def _on_the_spot(repository: Repository, model: CollectionModel, prompts: PromptSource) -> Notion:
-    """The very notion that saving the prompts would give. A collection from before "balanced" keeps "svd"."""
-    if default_method(repository, prompts, None) == "balanced":
-        return from_prompts(repository, model, "prompts", prompts, Recipe("balanced"))
-    return from_prompts(repository, model, "prompts", prompts, Recipe("svd"), None, _QUICK_SAMPLE)
 
 
 def _weights(choice: NotionChoice) -> list[tuple[NotionRef, float]]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -11,7 +12,7 @@ from hvdb.errors import InputError, ModelError, NotFoundError, Remedy
 from hvdb.files import StrPath
 from hvdb.geometry.tree import Path
 from hvdb.notions.compatibility import marked_with_model, require_spherical
-from hvdb.notions.fitting import MIN_IMAGES, Method, Recipe, fit_notion
+from hvdb.notions.fitting import MIN_IMAGES, Recipe, fit_notion
 from hvdb.notions.labels import label_reader, labelled_assets
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
@@ -32,11 +33,6 @@ def as_prompts(source: PromptSource) -> Prompts:
     return Prompts.from_file(source) if isinstance(source, str | os.PathLike) else Prompts.of(source)
 
 
-def default_method(repository: Repository, source: PromptSource, label: str | None) -> Method:
-    """The collection's own, unless only "balanced" can do what is asked."""
-    return "balanced" if label or isinstance(source, Tree) else repository.record.notion_method
-
-
 def from_prompts(
     repository: Repository,
     model: CollectionModel,
@@ -44,7 +40,6 @@ def from_prompts(
     source: PromptSource,
     recipe: Recipe,
     embeddings: Array | None = None,
-    sample_size: int | None = None,
 ) -> Notion:
     """`embeddings` are the prompts' own, where the user has computed them."""
     require_spherical(repository)
@@ -55,7 +50,7 @@ def from_prompts(
         labels = _labels_of_rows(source)
         embedded = _checked(embeddings, len(labels), repository.record.dim)
     paths = source.paths if isinstance(source, Tree) else ()
-    notion = _fit(repository, name, labels, embedded, recipe, paths, sample_size)
+    notion = _fit(repository, name, labels, embedded, recipe, paths)
     return marked_with_model(repository, model, notion)
 
 
@@ -63,11 +58,12 @@ def refitted(repository: Repository, model: CollectionModel, notion: Notion) -> 
     """The notion as it would be made now. One that was trained on labels alone stays as it is."""
     if not notion.prompts:
         return notion
-    label = notion.label
-    if label and not _has_column(repository, label):
-        log.warning("There is no column %r here, so %r now rests on its prompts alone.", label, notion.name)
-        label = None
-    recipe = Recipe(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed, label)
+    recipe = Recipe.of(notion)
+    if recipe.label and not _has_column(repository, recipe.label):
+        log.warning(
+            "There is no column %r here, so %r now rests on its prompts alone.", recipe.label, notion.name
+        )
+        recipe = replace(recipe, label=None)
     fitted = _fit(repository, notion.name, notion.prompts, notion.prompt_embeddings, recipe, notion.tree)
     return marked_with_model(repository, model, fitted)
 
@@ -79,9 +75,8 @@ def _fit(
     embedded: Array,
     recipe: Recipe,
     paths: tuple[Path, ...],
-    sample_size: int | None = None,
 ) -> Notion:
-    images = _sample(repository, sample_size or recipe.sample_size(len(prompts)))
+    images = _sample(repository, recipe.sample_size(len(prompts)))
     lesson = None
     if recipe.label:
         _, labels, labelled = labelled_assets(repository, recipe.label)

@@ -1,7 +1,7 @@
 """From prompt embeddings, and a sample of the collection, to a notion."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import numpy as np
 
@@ -32,7 +32,7 @@ _BALL_SHARE = 0.25  # of a tree's dimensions
 
 @dataclass(frozen=True)
 class Recipe:
-    method: Method = "adaptive"
+    method: Method = "balanced"
     dim: int = 128
     center: bool = True
     seed: int = 0
@@ -45,6 +45,10 @@ class Recipe:
             raise InputError(f"A notion has 1 to {MAX_DIM:,} dimensions, and a seed that is not negative.")
         if self.label and self.method != "balanced":
             raise _needs_balanced("learn from labels", self.method)
+
+    @classmethod
+    def of(cls, notion: Notion) -> "Recipe":
+        return cls(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed, notion.label)
 
     def sample_size(self, prompts: int) -> int:
         """With few prompts, "balanced" reads few enough images to be fitted during a search."""

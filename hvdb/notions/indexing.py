@@ -22,8 +22,8 @@ from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
 from hvdb.schema.notion import IndexState
-from hvdb.schema.record import VECTOR_PREFIX
 from hvdb.storage.base import Repository
+from hvdb.storage.record import VECTOR_PREFIX
 from hvdb.storage.tags import tag_columns
 
 
@@ -165,7 +165,7 @@ def _put_without_vector(repository: Repository, notion: Notion, overwrite: bool)
 
 
 def _present_vector(repository: Repository, name: str) -> str | None:
-    """The release 0.1.0 gave vectors random names, which applications may have come to use."""
+    """A notion that is replaced keeps its vector's name, which applications may have come to use."""
     with suppress(FormatError):  # a damaged notion can be replaced
         if present := StoredNotions(repository).find(name):
             return present.vector

@@ -19,7 +19,7 @@ from hvdb.geometry.tree import Path as Branch
 from hvdb.notions.heads import SEPARATOR, Head, TreeHead
 from hvdb.ports import Geometry
 from hvdb.schema.document import parse_versioned, to_json
-from hvdb.schema.notion import FORMAT, MATRIX_FORMAT, IndexState, NotionHeader
+from hvdb.schema.notion import FORMAT, IndexState, NotionHeader
 
 MAX_FILE_BYTES = 64 << 20
 _ARRAYS = ("matrix", "centre", "prompt_embeddings", "text_centre")
@@ -190,8 +190,7 @@ class Notion:
     def to_bytes(self) -> bytes:
         """A safetensors file, with all that is not an array as JSON in the tensor "header"."""
         names = [name for name in NotionHeader.__struct_fields__ if name != "format"]
-        version = FORMAT if self.head or self.label else MATRIX_FORMAT
-        header = NotionHeader(**{name: getattr(self, name) for name in names}, format=version)
+        header = NotionHeader(**{name: getattr(self, name) for name in names}, format=FORMAT)
         tensors = {name: np.ascontiguousarray(array, np.float32) for name, array in self._arrays().items()}
         return save({**tensors, "header": np.frombuffer(to_json(header), np.uint8)})
 

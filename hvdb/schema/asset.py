@@ -25,7 +25,6 @@ class Part(Facts, frozen=True, kw_only=True, omit_defaults=True):
 
     displaced: bool = False  # another picture has taken the path, and this one has not turned up elsewhere
     vector_hash: str | None = None  # of a vector that the user gave in place of the file's own
-    replaces: str | None = None  # the point that the release 0.1.0 was moving here when it was stopped
 
 
 class Asset(msgspec.Struct, frozen=True):

@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 import msgspec
 
-# A notion is written in the first format unless it has a head, which a reader of that would leave out.
-MATRIX_FORMAT = 1
 FORMAT = 2
 
 # "creating" and "building" both mean that the named vector is not complete. After a kill, the first lets
@@ -15,8 +13,6 @@ _Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
 class NotionHeader(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Defaults are left out, as a reader of the first format refuses a field that it does not know."""
-
     name: str
     method: str
     prompts: tuple[str, ...]

@@ -26,7 +26,6 @@ PLACE = (OWN, "place")
 KEYWORDS = (OWN, "keywords")
 RATING = (OWN, "rating")
 KIND = (OWN, "kind")  # absent from a photo
-LATER_FACTS = (PLACE, KEYWORDS, RATING, KIND)  # the release 0.1.0 stored none of them
 
 # After the path of a field that holds files' paths, these name what is read from it and not stored.
 ITS_NAME = "<name>"
@@ -52,7 +51,7 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
 _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids depend on this
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
-_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "vector_hash", "replaces")
+_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "vector_hash")
 
 
 class StoredPart(NamedTuple):

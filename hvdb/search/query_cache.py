@@ -9,8 +9,8 @@ import xxhash
 
 from hvdb.arrays import Array
 from hvdb.ports import Encoder, Precision
-from hvdb.schema.record import Record
 from hvdb.storage.model import CollectionModel
+from hvdb.storage.record import Record
 
 _QUERIES_KEPT = 32
 

@@ -9,8 +9,8 @@ from hvdb.ports import FieldKind, Payload, PointId
 from hvdb.schema.columns import kind_of
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import ITS_FOLDERS, ITS_NAME, lookup
-from hvdb.schema.record import Attachment
 from hvdb.storage.base import Fields, Repository, StoredFile, parse_point_id
+from hvdb.storage.record import Attachment
 
 
 class AttachedRepository(Repository):
@@ -26,7 +26,7 @@ class AttachedRepository(Repository):
                     name = ".".join(part for part in path if part != EACH).lower()
                     if name not in fields or kind == "float":
                         fields[name] = path, kind
-        path_field = (self.record.adoption or Attachment()).path_field or "path"
+        path_field = (self.record.attachment or Attachment()).path_field or "path"
         for path, kind in list(fields.values()):
             if kind == "text" and ".".join(path) == path_field:
                 fields.setdefault("name", ((*path, ITS_NAME), "text"))
@@ -58,13 +58,13 @@ class AttachedRepository(Repository):
         return {}
 
     def _path(self, payload: Payload) -> str | None:
-        adoption = self.record.adoption or Attachment()
-        field = adoption.path_field or "path"
+        attachment = self.record.attachment or Attachment()
+        field = attachment.path_field or "path"
         path = payload.get(field) or lookup(payload, tuple(field.split(".")))
         if not isinstance(path, str):
             return None
-        if adoption.image_root and "://" not in path:
-            return os.path.join(adoption.image_root, path)
+        if attachment.image_root and "://" not in path:
+            return os.path.join(attachment.image_root, path)
         return path
 
 

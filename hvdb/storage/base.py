@@ -15,8 +15,8 @@ from hvdb.filters import FieldPath, Filter
 from hvdb.geometry.manifolds import manifold_of
 from hvdb.ports import FieldKind, Payload, PointId, Points, Store
 from hvdb.schema.hit import Hit
-from hvdb.schema.record import Record
 from hvdb.storage.documents import Documents
+from hvdb.storage.record import Record
 
 Fields = Mapping[str, tuple[FieldPath, FieldKind]]
 

@@ -23,7 +23,7 @@ def stored_kinds(store: Store) -> dict[str, FieldKind]:
 
 
 def stored_forms(store: Store) -> dict[str, str]:
-    """Whether each column holds lists or single values. Those from the release 0.1.0 have no entry."""
+    """Whether each column holds lists or single values."""
     return _read(store, FORMS, dict[str, str])
 
 

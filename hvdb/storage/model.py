@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, get_args
 from hvdb import registry
 from hvdb.errors import InputError, ModelError, Remedy
 from hvdb.ports import Device, Encoder, ModelInfo, Precision, PrecisionChoice, Runtime
-from hvdb.schema.record import Record
+from hvdb.storage.record import Record
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -74,7 +74,7 @@ class CollectionModel:
     def require_same(self, record: Record, model: ModelInfo) -> None:
         if record.model and record.model.fingerprint != model.fingerprint:
             raise self._other_model(record.model.name, model.name)
-        if not record.model and not record.adoption:
+        if not record.model and not record.attachment:
             raise self._other_model("no model", model.name)
         if record.dim != model.dim:
             raise ModelError(
@@ -87,7 +87,7 @@ class CollectionModel:
             return self.chosen or DEFAULT_MODEL
         if record.model:
             return self.chosen or record.model.name
-        if record.adoption and self.chosen:
+        if record.attachment and self.chosen:
             return self.chosen
         raise ModelError(
             f"The collection {self._collection!r} has no model, so it cannot embed images or text. "

@@ -4,12 +4,20 @@ from hvdb.errors import InputError, NotFoundError, Remedy, StoreError, suggest
 from hvdb.geometry.manifolds import manifold_of
 from hvdb.ports import Layout, Store
 from hvdb.progress import log
-from hvdb.schema.record import VECTOR_PREFIX, Attachment, Record
 from hvdb.storage.attached import AttachedRepository
 from hvdb.storage.base import Repository
 from hvdb.storage.documents import Documents
 from hvdb.storage.own import OwnRepository
-from hvdb.storage.record import RECORD, decode_record, encode_record, read_record
+from hvdb.storage.record import (
+    RECORD,
+    VECTOR_PREFIX,
+    Attachment,
+    Record,
+    decode_record,
+    encode_record,
+    read_record,
+    store_migrated_record,
+)
 
 
 class Database:
@@ -47,27 +55,37 @@ class Database:
         self.unattached_record()  # says so if there is no collection at all
         raise InputError(
             f"hvdb did not make the collection {self.name!r}.",
-            Remedy("Adopt it with {} first.", "`hvdb attach`", "attach()"),
+            Remedy("Attach it with {} first.", "`hvdb attach`", "attach()"),
         )
 
-    def to_change(self, action: str) -> OwnRepository | None:
+    def to_change_notions(self) -> Repository:
+        repository = self.to_keep_notions()
+        store_migrated_record(self.store)
+        return repository
+
+    def find_own(self, action: str) -> OwnRepository | None:
         """A collection whose points hvdb may change, or None if it is yet to be made."""
         # The record is written before the vectors, so with this order a half-made collection is not foreign.
         has_vectors = bool(self.store.vectors())
         record = self.stored_record()
         if not record:
             self.require_documents()
-        is_foreign = record.adoption is not None if record else has_vectors
+        is_foreign = record.attachment is not None if record else has_vectors
         if is_foreign:
             raise InputError(
                 f"The points of {self.name!r} belong to another application, so hvdb will not {action}."
             )
         return OwnRepository(self.store, self.name, self.documents, record) if record else None
 
-    def existing_to_change(self, action: str) -> OwnRepository:
-        if repository := self.to_change(action):
+    def require_own(self, action: str) -> OwnRepository:
+        if repository := self.find_own(action):
             return repository
         raise self._missing()
+
+    def to_change_points(self, action: str) -> OwnRepository:
+        repository = self.require_own(action)
+        store_migrated_record(self.store)
+        return repository
 
     def create(self, record: Record, layout: Layout) -> OwnRepository:
         """Make the collection, or finish making it.
@@ -80,12 +98,12 @@ class Database:
             accepted = self.store.read_document(RECORD) or proposed
             if accepted != proposed:
                 self._create(accepted, layout)
-            repository = self.existing_to_change("add any")
+            repository = self.to_change_points("add any")
             repository.index_fields()
         return repository
 
     def with_record(self, record: Record) -> Repository:
-        kind = AttachedRepository if record.adoption else OwnRepository
+        kind = AttachedRepository if record.attachment else OwnRepository
         return kind(self.store, self.name, self.documents, record)
 
     def unattached_record(self) -> Record:

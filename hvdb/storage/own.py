@@ -23,7 +23,6 @@ from hvdb.schema.payload import (
     point_id,
     shown_payload,
 )
-from hvdb.schema.record import FORMAT, ONE_PART_FORMAT
 from hvdb.storage.base import Fields, Repository, StoredFile
 from hvdb.storage.columns import stored_kinds
 from hvdb.storage.record import read_record, write_record
@@ -39,7 +38,7 @@ class OwnRepository(Repository):
         return OWN_FIELDS | {name: ((name,), kind) for name, kind in stored_kinds(self.store).items()}
 
     def first_parts(self) -> Filter:
-        return [] if self.record.format == ONE_PART_FORMAT else [Not(Between(PART_NUMBER, gte=1))]
+        return [Not(Between(PART_NUMBER, gte=1))] if self.record.has_parts else []
 
     def asset_of(self, id: PointId) -> PointId:
         return id_stem(id)
@@ -90,14 +89,14 @@ class OwnRepository(Repository):
         for path, kind in OWN_FIELDS.values():
             if path != NAME:
                 self.store.index_field(path, kind)
-        if self.record.format > ONE_PART_FORMAT:
+        if self.record.has_parts:
             self.store.index_field(PART_NUMBER, "integer")
 
-    def allow_parts(self) -> None:
-        """Called before writing what a reader of the first format would misread, so that it refuses."""
-        if self.record.format == ONE_PART_FORMAT:
+    def expect_parts(self) -> None:
+        """Called before an asset with several parts is written."""
+        if not self.record.has_parts:
             self.store.index_field(PART_NUMBER, "integer")
-            self.update_record(format=FORMAT)
+            self.update_record(has_parts=True)
 
     def update_record(self, **changes: Any) -> None:
         with self.store.exclusive():

@@ -45,5 +45,5 @@ def _condition(repository: Repository, stored: StoredValues, expression: Express
     if expression.kind == "text":
         condition = text_condition(repository, stored, expression)
     else:
-        condition = quantity_condition(stored, expression)
+        condition = quantity_condition(repository.store, expression)
     return Not(condition) if expression.is_negated else condition

@@ -30,13 +30,6 @@ def warn_of_no_match(expression: Expression, typed: str, nearest: Sequence[objec
     log.warning("No value of %r %s %s.%s", expression.name, verb, _shown(typed), offer)
 
 
-def warn_of_unread_field(expression: Expression) -> None:
-    log.warning(
-        "Nothing has a value for %r. Photos that hvdb 0.1 stored get theirs from `hvdb ingest --reread`.",
-        expression.name,
-    )
-
-
 def _shown(value: object) -> str:
     if not isinstance(value, str):
         return str(value)

@@ -14,8 +14,7 @@ from hvdb.progress import log
 from hvdb.schema.columns import kind_of
 from hvdb.schema.payload import lookup
 from hvdb.where.expression import BOUNDS, Expression
-from hvdb.where.nearest import warn_of_no_match, warn_of_unread_field
-from hvdb.where.values import NOTHING, StoredValues
+from hvdb.where.nearest import warn_of_no_match
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _WANTED = {"date": "a date like 2024, 2024-06 or 2024-06-01", "bool": "true or false"}
@@ -26,7 +25,7 @@ _SAMPLE = 64
 _MAX_SAMPLES = 8
 
 
-def quantity_condition(stored: StoredValues, expression: Expression) -> Condition:
+def quantity_condition(store: Store, expression: Expression) -> Condition:
     """The expression's test, before any negation.
 
     Raises:
@@ -37,9 +36,6 @@ def quantity_condition(stored: StoredValues, expression: Expression) -> Conditio
     except (ValueError, KeyError, OverflowError):
         wanted = _WANTED.get(expression.kind, "a number like 1200 or 19.99")
         raise InputError(f"In the filter {expression.typed!r}, {expression.name!r} needs {wanted}.") from None
-    if stored.predates(expression.path):
-        warn_of_unread_field(expression)
-        return NOTHING
     if (
         expression.test == "="
         and expression.kind == "float"
@@ -50,8 +46,8 @@ def quantity_condition(stored: StoredValues, expression: Expression) -> Conditio
         )
     if expression.test == "=":
         for typed, condition in zip(expression.values[:_MAX_CHECKED], conditions, strict=False):
-            if isinstance(condition, Between) and not _sample(stored.store, condition, 1):
-                warn_of_no_match(expression, typed, _neighbours(stored.store, condition))
+            if isinstance(condition, Between) and not _sample(store, condition, 1):
+                warn_of_no_match(expression, typed, _neighbours(store, condition))
     return conditions[0] if len(conditions) == 1 else AnyOf(conditions)
 
 

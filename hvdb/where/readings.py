@@ -26,8 +26,8 @@ def reading_of(repository: Repository, path: FieldPath, test: str, values: Seque
     if path[-1] == ITS_NAME:
         return _name_and_stem if test == "=" else lambda value: (file_name(value),)
     if path[-1] == ITS_FOLDERS:
-        adoption = repository.record.adoption
-        return partial(_folders_above, (adoption and adoption.image_root) or "")
+        attachment = repository.record.attachment
+        return partial(_folders_above, (attachment and attachment.image_root) or "")
     from hvdb.catalogue.lists import holds_lists, items_of, split_list  # every search imports this module
 
     # Only today's catalogues are cut into lists as they are stored. Elsewhere a list may be one text.

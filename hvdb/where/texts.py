@@ -6,12 +6,12 @@ from hvdb.errors import InputError
 from hvdb.files import absolute
 from hvdb.filters import AnyOf, Condition, Not, OneOf
 from hvdb.progress import log
-from hvdb.schema.payload import FOLDERS, HASH, ITS_FOLDERS, KIND, LATER_FACTS, PATH
+from hvdb.schema.payload import FOLDERS, HASH, ITS_FOLDERS, KIND, PATH
 from hvdb.storage.base import Repository
 from hvdb.text import storable
 from hvdb.where.expression import Expression
 from hvdb.where.folding import fold
-from hvdb.where.nearest import nearest_texts, warn_of_no_match, warn_of_unread_field
+from hvdb.where.nearest import nearest_texts, warn_of_no_match
 from hvdb.where.readings import reading_of, stored_path
 from hvdb.where.values import FEW_POINTS, MANY_POINTS, NOTHING, FieldTexts, StoredValues
 
@@ -25,15 +25,12 @@ def text_condition(repository: Repository, stored: StoredValues, expression: Exp
         InputError: The test needs all of the field's values, and they cannot be listed.
     """
     if expression.path == KIND:
-        return _kind_condition(stored, expression)
+        return _kind_condition(expression)
     if exact := _naming_files(stored, expression):
         return exact
     path = stored_path(expression.path)
     can_guess = expression.test == "=" and path == expression.path
     listed = stored.of(path, FEW_POINTS if can_guess else MANY_POINTS)
-    if path in LATER_FACTS and listed == FieldTexts([]):
-        warn_of_unread_field(expression)
-        return NOTHING
     if listed.gap and not can_guess:
         name = "path" if path == PATH else expression.name if path == expression.path else ".".join(path)
         raise InputError(
@@ -145,9 +142,9 @@ def _naming_files(stored: StoredValues, expression: Expression) -> Condition | N
     return None
 
 
-def _kind_condition(stored: StoredValues, expression: Expression) -> Condition:
+def _kind_condition(expression: Expression) -> Condition:
     """Only a video's kind is stored. All else is a photo."""
-    is_video = NOTHING if stored.predates(KIND) else OneOf(KIND, ["video"])
+    is_video = OneOf(KIND, ["video"])
     conditions: dict[str, Condition] = {"photo": Not(is_video), "video": is_video}
     chosen = set(conditions) if expression.test == "filled" else set()
     for typed in filter(None, expression.values):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hvdb.filters import FieldPath, Filter, Not, OneOf
 from hvdb.ports import PointId, Store
-from hvdb.schema.payload import CAMERA, HASH, KIND, LATER_FACTS, lookup
+from hvdb.schema.payload import HASH, lookup
 
 MAX_VALUES = 1_000_000
 
@@ -36,23 +36,12 @@ class StoredValues:
 
     def of(self, path: FieldPath, max_points: int) -> FieldTexts:
         """The field's texts. If it has no index, up to `max_points` points are read for them."""
-        if self.predates(path):
-            return FieldTexts([])
         values = self._from_index(path, MAX_VALUES + 1)
         if values is None:
             return self._from_points(path, max_points)
         if len(values) > MAX_VALUES:
             return FieldTexts(values, f"has more than {MAX_VALUES:,} different values")
         return FieldTexts(values)
-
-    def predates(self, path: FieldPath) -> bool:
-        """Whether the field is one that 0.1.0 did not store, and no later ingest has touched the collection.
-
-        An ingest indexes all of hvdb's fields before it writes, so then no point has the field.
-        """
-        if path not in LATER_FACTS:
-            return False
-        return self._from_index(KIND, 1) is None and self._from_index(CAMERA, 1) is not None
 
     def _from_index(self, path: FieldPath, limit: int) -> list[str] | None:
         if (path, limit) not in self._listed:

@@ -126,15 +126,6 @@ SHOP = """sku,image,image2,price,stock,added,tags
 """
 
 
-def test_what_the_first_release_stored_as_text_stays_as_it_is(match):
-    stored = {"sku": "'007", "image2": "mug2.jpg", "price": "9.50 USD", "stock": "'-2"}
-    stored |= {"added": "0000-00-00", "tags": "sale, kitchen"}
-    kinds = dict.fromkeys(stored, "text")
-    matched = match(SHOP, "sku", kinds=kinds)
-    assert (matched.files[0], matched.listings[0].columns) == (("'007", "mug.jpg"), stored)
-    assert (matched.catalogue.kinds, matched.catalogue.forms) == (kinds, {})
-
-
 def test_a_second_reading_gives_what_the_first_did(match):
     first = match(SHOP, "sku")
     expected = {"sku": "007", "price": 9.5, "stock": -2, "added": None, "tags": ["sale", "kitchen"]}

@@ -1,6 +1,5 @@
 """Assets with several pictures: products and videos."""
 
-import json
 import os
 import tarfile
 
@@ -19,19 +18,10 @@ from helpers import (
 from killing import run_until
 
 import hvdb
-from hvdb import registry
 
 
 def files_of(photos, key):
     return [os.path.relpath(part.path) for part in photos.parts(key)]
-
-
-def stored_format(db):
-    store = registry.open_store(db, "default", hvdb.Connection())
-    try:
-        return json.loads(store.read_document("record"))["format"]
-    finally:
-        store.close()
 
 
 def save_video(path, seeds):
@@ -135,14 +125,6 @@ def test_a_video_is_one_asset_and_a_hit_gives_its_time(cli, quick, tmp_path):
     assert (quick.remove("lib/moved.mp4"), quick.info().parts) == (1, 2)
 
 
-def test_a_collection_stays_in_format_1_until_it_needs_more(quick, db, tmp_path):
-    save_pictures(tmp_path / "lib", 2)
-    quick.ingest("lib", metadata=catalogue_of(mug="lib/0.jpg"))
-    assert stored_format(db) == 1
-    quick.ingest("lib", metadata=catalogue_of(mug=["lib/0.jpg", "lib/1.jpg"]))
-    assert stored_format(db) == 2
-
-
 def test_a_collection_of_the_first_release_takes_videos_only_when_asked(db, tmp_path):
     with tarfile.open(PIXELS.with_name("collection.tar.xz")) as archive:
         archive.extractall(db, filter="data")
@@ -150,7 +132,7 @@ def test_a_collection_of_the_first_release_takes_videos_only_when_asked(db, tmp_
     save_video("lib/a.mp4", [10])
     with hvdb.open(db, model=PIXELS) as photos:
         report = photos.ingest("lib")
-        assert (counts(report), sum(report.skipped.values()), stored_format(db)) == ({}, 1, 1)
+        assert (counts(report), sum(report.skipped.values())) == ({}, 1)
         assert counts(photos.ingest("lib", videos=True)) == {"added": 1}
         save_video("lib/b.mp4", [11])
         assert counts(photos.refresh()) == {"added": 1, "unchanged": 1}

@@ -1,7 +1,6 @@
 """The default notion: its safety, its file, its review, and teaching it with labels."""
 
 import json
-import tarfile
 from dataclasses import replace
 
 import numpy as np
@@ -53,19 +52,6 @@ def test_prompts_on_the_spot_rank_as_the_saved_notion(demo, demo_photos):
         for choice in ({"prompts": prompts}, {"notion": "colors"})
     )
     assert on_the_spot == pytest.approx(saved, abs=0.002)  # the saved notion's vectors are float16
-
-
-def test_a_collection_of_the_release_keeps_its_default_and_its_format(db):
-    with tarfile.open(ROOT / "tests/fixtures/format-1/collection.tar.xz") as archive:
-        archive.extractall(db, filter="data")
-    with hvdb.open(db) as photos:
-        embeddings = np.random.default_rng(0).normal(size=(3, photos.info().dim))
-        notion = photos.create_notion("new", ["a", "b", "c"], embeddings=embeddings)
-    released = json.loads(
-        load((ROOT / "tests/fixtures/format-1/red.notion").read_bytes())["header"].tobytes()
-    )
-    assert (notion.method, header(notion)["format"]) == ("adaptive", 1)
-    assert header(notion).keys() == released.keys()
 
 
 @pytest.mark.parametrize("name", ["flat", "tree"])

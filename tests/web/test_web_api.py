@@ -162,8 +162,7 @@ def test_a_draft_is_read_as_a_file_is(http, tmp_path):
 
 
 @pytest.mark.parametrize("text", ["red\nblue", "red\nblue\ngreen\nyellow"])
-def test_a_draft_ranks_as_it_will_once_saved_in_an_older_collection(http, demo, cat, text):
-    demo._database.to_read().update_record(notion_method="adaptive")
+def test_a_draft_ranks_as_it_will_once_saved(http, demo, cat, text):
     tried = http.post("/api/search", json={"id": cat, "draft": {"text": text}}).json()["hits"]
     assert http.post("/api/notions", json={"name": "mine", "draft": {"text": text}}).status_code == 201
     saved = demo.search(id=cat, notion="mine")

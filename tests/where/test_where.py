@@ -15,9 +15,9 @@ from hvdb.notions.labels import labelled_assets
 from hvdb.ports import Points
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.payload import point_ids, to_payloads
-from hvdb.schema.record import Record
 from hvdb.storage.columns import register_columns
 from hvdb.storage.opening import Database
+from hvdb.storage.record import Record
 from hvdb.where.folding import fold
 
 MAC_ZURICH = unicodedata.normalize("NFD", "Zürich")
@@ -131,9 +131,9 @@ def test_the_nearest_numbers_among_many(memory, tmp_path, caplog):
     assert "values: 1000, 1002." in caplog.text
 
 
-def test_the_command_line_warns_and_succeeds(cli, memory):
-    fill(memory).close()
-    outcome = cli("search", "--db", memory, "-c", "test", "--id", "a", "--where", "place=Norwey", "--json")
+def test_the_command_line_warns_and_succeeds(cli, db):
+    fill(db).close()
+    outcome = cli("search", "-c", "test", "--id", "a", "--where", "place=Norwey", "--json")
     assert outcome.json["hits"] == []
     assert "Warning: No value of 'place' is 'Norwey'. The nearest values: 'Norway'" in outcome.err
 

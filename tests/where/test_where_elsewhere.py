@@ -1,13 +1,10 @@
-"""Filters on collections that 0.1.0 or another application made."""
+"""Filters on collections that another application made."""
 
-import shutil
-import tarfile
 from contextlib import closing
 
 import numpy as np
 import pytest
-from helpers import ROOT, everything, picture
-from PIL import Image
+from helpers import everything
 
 import hvdb
 from hvdb import registry
@@ -106,32 +103,3 @@ def test_a_test_that_needs_more_points_than_may_be_read_is_refused(db, monkeypat
 def test_an_item_that_occurs_only_beside_a_common_one(db):
     with foreign(db, [{"tags": ["sale"]}] * 1600 + [{"tags": ["sale", "McRare"]}]) as products:
         assert found(products, "tags=mcrare") == [1600]
-
-
-@pytest.fixture
-def released(db, tmp_path):
-    with tarfile.open(ROOT / "tests/released/stored/photos.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    with hvdb.open(db) as photos:
-        yield photos
-    shutil.rmtree(db)
-
-
-def test_a_collection_made_by_the_first_release(released, tmp_path, caplog):
-    rome = ["/photos/trips/rome/3.png", "/photos/trips/rome/4.png"]
-    expected = {
-        "color=GRUN": ["C"], "color~lu": ["B-large", "B-small"], "camera=pinHOLE": rome, "folder=Rome": rome,
-        "folder=e\u0301te\u0301": ["/photos/trips/été/5.png"], "name=2": ["C"], "taken!=": rome,
-        "kind=video": [], "place=rome": [], "keyword~a": [], "rating>=1": [],
-    }  # fmt: skip
-    assert {where: found(released, where) for where in expected} == expected
-    assert caplog.text.count("--reread") == 3
-    for where in ("kind=photo", "place=", "rating=", "keyword!=sea"):
-        assert found(released, where) == found(released, None)
-
-    exif = Image.Exif()
-    exif[0x4746] = 4
-    exif.get_ifd(0x8825).update({1: "N", 2: (38.0, 43.0, 59.0), 3: "W", 4: (109.0, 35.0, 33.0)})
-    picture(0).save(tmp_path / "arches.jpg", exif=exif)
-    released.ingest(tmp_path / "arches.jpg")
-    assert found(released, ["place=utah", "rating>=4", "kind=photo"]) == [str(tmp_path / "arches.jpg")]

@@ -52,7 +52,7 @@ def create(
     ] = None,
     method: Annotated[
         Literal["balanced", "adaptive", "indirect", "svd"] | None,
-        Option(help="How it is fitted. Default: balanced; adaptive in a collection from hvdb 0.1."),
+        Option(help="How it is fitted. Default: balanced."),
     ] = None,
     dim: Dim = 128,
     center: Annotated[

@@ -5,7 +5,7 @@ from fastapi import APIRouter
 import hvdb
 from hvdb_cli.web import schema
 from hvdb_cli.web.answers import Answer, collected_warnings
-from hvdb_cli.web.drafts import Drafts, Recipe
+from hvdb_cli.web.drafts import Drafts, read_draft
 
 
 def routes(photos: hvdb.Collection, drafts: Drafts) -> APIRouter:
@@ -19,15 +19,10 @@ def routes(photos: hvdb.Collection, drafts: Drafts) -> APIRouter:
     @router.post("/api/notions", status_code=201)
     def create_notion(request: schema.NotionRequest) -> Answer:
         """Fit a notion, store it and index it."""
-        prompts = request.chosen_prompts()
-        recipe = Recipe.of(request.draft) if request.draft else None
+        chosen = request.chosen_prompts()
+        prompts = read_draft(request.draft).prompts if request.draft else chosen or []
         with collected_warnings() as warnings:
-            notion = photos.create_notion(
-                request.name,
-                recipe.prompts if recipe else prompts or [],
-                method=recipe.method if recipe else None,
-                replace=request.replace,
-            )
+            notion = photos.create_notion(request.name, prompts, replace=request.replace)
         return Answer(notion.summary() | {"warnings": warnings}, 201)
 
     @router.delete("/api/notions/{name}")
@@ -46,8 +41,8 @@ def routes(photos: hvdb.Collection, drafts: Drafts) -> APIRouter:
     @router.post("/api/drafts")
     def try_notion(draft: schema.Draft) -> Answer:
         """Read and fit a notion without storing it. A search with the same draft then needs no fitting."""
-        recipe = Recipe.of(draft)
-        return Answer(drafts.fit(recipe).summary() | {"warnings": recipe.warnings})
+        prompts, warnings = read_draft(draft)
+        return Answer(drafts.fit(prompts).summary() | {"warnings": warnings})
 
     @router.get("/api/presets")
     def list_presets() -> dict[str, tuple[str, ...]]:
