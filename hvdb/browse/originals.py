@@ -1,11 +1,8 @@
 """The assets' own files, for those who play or download them."""
 
-from typing import BinaryIO
-
 from hvdb.errors import ImageError
 from hvdb.files import is_url
 from hvdb.filters import OneOf
-from hvdb.media.opening import open_source
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, OWN
 from hvdb.sources.file_systems import FileSystems
@@ -20,10 +17,6 @@ def path_of(hit: Hit) -> str:
     if not hit.path:
         raise ImageError(f"The point {hit.id!r} has no image file.")
     return hit.path
-
-
-def open_file(hit: Hit) -> BinaryIO:
-    return open_source(path_of(hit))
 
 
 def missing_folders(repository: Repository) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from hvdb.arrays import Array
 from hvdb.errors import InputError, NotFoundError
 from hvdb.schema.hit import Hit
-from hvdb.schema.payload import PART_NUMBER, lookup, point_id
+from hvdb.schema.payload import part_number, point_id
 from hvdb.storage.base import Repository
 from hvdb.where import Where, make_filter
 
@@ -25,7 +25,7 @@ def find_part(repository: Repository, key: str | int, part: int) -> Hit:
     if not part:
         return repository.get(key)
     for hit in repository.parts_of(key):
-        if lookup(hit.payload, PART_NUMBER) == part:
+        if part_number(hit.payload) == part:
             return hit
     raise NotFoundError(f"{key!r} has no part {part}.")
 

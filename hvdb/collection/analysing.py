@@ -10,7 +10,7 @@ from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.notions.build_space import NotionChoice, NotionRef, find_notion, make_space
 from hvdb.notions.creating import PromptSource
-from hvdb.search import describe
+from hvdb.search import flow
 from hvdb.search.images import read_image
 from hvdb.search.request import Query
 from hvdb.where import Where, make_filter
@@ -132,7 +132,7 @@ class Analysing(Handle):
         """
         repository = self._database.to_read()
         space = make_space(repository, self._model, notion, ignore, prompts)
-        return describe.nearest_prompts(repository, self._model, space, query, count)
+        return flow.nearest_prompts(repository, self._model, space, query, count)
 
     def explain(
         self,

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
-from hvdb.notions import indexing, managing
+from hvdb.notions import indexing
 from hvdb.notions.build_space import NotionRef, find_notion
-from hvdb.notions.creating import PromptSource, from_prompts
+from hvdb.notions.compatibility import require_compatible
+from hvdb.notions.creating import PromptSource, create_notion, from_prompts, refitted
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
@@ -97,7 +98,7 @@ class ManagingNotions(Handle):
         """
         repository = self._database.to_change_notions()
         recipe = Recipe(method or "balanced", dim, center, seed, label)
-        return managing.create_notion(
+        return create_notion(
             repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
         )
 
@@ -205,7 +206,10 @@ class ManagingNotions(Handle):
             NotFoundError: There is none of this name.
             ConflictError: Someone else replaced or deleted it meanwhile.
         """
-        return managing.refit_notion(self._database.to_change_notions(), self._model, name)
+        repository = self._database.to_change_notions()
+        return indexing.reindex(
+            repository, refitted(repository, self._model, StoredNotions(repository).get(name))
+        )
 
     def delete_notion(self, name: str) -> None:
         """Delete a stored notion and its vector.
@@ -249,4 +253,6 @@ class ManagingNotions(Handle):
             ModelError: It was made for another model.
         """
         repository = self._database.to_change_notions()
-        return managing.import_notion(repository, self._model, path, name, index=index, overwrite=replace)
+        notion = require_compatible(repository, self._model, Notion.load(path).renamed(name))
+        indexing.require_free_name(repository, notion.name, overwrite=replace)
+        return indexing.install(repository, notion, index=index, overwrite=replace)

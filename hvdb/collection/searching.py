@@ -277,9 +277,10 @@ class Searching(Handle):
         Raises:
             ImageError: It has no file, or the file cannot be read.
         """
-        from hvdb.browse.originals import open_file
+        from hvdb.browse.originals import path_of
+        from hvdb.media.opening import open_source
 
-        return open_file(hit)
+        return open_source(path_of(hit))
 
     def missing_folders(self) -> dict[str, str]:
         """Find the ingested folders that are out of reach, as on a drive that is unplugged.

@@ -16,7 +16,7 @@ from hvdb.media import MAX_PIXELS, open_media
 from hvdb.media.formats import open_image
 from hvdb.media.opening import as_image_errors, open_source
 from hvdb.schema import extensions
-from hvdb.schema.facts import Facts
+from hvdb.schema.asset import Facts
 
 _FULL_SIZE = 1 << 20  # a decoder's cheap scaling pads the edges, which would shift one picture on the other
 

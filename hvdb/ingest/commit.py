@@ -17,8 +17,7 @@ from hvdb.ports import Payload
 from hvdb.schema.asset import Part
 from hvdb.schema.columns import same_values
 from hvdb.schema.payload import from_payload, point_ids, to_payloads
-from hvdb.schema.writes import Writes
-from hvdb.storage.journal import journalled, unfinished_writes
+from hvdb.storage.journal import Writes, journalled, unfinished_writes
 from hvdb.storage.own import OwnRepository
 from hvdb.storage.tags import filled_names
 

@@ -8,7 +8,6 @@ from hvdb.ingest.options import IngestOptions, open_catalogue
 from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout, ModelInfo
-from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.allowed import remember
 from hvdb.storage.assets import under
@@ -17,7 +16,7 @@ from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
 from hvdb.storage.record import Record, new_record
-from hvdb.storage.sources import known_sources, remember_sources
+from hvdb.storage.sources import Source, known_sources, remember_sources
 from hvdb.storage.tags import require_not_filled
 
 

@@ -15,10 +15,10 @@ from hvdb.media import belong_together
 from hvdb.progress import log
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure, Skipped
-from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.folders import Scan
 from hvdb.sources.volumes import SourceFile
+from hvdb.storage.sources import Source
 
 if TYPE_CHECKING:
     from hvdb.catalogue.catalogue import Catalogue

@@ -14,10 +14,10 @@ from hvdb.files import StrPath, absolute, is_misplaced_url, is_url
 from hvdb.ports import Layout, PrecisionChoice, Store
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.problems import Failure
-from hvdb.schema.sources import Source
 from hvdb.sources.remote.reading import accept_named
 from hvdb.sources.remote.urls import require_storable
 from hvdb.storage.columns import stored_forms, stored_kinds
+from hvdb.storage.sources import Source
 
 if TYPE_CHECKING:
     from hvdb.catalogue.catalogue import Catalogue, Metadata

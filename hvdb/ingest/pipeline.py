@@ -16,10 +16,10 @@ from hvdb.ingest.plan import Planner
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.ingest.runners import PlanReader
-from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
+from hvdb.storage.sources import Source
 
 
 class Pipeline:

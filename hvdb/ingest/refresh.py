@@ -14,14 +14,13 @@ from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
 from hvdb.schema.problems import Failure
-from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.folders import is_under
 from hvdb.sources.remote.allowed import is_allowed
 from hvdb.storage.assets import stored_parts
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
-from hvdb.storage.sources import known_sources
+from hvdb.storage.sources import Source, known_sources
 
 QUIET_SECONDS = 2.0
 _RESCAN_SECONDS = 600  # a network drive sends no word of changes

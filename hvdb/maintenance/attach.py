@@ -85,9 +85,8 @@ def delete_collection(database: Database) -> bool:
     if record and record.attachment:
         detach(database)
         return False
-    database.store.drop(
-        keep_points=record is None
-    )  # with no record, nothing shows that the points are hvdb's
+    # With no record, nothing shows that the points are hvdb's.
+    database.store.drop(keep_points=record is None)
     return True
 
 

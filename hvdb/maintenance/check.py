@@ -18,14 +18,13 @@ from hvdb.ports import FieldKind, Payload, PointId, Store
 from hvdb.schema.asset import Part
 from hvdb.schema.columns import common_kind, kind_of
 from hvdb.schema.payload import OWN, StoredPart, from_payload, point_id
-from hvdb.schema.tags import TAGS
 from hvdb.sources.file_systems import FileSystems
 from hvdb.storage.base import Repository
 from hvdb.storage.columns import COLUMNS, FORMS, stored_forms, stored_kinds
 from hvdb.storage.journal import pending_documents, read_pending
 from hvdb.storage.opening import Database
 from hvdb.storage.sources import SOURCES, known_sources
-from hvdb.storage.tags import tag_columns
+from hvdb.storage.tags import TAGS, tag_columns
 
 _TOLERANCE = 0.01  # well above float16's rounding, and far below another projection
 _FILES_AT_ONCE = 2048

@@ -22,13 +22,13 @@ from hvdb.parallel import in_parallel
 from hvdb.ports import Layout, PointId, Points, Store
 from hvdb.schema.columns import same_values
 from hvdb.schema.problems import Failure
-from hvdb.schema.tags import TAGS
 from hvdb.storage.base import Repository
 from hvdb.storage.columns import register_columns, stored_forms, stored_kinds
 from hvdb.storage.journal import pending_documents
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
 from hvdb.storage.sources import forget_sources, known_sources, remember_sources
+from hvdb.storage.tags import TAGS
 
 _TOLERANCE = 2e-3  # a step of float16 near one
 _BATCHES_AT_ONCE = 3

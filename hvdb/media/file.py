@@ -18,7 +18,7 @@ from hvdb.media.opening import as_image_errors, hash_of, open_source
 from hvdb.media.photo import Photo
 from hvdb.media.picture import Picture
 from hvdb.media.video import Video
-from hvdb.schema.facts import Facts
+from hvdb.schema.asset import Facts
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.sources.remote.reading import Download, download
 

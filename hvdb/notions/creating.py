@@ -13,9 +13,11 @@ from hvdb.files import StrPath
 from hvdb.geometry.tree import Path
 from hvdb.notions.compatibility import marked_with_model, require_spherical
 from hvdb.notions.fitting import MIN_IMAGES, Recipe, fit_notion
+from hvdb.notions.indexing import install, require_free_name
 from hvdb.notions.labels import label_reader, labelled_assets
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
+from hvdb.notions.review import review
 from hvdb.notions.teaching import make_lesson
 from hvdb.notions.trees import Tree
 from hvdb.progress import log
@@ -31,6 +33,24 @@ def as_prompts(source: PromptSource) -> Prompts:
     if isinstance(source, Prompts):
         return source
     return Prompts.from_file(source) if isinstance(source, str | os.PathLike) else Prompts.of(source)
+
+
+def create_notion(
+    repository: Repository,
+    model: CollectionModel,
+    name: str,
+    prompts: PromptSource,
+    recipe: Recipe,
+    embeddings: Array | None,
+    *,
+    index: bool,
+    overwrite: bool,
+) -> Notion:
+    require_free_name(repository, name, overwrite=overwrite)
+    notion = from_prompts(repository, model, name, prompts, recipe, embeddings)
+    if warning := review(repository, notion).warning:
+        log.warning("%s", warning)
+    return install(repository, notion, index=index, overwrite=overwrite)
 
 
 def from_prompts(

@@ -1,8 +1,6 @@
 """Tags as columns, which filters can use and each ingest keeps filled."""
 
-import json
 from collections import Counter
-from collections.abc import Set
 
 import xxhash
 from more_itertools import chunked
@@ -17,13 +15,11 @@ from hvdb.notions.tags import Tagger
 from hvdb.ports import Payload, PointId, Store
 from hvdb.progress import log, task
 from hvdb.schema.columns import merge_columns
-from hvdb.schema.document import to_json
 from hvdb.schema.payload import OWN
-from hvdb.schema.tags import TAGS, TagColumn, TagColumns
 from hvdb.storage.base import Repository
-from hvdb.storage.columns import COLUMNS, FORMS, register_columns, stored_forms, stored_kinds
+from hvdb.storage.columns import register_columns, unregister_columns
 from hvdb.storage.points import parts_by_asset
-from hvdb.storage.tags import tag_columns
+from hvdb.storage.tags import TagColumn, tag_columns, write_tag_columns
 
 
 def store_tags(
@@ -71,9 +67,8 @@ def remove_tags(repository: Repository, name: str) -> None:
     for points in store.scroll(payload=False):
         _update(store, {id: dict.fromkeys(names) for id in points.ids})
     with store.exclusive():
-        _unregister(store, names)
-        others = [each for each in tag_columns(store).values() if each.name != column.name]
-        store.write_document(TAGS, to_json(TagColumns(tuple(others))))
+        unregister_columns(store, names)
+        write_tag_columns(store, (each for each in tag_columns(store).values() if each.name != column.name))
 
 
 def _fill_all(repository: Repository, column: TagColumn, notion: Notion) -> Counter[str | None]:
@@ -116,14 +111,7 @@ def _update(store: Store, cells: dict[PointId, Payload]) -> None:
 
 
 def _put(store: Store, column: TagColumn) -> None:
-    columns = tag_columns(store) | {column.name: column}
-    store.write_document(TAGS, to_json(TagColumns(tuple(columns.values()))))
-
-
-def _unregister(store: Store, names: Set[str]) -> None:
-    for document, known in ((COLUMNS, stored_kinds(store)), (FORMS, stored_forms(store))):
-        kept = {name: each for name, each in known.items() if name not in names}
-        store.write_document(document, json.dumps(kept).encode())
+    write_tag_columns(store, (tag_columns(store) | {column.name: column}).values())
 
 
 def _hash_of(notion: Notion) -> str:

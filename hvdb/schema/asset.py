@@ -1,9 +1,26 @@
 """An asset is one thing that the user owns. Each of its pictures is a part, and one point in the store."""
 
+from typing import Literal
+
 import msgspec
 
 from hvdb.ports import Payload
-from hvdb.schema.facts import Facts
+
+
+class Facts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a photo or a video says about itself. The fields are stored under these names."""
+
+    width: int | None = None
+    height: int | None = None
+    taken: str | None = None  # ISO 8601, in the camera's local time where that is known
+    camera: str | None = None
+    rating: int | None = None
+    keywords: tuple[str, ...] = ()
+    latitude: float | None = None
+    longitude: float | None = None
+    place: tuple[str, ...] = ()  # town, region and country
+    kind: Literal["photo", "video"] = "photo"
+    duration: float | None = None  # of a video, in seconds
 
 
 class Part(Facts, frozen=True, kw_only=True, omit_defaults=True):

@@ -64,15 +64,15 @@ class StoredPart(NamedTuple):
     total: int  # of the asset's parts
 
 
-def point_id(key: str, part_number: int = 0) -> str:
+def point_id(key: str, number: int = 0) -> str:
     """The same key always gives the same id, so every write can be repeated.
 
     The ids of an asset's parts differ only in their last digits, so a search can group them unread.
     """
     first = _uuid5(storable(key).encode(errors="replace"))
-    if not part_number:
+    if not number:
         return first
-    ending = int(first[-_PART_DIGITS:], 16) ^ part_number
+    ending = int(first[-_PART_DIGITS:], 16) ^ number
     return f"{first[:-_PART_DIGITS]}{ending:0{_PART_DIGITS}x}"
 
 
@@ -117,6 +117,10 @@ def shown_payload(payload: Payload) -> Payload:
     """The payload as a hit shows it."""
     own = _restored(payload.get(OWN, {}))
     return user_columns(payload) | {OWN: {name: own[name] for name in own if name not in _BOOKKEEPING}}
+
+
+def part_number(payload: Payload) -> int:
+    return lookup(payload, PART_NUMBER) or 0
 
 
 def user_columns(payload: Payload) -> Payload:

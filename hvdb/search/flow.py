@@ -11,6 +11,7 @@ from hvdb.arrays import Array
 from hvdb.errors import InputError, Remedy
 from hvdb.filters import Filter
 from hvdb.geometry.rerank import SHORTLIST, HyperbolicReranker, rerank
+from hvdb.notions.space import Space
 from hvdb.schema.hit import Hit
 from hvdb.search.arrange import arrange, page
 from hvdb.search.collapse import nearest_assets
@@ -56,6 +57,13 @@ def search_many(
         answers = iter(_answer(plan, [query for query in batch if query.embedding is not None]))
         pages += [[] if query.embedding is None else next(answers) for query in batch]
     return pages
+
+
+def nearest_prompts(
+    repository: Repository, model: CollectionModel, space: Space, query: Query, count: int
+) -> dict[str, list[tuple[str, float]]]:
+    (resolved,) = Resolver(repository, model).resolve([query])
+    return space.ranked_prompts(resolved.point_in(space), count)
 
 
 def _answer(plan: SearchPlan, queries: list[Resolved]) -> list[list[Hit]]:

@@ -15,6 +15,7 @@ from hvdb.filters import FieldPath, Filter
 from hvdb.geometry.manifolds import manifold_of
 from hvdb.ports import FieldKind, Payload, PointId, Points, Store
 from hvdb.schema.hit import Hit
+from hvdb.schema.payload import part_number
 from hvdb.storage.documents import Documents
 from hvdb.storage.record import Record
 
@@ -116,7 +117,7 @@ class Repository(ABC):
                 if asset not in hits and len(hits) == limit:
                     return list(hits.values()), str(id)
                 hit = self.to_hit(id, payload)
-                if asset not in hits or self._part_number(hit) < self._part_number(hits[asset]):
+                if asset not in hits or part_number(payload) < part_number(hits[asset].payload):
                     hits[asset] = hit
         return list(hits.values()), None
 
@@ -147,9 +148,6 @@ class Repository(ABC):
             [each for batch in batches for each in batch.payloads],
             np.concatenate([nothing, *(batch.embeddings for batch in batches)]),
         )
-
-    def _part_number(self, hit: Hit) -> int:
-        return 0
 
     def _embedded(self, points: Points) -> Embedded:
         embeddings = self.geometry.normalise(points.vectors[self.record.vector])

@@ -1,7 +1,7 @@
 """What the user's columns hold, kept with the collection so that filters and later catalogues know it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import msgspec
@@ -49,6 +49,12 @@ def register_columns(store: Store, new: Mapping[str, FieldKind], new_forms: Mapp
                 store.index_field((name,), after[name])
         if changed:
             store.write_document(COLUMNS, json.dumps(after).encode())
+
+
+def unregister_columns(store: Store, names: Set[str]) -> None:
+    for document, known in ((COLUMNS, stored_kinds(store)), (FORMS, stored_forms(store))):
+        kept = {name: each for name, each in known.items() if name not in names}
+        store.write_document(document, json.dumps(kept).encode())
 
 
 def _read(store: Store, document: str, kind: Any) -> dict[str, Any]:

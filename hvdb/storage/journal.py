@@ -9,13 +9,24 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import msgspec
 from more_itertools import map_reduce
 
-from hvdb.ports import Store
+from hvdb.ports import Payload, Store
 from hvdb.schema.document import from_json, to_json
-from hvdb.schema.writes import FORMAT, Writes
 
 PENDING = "pending."
+FORMAT = 1
+
+
+class Writes(msgspec.Struct, frozen=True):
+    """All by point id. Making them a second time changes nothing."""
+
+    points: tuple[tuple[str, Payload], ...] = ()
+    vectors: bytes = b""  # a row of little-endian float32 for each of `points`, in their order
+    payloads: tuple[tuple[str, Payload], ...] = ()  # of points that keep their vectors
+    deleted: tuple[str, ...] = ()
+    format: int = FORMAT
 
 
 @contextmanager

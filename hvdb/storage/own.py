@@ -20,6 +20,7 @@ from hvdb.schema.payload import (
     from_payload,
     id_stem,
     lookup,
+    part_number,
     point_id,
     shown_payload,
 )
@@ -57,7 +58,7 @@ class OwnRepository(Repository):
         first = self.get(key)
         count = first.payload[OWN].get("parts", 1)
         ids = [point_id(str(first.id), number) for number in range(1, count)]
-        return [first, *sorted(self.hits(ids).values(), key=self._part_number)]
+        return [first, *sorted(self.hits(ids).values(), key=lambda hit: part_number(hit.payload))]
 
     def content_hash(self, payload: Payload) -> str | None:
         digest: str | None = lookup(payload, HASH)
@@ -102,6 +103,3 @@ class OwnRepository(Repository):
         with self.store.exclusive():
             self.record = replace(read_record(self.documents) or self.record, **changes)
             write_record(self.store, self.record)
-
-    def _part_number(self, hit: Hit) -> int:
-        return lookup(hit.payload, PART_NUMBER) or 0

@@ -9,7 +9,7 @@ import numpy as np
 from hvdb.arrays import Array
 from hvdb.filters import Filter
 from hvdb.ports import Payload, PointId
-from hvdb.schema.payload import PART_NUMBER, lookup
+from hvdb.schema.payload import part_number
 from hvdb.storage.base import Repository
 
 _NOT_READ = np.empty(0, np.float32)
@@ -22,7 +22,7 @@ class Point(NamedTuple):
 
     @property
     def part_number(self) -> int:
-        return lookup(self.payload, PART_NUMBER) or 0
+        return part_number(self.payload)
 
 
 def parts_by_asset(

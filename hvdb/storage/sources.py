@@ -2,13 +2,25 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
 from hvdb.ports import Store
 from hvdb.progress import log
 from hvdb.schema.document import from_json, to_json
-from hvdb.schema.sources import FORMAT, Source, Sources
 from hvdb.sources.folders import is_under
 
 SOURCES = "sources"
+FORMAT = 1
+
+
+class Source(msgspec.Struct, frozen=True):
+    path: str
+    exclude: tuple[str, ...] = ()
+
+
+class Sources(msgspec.Struct, frozen=True):
+    folders: tuple[Source, ...] = ()
+    format: int = FORMAT
 
 
 def known_sources(store: Store) -> list[Source]:

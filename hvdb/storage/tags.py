@@ -2,16 +2,41 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
 from hvdb.errors import ConflictError, Remedy
 from hvdb.ports import Store
-from hvdb.schema.document import from_json
-from hvdb.schema.tags import FORMAT, TAGS, TagColumn, TagColumns
+from hvdb.schema.document import from_json, to_json
+
+FORMAT = 1
+TAGS = "tags"  # the document's name
+
+
+class TagColumn(msgspec.Struct, frozen=True):
+    name: str
+    notion: str
+    min_confidence: float = 0.0
+    filled_by: str = ""  # a hash of the notion that made every stored tag, or "" until all are made
+
+    @property
+    def confidence_name(self) -> str:
+        """The column beside it. Every asset that has been looked at has a value there."""
+        return f"{self.name}_confidence"
+
+
+class TagColumns(msgspec.Struct, frozen=True):
+    columns: tuple[TagColumn, ...] = ()
+    format: int = FORMAT
 
 
 def tag_columns(store: Store) -> dict[str, TagColumn]:
     data = store.read_document(TAGS)
     stored = from_json(data, TagColumns, "This collection's list of tag columns", FORMAT) if data else None
     return {column.name: column for column in stored.columns} if stored else {}
+
+
+def write_tag_columns(store: Store, columns: Iterable[TagColumn]) -> None:
+    store.write_document(TAGS, to_json(TagColumns(tuple(columns))))
 
 
 def filled_names(store: Store) -> set[str]:

@@ -17,9 +17,8 @@ import hvdb
 from hvdb import registry
 from hvdb.errors import ImageError, InputError, NotFoundError
 from hvdb.ports import Layout, Points, VectorSpec
-from hvdb.schema.sources import Source
 from hvdb.sources.remote import reading
-from hvdb.storage.sources import remember_sources
+from hvdb.storage.sources import Source, remember_sources
 
 
 def jpeg(seed):
