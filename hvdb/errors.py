@@ -52,7 +52,7 @@ class InputError(HvdbError):
 
 
 class NotFoundError(InputError):
-    """A named file, point, notion, field or collection does not exist."""
+    """A named file, asset, notion, field or collection does not exist."""
 
 
 class ConflictError(InputError):

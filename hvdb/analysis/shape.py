@@ -26,7 +26,7 @@ def plot(repository: Repository, space: Space, label: str | None, where: Filter)
     read_label = label_reader(repository, label) if label else None
     sample = repository.sample(_SAMPLED_ASSETS, where, payload=True)
     if not sample.ids:
-        raise InputError("There are no points to draw.")
+        raise InputError("There are no assets to draw.")
     labels = (
         [each or "(none)" for each in map(read_label, sample.ids, sample.payloads)] if read_label else None
     )

@@ -15,7 +15,7 @@ _SAMPLE = 32
 
 def path_of(hit: Hit) -> str:
     if not hit.path:
-        raise ImageError(f"The point {hit.id!r} has no image file.")
+        raise ImageError(f"The asset {hit.id!r} has no image file.")
     return hit.path
 
 

@@ -14,7 +14,7 @@ def browse(
     from hvdb.browse.newest import newest_page
 
     if limit < 1:
-        raise InputError("A page holds at least one point.")
+        raise InputError("A page holds at least one asset.")
     rows = make_filter(repository, where)
     return (
         newest_page(repository, rows, limit, cursor) if newest_first else repository.page(rows, limit, cursor)

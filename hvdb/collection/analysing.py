@@ -48,7 +48,7 @@ class Analysing(Handle):
             The groups, largest first. A group's `extras` are the files that its best one makes needless.
 
         Raises:
-            InputError: A setting is out of range, or there are too many points.
+            InputError: A setting is out of range, or there are too many pictures.
         """
         from hvdb.duplicates.groups import DuplicateFinder
 

@@ -68,7 +68,7 @@ class Upkeep(Handle):
         return delete_collection(self._database)
 
     def attach(self, *, path_field: str | None = None, image_root: StrPath | None = None) -> AttachReport:
-        """Adopt a Qdrant collection that hvdb did not make, with the `model` and `vector` given to `open`.
+        """Attach a Qdrant collection that hvdb did not make, with the `model` and `vector` given to `open`.
 
         Args:
             path_field: The payload's field that holds each image's path. By default "path".

@@ -67,7 +67,7 @@ class DuplicateFinder:
             raise InputError("The threshold is a cosine above 0 and up to 1, and the tolerance is 0 or more.")
         if (count := repository.store.count(where)) > MAX_POINTS:
             raise InputError(
-                f"There are {count:,} points, and the limit is {MAX_POINTS:,}.",
+                f"There are {count:,} pictures, and the limit is {MAX_POINTS:,}.",
                 Remedy("Narrow them with {}.", "--where", "where="),
             )
         if not count:

@@ -41,7 +41,7 @@ def hyperbolicity(
 ) -> Hyperbolicity:
     """Averaged over samples of the points."""
     if len(points) < 4:
-        raise InputError(f"Gromov's δ needs at least 4 points, and there are {len(points)}.")
+        raise InputError(f"Gromov's δ needs at least 4 assets, and there are {len(points)}.")
     random = np.random.default_rng(seed)
     relative = []
     for _ in range(samples):

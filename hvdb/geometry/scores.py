@@ -115,7 +115,7 @@ def score_queries(
     place[gallery] = np.arange(len(gallery))
     judges = [_Judge(labels, gallery, place >= 0, max_r) for labels in labellings]
     if not all(judge.r[queries].any() for judge in judges):
-        raise InputError("No two points share a label, so there is nothing to score.")
+        raise InputError("No two pictures share a label, so there is nothing to score.")
     deepest_r = np.max([judge.r for judge in judges], axis=0)
     queries = queries[deepest_r[queries] > 0]
     candidates = vectors[gallery]

@@ -59,5 +59,5 @@ def labelled_assets(
         labels += [names[row] for row in rows]
         embeddings.append(batch.embeddings[rows])
     if not ids:
-        raise InputError(f"None of the chosen points has a value for {label!r}.")
+        raise InputError(f"None of the chosen assets has a value for {label!r}.")
     return ids, np.array(labels, dtype=object), np.concatenate(embeddings)

@@ -94,7 +94,7 @@ def train_notion(
     result = replace(result, steps=schedule.steps, lr=schedule.lr)
     if result.is_worse:
         log.warning(
-            "On held-out points %r is worse than plain search. More labels or a larger --dim may help.", name
+            "On held-out assets %r is worse than plain search. More labels or a larger --dim may help.", name
         )
     if (is_held_out & is_chosen).any():
         notion = _as_notion(name, trainer, trainer.fit(is_chosen, schedule))
@@ -118,7 +118,7 @@ def _held_out(labels: Array, is_chosen: Array, seed: int) -> tuple[Array, str]:
     is_held_out = np.zeros_like(is_chosen)
     is_held_out[is_chosen] = hold_out(labels[is_chosen], seed)
     if len(set(labels[is_held_out])) == is_held_out.sum():
-        raise InputError("There are too few labelled points to hold some out. Give each label at least 4.")
+        raise InputError("There are too few labelled assets to hold some out. Give each label at least 4.")
     return is_held_out, "a quarter of the rows, which the stored notion has since seen"
 
 

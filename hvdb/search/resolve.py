@@ -113,7 +113,7 @@ class Resolver:
                 continue
             if id is None:
                 raise NotFoundError(
-                    f"No point has the id {key!r}. An id is a file's path, or its value in the id column."
+                    f"No asset has the id {key!r}. An id is a file's path, or its value in the id column."
                 )
             payload, result.embedding = stored[id]
             result.own_assets = {repository.asset_of(id)}

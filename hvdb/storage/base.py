@@ -105,7 +105,7 @@ class Repository(ABC):
         for id in candidates:
             if id in found:
                 return found[id]
-        raise NotFoundError(f"No point has the id {key!r}.")
+        raise NotFoundError(f"No asset has the id {key!r}.")
 
     def page(self, where: Filter, limit: int, cursor: str | None) -> tuple[list[Hit], str | None]:
         """Assets in the order of their ids, each by its first part that passes, and the next cursor."""

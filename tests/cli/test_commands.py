@@ -23,7 +23,7 @@ def test_several_queries_give_one_line_each(cli, demo, demo_photos):
     [
         ("search PHOTOS/cat-rde.jpg", 1, "Did you mean 'cat-red.jpg'"),
         ("search PHOTOS/cat-red.jpg --notion colours", 1, "Did you mean 'colors'"),
-        ("search --id nothing", 1, "No point has the id"),
+        ("search --id nothing", 1, "No asset has the id"),
         ("search --text x -c defautl", 1, "Did you mean 'default'"),
         ("search --text x --where colour=red", 1, "Known fields: camera, folder"),
         ("search PHOTOS/cat-red.jpg --sheet PHOTOS/cat-blue.jpg", 1, "hvdb did not draw it"),

@@ -49,12 +49,12 @@ def snapshot(client):
 
 
 @pytest.mark.parametrize(("name", "ids"), [("", int), ("clip", lambda n: str(uuid.UUID(int=n + 1)))])
-def test_an_adopted_collection_is_searched_and_left_as_it_was(factors, name, ids):
+def test_an_attached_collection_is_searched_and_left_as_it_was(factors, name, ids):
     client = QdrantClient(":memory:")
     foreign(client, factors.vectors, name, ids)
     before = snapshot(client)
     with hvdb.open(client, collection="products", vector=name or None) as photos:
-        with pytest.raises(InputError, match=r"Adopt it with attach\(\)"):
+        with pytest.raises(InputError, match=r"Attach it with attach\(\)"):
             factors.create(photos, "color")
         photos.attach()
         assert not factors.create(photos, "color").indexed

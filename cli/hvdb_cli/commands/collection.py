@@ -59,7 +59,7 @@ def delete(
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
 ) -> None:
-    """Delete a collection and its notions. An adopted one is only detached.
+    """Delete a collection and its notions. An attached one is only detached.
 
     \b
     hvdb collection delete holiday --yes

@@ -21,7 +21,7 @@ def command(
     output.print_fields(
         {
             "database": info.db,
-            "collection": info.collection + (" (adopted)" if info.adopted else ""),
+            "collection": info.collection + (" (attached)" if info.adopted else ""),
             "assets": f"{info.points:,}"
             + (f" ({info.parts:,} pictures)" if info.parts != info.points else ""),
             "model": f"{info.model or 'none'} ({info.dim} dimensions, {info.geometry})",

@@ -130,7 +130,7 @@ def train(
     geometry: options.Geometry = "hyperbolic",
     curvature: options.Curvature = "0.1",
     dim: Dim = 128,
-    batch: Annotated[int, Option(min=4, help="The most points in a batch.")] = 128,
+    batch: Annotated[int, Option(min=4, help="The most assets in a batch.")] = 128,
     steps: Annotated[int, Option(min=1, help="The most steps to try.")] = 300,
     lr: Annotated[float, Option(help="The highest learning rate to try.")] = 1e-3,
     seed: options.Seed = 0,

@@ -126,7 +126,7 @@ def command(
         results.copy_files([hit for answer in answers for hit in answer.hits], copy_to)
     if unknown:
         raise NotFoundError(
-            f"No point has the id {', '.join(repr(each.key) for each in unknown)}. "
+            f"No asset has the id {', '.join(repr(each.key) for each in unknown)}. "
             "An id is a file's path, or its value in the id column."
         )
 

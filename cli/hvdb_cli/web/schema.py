@@ -22,7 +22,7 @@ Id = Annotated[str | int, Field(description="A stored asset.")]
 Part = Annotated[int, Field(ge=0, description="Which of the asset's pictures.")]
 
 
-def _key(id: Annotated[str, Query(max_length=4096, description="A point's id.")], request: Request) -> str:
+def _key(id: Annotated[str, Query(max_length=4096, description="An asset's id.")], request: Request) -> str:
     """Read from the raw query, so that an id that is not UTF-8 survives."""
     return parse_qs(request.url.query, keep_blank_values=True, errors="surrogateescape")["id"][-1]
 

@@ -82,7 +82,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
     def nearest_prompts(request: schema.Subject) -> Answer:
         """For each notion, the prompts nearest to a point, with their cosines."""
         if request.id is None:
-            raise InputError("Give the id of a point.")
+            raise InputError("Give the id of an asset.")
         return Answer(
             photos.nearest_prompts(
                 stored_picture(request.id, request.part),
