@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from helpers import assert_whole, counts, everything, ingest_array, keys, save_pictures
+from helpers import PIXELS, assert_whole, counts, everything, ingest_array, keys, save_pictures
 from killing import run_until
 
 from hvdb.errors import StoreError
@@ -17,20 +17,20 @@ from hvdb.errors import StoreError
 )
 def test_a_killed_first_ingest_is_finished_by_the_next(cli, db, tmp_path, method, calls, sent):
     save_pictures(tmp_path / "a", 10)
-    run_until(method, calls, "ingest", "a", "--model", "lite", sent=sent)
-    cli("ingest", "a", "--model", "lite")
+    run_until(method, calls, "ingest", "a", "--model", PIXELS, sent=sent)
+    cli("ingest", "a", "--model", PIXELS)
     assert_whole(db, 10)
 
 
 @pytest.mark.parametrize("method", ["delete", "optimize"])
-def test_a_killed_move_leaves_no_duplicate(library, tmp_path, method):
+def test_a_killed_move_leaves_no_duplicate(quick, tmp_path, method):
     save_pictures(tmp_path / "a", 3)
     (tmp_path / "c.csv").write_text("path,stars\na/0.jpg,5")
-    library.ingest("a", metadata="c.csv")
+    quick.ingest("a", metadata="c.csv")
     os.rename("a/0.jpg", "a/moved.jpg")
     run_until(method, 1, "ingest", "a")
-    assert counts(library.ingest("a")) == {"unchanged": 3}
-    assert [hit.payload.get("stars") for _, hit in sorted(everything(library).items())] == [None, None, 5]
+    assert counts(quick.ingest("a")) == {"unchanged": 3}
+    assert [hit.payload.get("stars") for _, hit in sorted(everything(quick).items())] == [None, None, 5]
 
 
 @pytest.mark.parametrize("method", ["add_vector", "fill_vectors", "optimize"])

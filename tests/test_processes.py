@@ -12,7 +12,9 @@ import hvdb
 from hvdb import registry
 
 
-def test_two_ingests_at_once_lose_nothing(demo, db, tmp_path):
+def test_two_ingests_at_once_lose_nothing(quick, db, tmp_path):
+    quick.ingest(save_pictures(tmp_path / "first", 48, start=80))
+    quick.create_notion("red", ["a", "b", "c"], embeddings=np.eye(12)[:3])
     save_pictures(tmp_path / "a", 40)
     save_pictures(tmp_path / "b", 40, start=40)
     runs = [

@@ -138,62 +138,62 @@ def test_a_copy_matches_until_a_spot_is_painted_on_it(seed, demo_photos):
     assert not are_same_picture(original, copy)
 
 
-def test_a_stretched_picture_is_no_copy(library, folder):
+def test_a_stretched_picture_is_no_copy(quick, folder):
     picture(0, (192, 128)).save(folder / "wide.png")
     picture(0, (192, 140)).save(folder / "tall.png")
-    library.ingest(folder)
-    assert library.duplicates(tolerance=255) and not library.duplicates()
+    quick.ingest(folder)
+    assert quick.duplicates(tolerance=255) and not quick.duplicates()
 
 
-def test_a_chain_does_not_join_its_ends(library, folder):
+def test_a_chain_does_not_join_its_ends(quick, folder):
     for level in (0, 6, 12):
         marked(level).save(folder / f"{level}.bmp")  # all of one size, so the oldest is the best
         os.utime(folder / f"{level}.bmp", (1e9 + level,) * 2)
-    library.ingest(folder)
-    assert names(library.duplicates()) == [["0.bmp", "6.bmp"]]
+    quick.ingest(folder)
+    assert names(quick.duplicates()) == [["0.bmp", "6.bmp"]]
     (folder / "0.bmp").unlink()
-    assert names(library.duplicates()) == [["6.bmp", "12.bmp"]]
+    assert names(quick.duplicates()) == [["6.bmp", "12.bmp"]]
 
 
-def test_many_identical_files_do_not_hide_a_near_copy(library, folder):
+def test_many_identical_files_do_not_hide_a_near_copy(quick, folder):
     for number in range(12):
         picture(0, (192, 128)).save(folder / f"{number}.png")
         picture(0, (192, 128)).save(folder / f"{number}.jpg", quality=60)
-    library.ingest(folder)
-    assert [len(group.extras) for group in library.duplicates()] == [23]
+    quick.ingest(folder)
+    assert [len(group.extras) for group in quick.duplicates()] == [23]
 
 
-def test_other_names_of_one_file_are_no_duplicates(library, folder):
+def test_other_names_of_one_file_are_no_duplicates(quick, folder):
     picture(0).save(folder / "photo.png")
     (folder / "a-link.png").symlink_to("photo.png")
     os.link(folder / "photo.png", folder / "twin.png")
-    library.ingest(folder, folder / "a-link.png")
-    assert library.duplicates() == library.duplicates(tolerance=255) == []
+    quick.ingest(folder, folder / "a-link.png")
+    assert quick.duplicates() == quick.duplicates(tolerance=255) == []
     shutil.copy(folder / "photo.png", folder / "copy.png")
-    library.ingest(folder)
-    assert names(library.duplicates()) == [["photo.png", "copy.png"]]
+    quick.ingest(folder)
+    assert names(quick.duplicates()) == [["photo.png", "copy.png"]]
 
 
-def test_products_that_share_a_photo(cli, library, folder):
+def test_products_that_share_a_photo(cli, quick, folder):
     for seed in range(3):
         picture(seed).save(folder / f"{seed}.png")
     Path("shop.csv").write_text("sku,path\nhat,a/0.png|a/1.png\ncap,a/2.png|a/1.png\n")
-    library.ingest(folder, metadata=hvdb.Metadata("shop.csv", "sku"))
-    assert library.info().points == 2 and library.duplicates() == []
+    quick.ingest(folder, metadata=hvdb.Metadata("shop.csv", "sku"))
+    assert quick.info().points == 2 and quick.duplicates() == []
     shutil.copy(folder / "1.png", folder / "loose.png")
     os.utime(folder / "loose.png", (1e9, 1e9))
-    library.ingest(folder)
+    quick.ingest(folder)
     assert cli("dupes", "--extras").out == f"{folder / 'loose.png'}\n"
 
 
 @pytest.mark.parametrize("mishap", ["deleted", "replaced", "damaged", "now a link"])
-def test_the_last_copy_is_never_an_extra(library, folder, mishap):
+def test_the_last_copy_is_never_an_extra(quick, folder, mishap):
     best = folder / "best.bmp"
     picture(0).save(best)
     os.utime(best, (1e9, 1e9))
     shutil.copy(best, folder / "copy.bmp")
-    library.ingest(folder)
-    assert library.duplicates()[0].extras == [str(folder / "copy.bmp")]
+    quick.ingest(folder)
+    assert quick.duplicates()[0].extras == [str(folder / "copy.bmp")]
     if mishap == "replaced":
         picture(1).save(best)
         os.utime(best, (1e9, 1e9))  # the same size and time
@@ -203,27 +203,27 @@ def test_the_last_copy_is_never_an_extra(library, folder, mishap):
         best.unlink()
     if mishap == "now a link":
         best.symlink_to("copy.bmp")
-    assert library.duplicates() == []
+    assert quick.duplicates() == []
 
 
-def test_a_displaced_picture_has_no_file(library, folder):
+def test_a_displaced_picture_has_no_file(quick, folder):
     picture(0).save(folder / "hat.png")
     picture(0).save(folder / "hat.jpg")
     Path("shop.csv").write_text("sku,path\nhat,a/hat.png\ncap,a/cap.png\n")
     picture(1).save(folder / "cap.png")
-    library.ingest(folder, metadata=hvdb.Metadata("shop.csv", "sku"))
+    quick.ingest(folder, metadata=hvdb.Metadata("shop.csv", "sku"))
     (folder / "cap.png").replace(folder / "hat.png")
-    library.ingest(folder)
-    assert library.get("hat").path is None
-    assert library.duplicates() == []
+    quick.ingest(folder)
+    assert quick.get("hat").path is None
+    assert quick.duplicates() == []
 
 
-def test_an_unplugged_drive_gives_unconfirmed_groups(cli, library, folder):
+def test_an_unplugged_drive_gives_unconfirmed_groups(cli, quick, folder):
     picture(0).save(folder / "0.png")
     picture(0).save(folder / "0.jpg")
-    library.ingest(folder)
+    quick.ingest(folder)
     folder.rename("elsewhere")
-    assert [(len(group.members), group.confirmed) for group in library.duplicates()] == [(2, False)]
+    assert [(len(group.members), group.confirmed) for group in quick.duplicates()] == [(2, False)]
     outcome = cli("dupes", "--extras")
     assert outcome.out == "" and "Unconfirmed groups: 1" in outcome.err
 
@@ -257,20 +257,20 @@ def test_an_attached_collection_is_confirmed_where_its_files_are_at_hand(folder,
     assert group.extras == ([str(folder / "0.png")] if has_files else [])
 
 
-def test_a_video_is_a_duplicate_only_of_the_same_bytes(library, folder):
+def test_a_video_is_a_duplicate_only_of_the_same_bytes(quick, folder):
     scenes = [picture(seed) for seed in range(4)]
     write_video(folder / "film.mp4", scenes[:3])
     write_video(folder / "other-ending.mp4", [*scenes[:2], scenes[3]])
     decode(folder / "film.mp4", 64, time=0).image.save(folder / "still.png")
-    library.ingest(folder)
-    assert library.info().points == 3 and library.duplicates() == []
+    quick.ingest(folder)
+    assert quick.info().points == 3 and quick.duplicates() == []
     shutil.copy(folder / "film.mp4", folder / "film-2.mp4")
-    library.ingest(folder)
-    (group,) = library.duplicates()
+    quick.ingest(folder)
+    (group,) = quick.duplicates()
     assert group.exact and group.extras == [str(folder / "film-2.mp4")]
 
 
-def test_files_that_hold_more_than_they_show(library, folder):
+def test_files_that_hold_more_than_they_show(quick, folder):
     for number in (1, 2):
         picture(0).save(folder / f"pages-{number}.tif", save_all=True, append_images=[picture(number)])
         logo = Image.new("RGBA", (96, 64), "white")
@@ -281,23 +281,23 @@ def test_files_that_hold_more_than_they_show(library, folder):
         exif[0x0110] = "Acme One"
         exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 10:00:0{number}"
         picture(5).save(folder / f"tripod-{number}.jpg", exif=exif)
-    library.ingest(folder)
-    assert len(library.duplicates(threshold=0.999, tolerance=255)) == 3
-    assert library.duplicates() == []
+    quick.ingest(folder)
+    assert len(quick.duplicates(threshold=0.999, tolerance=255)) == 3
+    assert quick.duplicates() == []
 
 
-def test_a_raw_file_and_its_jpeg_do_not_replace_each_other(library, folder):
+def test_a_raw_file_and_its_jpeg_do_not_replace_each_other(quick, folder):
     write_dng(folder / "negative.dng", picture(0, (192, 128)))
     picture(0, (192, 128)).save(folder / "print.jpg")
-    library.ingest(folder)
-    assert library.duplicates(tolerance=255) and not library.duplicates()
+    quick.ingest(folder)
+    assert quick.duplicates(tolerance=255) and not quick.duplicates()
 
 
-def test_the_table_shows_where_and_how_large(cli, library, folder):
+def test_the_table_shows_where_and_how_large(cli, quick, folder):
     (folder / "small").mkdir()
     picture(0, (300, 200)).save(folder / "big.bmp")
     picture(0, (150, 100)).save(folder / "small/a.bmp")
-    library.ingest(folder)
+    quick.ingest(folder)
     header, *rows = (line.split() for line in cli("dupes").out.splitlines())
     assert header[3:] == ["dimensions", "size", "folder", "image"]
     assert [row[3:] for row in rows] == [
@@ -306,23 +306,23 @@ def test_the_table_shows_where_and_how_large(cli, library, folder):
     ]
 
 
-def test_extras_go_through_xargs(cli, library, folder):
+def test_extras_go_through_xargs(cli, quick, folder):
     picture(0).save(folder / "photo.png")
     for name in ("photo.png copy.png", "it's.png", "-rf.png"):
         shutil.copy(folder / "photo.png", folder / name)
     os.utime(folder / "photo.png", (1e9, 1e9))
-    library.ingest(folder)
+    quick.ingest(folder)
     assert "Use -0" in cli("dupes", "--extras").err
     assert len(cli("dupes", "--extras", "--json").json["extras"]) == 3
     shutil.copy(folder / "photo.png", folder / "photo.png\n.png")
-    library.ingest(folder)
+    quick.ingest(folder)
     assert cli("dupes", "--extras", status=1).out == ""
     subprocess.run(["xargs", "-0", "rm"], input=os.fsencode(cli("dupes", "--extras", "-0").out), check=True)
     assert os.listdir(folder) == ["photo.png"]
     assert cli("dupes", "--extras", "-0").out == ""
 
 
-def test_a_copy_that_holds_more_than_the_best_is_withheld(cli, library, folder):
+def test_a_copy_that_holds_more_than_the_best_is_withheld(cli, quick, folder):
     exif = Image.Exif()
     exif[272] = "EOS 20D"
     picture(0, (300, 200)).save(folder / "original.jpg", exif=exif, quality=95)
@@ -330,7 +330,7 @@ def test_a_copy_that_holds_more_than_the_best_is_withheld(cli, library, folder):
     picture(0, (150, 100)).save(folder / "small.jpg", quality=95)
     for name in "ab":
         picture(1).save(folder / f"{name}.png")
-    library.ingest(folder, metadata=catalogue_of(A=str(folder / "a.png"), B=str(folder / "b.png")))
+    quick.ingest(folder, metadata=catalogue_of(A=str(folder / "a.png"), B=str(folder / "b.png")))
     done = cli("dupes", "--extras")
     assert done.out == f"{folder / 'small.jpg'}\n"
     assert "that the best file lacks: 2" in done.err

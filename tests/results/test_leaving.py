@@ -18,7 +18,7 @@ AWKWARD = ["=1+1", "+44 20", "-x", "@me", "=it's'", "'=x'", "''-3", "''007", '="
 
 
 @pytest.fixture
-def shop(library, tmp_path):
+def shop(quick, tmp_path):
     """Products with one photo or two, and with columns named like an export's own."""
     files = save_pictures(tmp_path / "photos", 2 * len(AWKWARD))
     rows = [
@@ -37,8 +37,8 @@ def shop(library, tmp_path):
         for number, note in enumerate(AWKWARD)
     ]
     picture(99).save(tmp_path / "photos/loose.jpg")
-    library.ingest("photos", metadata=hvdb.Metadata(rows, "sku"))
-    return library
+    quick.ingest("photos", metadata=hvdb.Metadata(rows, "sku"))
+    return quick
 
 
 def described(photos):

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pyarrow.parquet
 import pytest
-from helpers import save_pictures
+from helpers import PIXELS, save_pictures
 from rows import make_attached, make_rows
 
 import hvdb
@@ -65,7 +65,7 @@ def test_parts_twins_and_folders(db, tmp_path):
     files += [shutil.copy(file, tmp_path / "photos/more") for file in (files[0], files[41], files[59])]
     owners = ["big"] * 35 + [f"s{number // 2}" for number in range(24)] + ["last", "t0", "t1", "t2"]
     rows = [{"id": owner, "path": str(file)} for owner, file in zip(owners, files, strict=True)]
-    with hvdb.open(db, model="lite") as photos:
+    with hvdb.open(db, model=PIXELS) as photos:
         photos.ingest("photos", metadata=hvdb.Metadata(rows, "id"))
         for options in ({"k": 1}, {"rerank": "hyperbolic"}, {"where": "folder=more"}, {"same": "folder"}):
             assert_as_search(photos, **options)

@@ -64,7 +64,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
 
     @router.post("/api/explain")
     def explain(request: schema.Subject) -> Answer:
-        """The saliency map of a point or an upload, as a data URL."""
+        """The saliency map of an asset or an upload, as a data URL."""
         if (request.id is None) == (request.upload is None):
             raise InputError("Give exactly one of id and upload.")
         picture = (
@@ -80,7 +80,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
 
     @router.post("/api/prompts")
     def nearest_prompts(request: schema.Subject) -> Answer:
-        """For each notion, the prompts nearest to a point, with their cosines."""
+        """For each notion, the prompts nearest to an asset, with their cosines."""
         if request.id is None:
             raise InputError("Give the id of an asset.")
         return Answer(
