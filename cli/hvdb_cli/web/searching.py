@@ -8,7 +8,7 @@ import hvdb
 from hvdb.errors import InputError
 from hvdb_cli.web import schema
 from hvdb_cli.web.answers import Answer, collected_warnings
-from hvdb_cli.web.drafts import Drafts, Recipe
+from hvdb_cli.web.drafts import Drafts, read_draft
 from hvdb_cli.web.pictures import LARGE
 from hvdb_cli.web.uploads import Uploads
 
@@ -19,7 +19,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
     def notions_of(request: schema.Subject) -> dict[hvdb.Notion, float]:
         """Looked up here: the facade would also take a name as the path of a notion file."""
         stored = {photos.notion(name): weight for name, weight in request.notions.items()}
-        return stored | {drafts.fit(Recipe.of(request.draft)): 1.0} if request.draft else stored
+        return stored | {drafts.fit(read_draft(request.draft).prompts): 1.0} if request.draft else stored
 
     def ignored_by(request: schema.Subject) -> hvdb.Notion | None:
         return photos.notion(request.ignore) if request.ignore else None
@@ -64,7 +64,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
 
     @router.post("/api/explain")
     def explain(request: schema.Subject) -> Answer:
-        """The saliency map of a point or an upload, as a data URL."""
+        """The saliency map of an asset or an upload, as a data URL."""
         if (request.id is None) == (request.upload is None):
             raise InputError("Give exactly one of id and upload.")
         picture = (
@@ -80,9 +80,9 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
 
     @router.post("/api/prompts")
     def nearest_prompts(request: schema.Subject) -> Answer:
-        """For each notion, the prompts nearest to a point, with their cosines."""
+        """For each notion, the prompts nearest to an asset, with their cosines."""
         if request.id is None:
-            raise InputError("Give the id of a point.")
+            raise InputError("Give the id of an asset.")
         return Answer(
             photos.nearest_prompts(
                 stored_picture(request.id, request.part),
