@@ -7,40 +7,60 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from inspect import cleandoc
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import hvdb
 from hvdb.errors import HvdbError, first_line
 
-COMMANDS = {
-    "ingest": "Add photos and videos to a collection, or bring it up to date.",
-    "notion": "Make and manage notions: kinds of likeness, named in words.",
-    "search": "Find the images nearest to an image, a text or a stored asset.",
-    "list": "List the assets that pass a filter.",
-    "values": "Count the assets that have each value of a column.",
-    "neighbours": "Write a table of every asset's nearest others.",
-    "tag": "Give each asset the nearest of a notion's prompts.",
-    "audit": "List the assets whose label their pictures contradict.",
-    "export": "Write the vectors and the rows to files that any program can read.",
-    "serve": "Search in a browser, and offer an HTTP API.",
-    "dupes": "Group exact and near duplicates. Nothing is deleted.",
-    "eval": "Score plain search and notions against labels.",
-    "explain": "Draw where in an image a notion looks.",
-    "plot": "Draw the collection in two dimensions.",
-    "delta": "Measure how tree-like the collection is, and suggest a curvature.",
-    "train": "Fine-tune a hyperbolic or spherical model on labelled images.",
-    "model": "List, export and align models.",
-    "info": "Show a collection's size, model, notions and fields.",
-    "remove": "Take files, folders or keys out of a collection. No file is touched.",
-    "collection": "List and delete collections.",
-    "attach": "Adopt a Qdrant collection that hvdb did not make. No point changes.",
-    "detach": "Remove all that hvdb added to an adopted collection.",
-    "copy": "Copy a collection with its notions to another database, or to another model.",
-    "check": "Verify a collection, and repair what is damaged.",
-    "doctor": "Check the installation, the GPU, the cache and the database.",
+COMMANDS_BY_TASK = {
+    "Main commands": {
+        "ingest": "Add photos and videos to a collection, or bring it up to date.",
+        "notion": "Make and manage notions: kinds of likeness, named in words.",
+        "search": "Find the images nearest to an image, a text or a stored asset.",
+    },
+    "Look through a collection": {
+        "serve": "Search in a browser, and offer an HTTP API.",
+        "info": "Show a collection's size, model, notions and fields.",
+        "list": "List the assets that pass a filter.",
+        "values": "Count the assets that have each value of a column.",
+        "dupes": "Group exact and near duplicates. Nothing is deleted.",
+    },
+    "Write tables": {
+        "neighbours": "Write a table of every asset's nearest others.",
+        "tag": "Give each asset the nearest of a notion's prompts.",
+        "audit": "List the assets whose label their pictures contradict.",
+        "export": "Write the vectors and the rows to files that any program can read.",
+    },
+    "Look after collections and models": {
+        "remove": "Take files, folders or keys out of a collection. No file is touched.",
+        "check": "Verify a collection, and repair what is damaged.",
+        "copy": "Copy a collection with its notions to another database, or to another model.",
+        "collection": "List and delete collections.",
+        "attach": "Adopt a Qdrant collection that hvdb did not make. No point changes.",
+        "detach": "Remove all that hvdb added to an adopted collection.",
+        "model": "List, export and align models.",
+        "doctor": "Check the installation, the GPU, the cache and the database.",
+    },
+    "Research tools": {
+        "eval": "Score plain search and notions against labels.",
+        "explain": "Draw where in an image a notion looks.",
+        "plot": "Draw the collection in two dimensions.",
+        "delta": "Measure how tree-like the collection is, and suggest a curvature.",
+        "train": "Fine-tune a hyperbolic or spherical model on labelled images.",
+    },
 }
+COMMANDS = {name: summary for commands in COMMANDS_BY_TASK.values() for name, summary in commands.items()}
+
+
+class _GroupedByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for task, commands in COMMANDS_BY_TASK.items():
+            with formatter.section(task):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
 
 def _show_version(wanted: bool) -> None:
@@ -66,6 +86,7 @@ def _root(
 def build(loaded: Sequence[str]) -> typer.Typer:
     """The application, with only the named commands imported. The rest are there to be listed."""
     app = typer.Typer(
+        cls=_GroupedByTask,
         rich_markup_mode=None,
         add_completion=False,
         no_args_is_help=True,
