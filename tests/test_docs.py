@@ -8,11 +8,12 @@ import subprocess
 
 import pytest
 from helpers import ROOT
+from models.references import export_or_skip
 
 import hvdb
 from hvdb_cli.main import COMMANDS
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def test_the_python_examples_run(db, demo_photos, tmp_path):
@@ -22,12 +23,19 @@ def test_the_python_examples_run(db, demo_photos, tmp_path):
         r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL
     )
     assert len(examples) >= 4
+    names = {}
     for example in examples:
-        exec(example, {})
+        exec(example, names)
+
+
+def hits_in(table):
+    """The score of each row, by the row's other cells. The order of close hits depends on the processor."""
+    rows = [re.split(r" {2,}", line) for line in table.splitlines()[1:]]
+    return {tuple(cells): float(score) for _, score, *cells in rows}
 
 
 def test_the_first_session_gives_the_output_that_it_shows(cli, demo_photos, tmp_path):
-    """On a quicker model, so the scores and the order of the hits are not compared."""
+    export_or_skip("siglip2")
     shutil.copytree(demo_photos, tmp_path / "photos")
     shutil.copy(ROOT / "examples/colors.txt", tmp_path)
     blocks = re.findall(
@@ -35,16 +43,18 @@ def test_the_first_session_gives_the_output_that_it_shows(cli, demo_photos, tmp_
     )
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks), re.MULTILINE)
     assert len(steps) >= 8
-    for number, (command, shown) in enumerate(steps):
+    for command, shown in steps:
         program, *arguments = shlex.split(command)
         if program != "hvdb":
             subprocess.run([program, *arguments], check=True)
             continue
-        printed = cli(*arguments, *(() if number else ("--model", "lite"))).out.splitlines()
+        printed = cli(*arguments).out
         if arguments[0] == "search":
-            assert (printed[0].split(), len(printed)) == (shown.splitlines()[0].split(), shown.count("\n"))
-        elif arguments[0] != "notion":
-            assert printed[-1] == shown.splitlines()[-1]
+            assert printed.splitlines()[0] == shown.splitlines()[0]
+            assert hits_in(printed) == pytest.approx(hits_in(shown), abs=0.05), command
+        else:
+            summary = 0 if arguments[0] == "notion" else -1
+            assert printed.splitlines()[summary] == shown.splitlines()[summary]
 
 
 def test_an_encoder_can_be_added_by_entry_point(db, demo_photos, tmp_path, monkeypatch):
@@ -75,6 +85,15 @@ def flags_in(text):
 @pytest.fixture(scope="module")
 def helps():
     return help_by_command(runpy.run_path(ROOT / "docs/make_reference.py")["reference"]())
+
+
+def test_help_lists_every_command_once_with_the_main_ones_first(cli):
+    *_, listing = cli("--help").out.partition("Main commands:")
+    groups = [re.findall(r"^  ([a-z]+)  ", group, re.MULTILINE) for group in listing.split("\n\n")]
+    assert groups[0] == ["ingest", "notion", "search"]
+    assert "train" in groups[-1]
+    modules = [file.stem for file in ROOT.glob("cli/hvdb_cli/commands/[a-z]*.py")]
+    assert sorted(name for group in groups for name in group) == sorted(modules)
 
 
 def test_the_command_reference_is_current(helps):
@@ -125,16 +144,23 @@ def test_every_public_function_documents_its_arguments_and_result():
     assert lacking == []
 
 
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+    broken = []
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
         file = page.parent / target if target else page
-        assert file.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ]
+        if not file.exists() or (anchor and anchor not in anchors_in(file)):
+            broken.append(f"{target}#{anchor}")
+    assert broken == []
 
 
 def test_every_public_name_resolves():
