@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
-from hvdb.notions import indexing, managing
+from hvdb.notions import indexing
 from hvdb.notions.build_space import NotionRef, find_notion
-from hvdb.notions.creating import PromptSource, default_method, from_prompts
+from hvdb.notions.compatibility import require_compatible
+from hvdb.notions.creating import PromptSource, create_notion, from_prompts, refitted
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
@@ -43,8 +44,7 @@ class ManagingNotions(Handle):
             name: What to call it.
             prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
             embeddings: A row for each prompt, if you have embedded them yourself.
-            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced", or "adaptive" in a
-                collection from hvdb 0.1.
+            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced".
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
             seed: Seeds the method "indirect", and the layout of a tree.
@@ -57,7 +57,7 @@ class ManagingNotions(Handle):
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
         repository = self._database.to_read()
-        recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
+        recipe = Recipe(method or "balanced", dim, center, seed, label)
         return from_prompts(repository, self._model, check_name(name), prompts, recipe, embeddings)
 
     def create_notion(
@@ -80,8 +80,7 @@ class ManagingNotions(Handle):
             name: What to call it.
             prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
             embeddings: A row for each prompt, if you have embedded them yourself.
-            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced", or "adaptive" in a
-                collection from hvdb 0.1.
+            method: "balanced", "adaptive", "indirect" or "svd". By default "balanced".
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
             seed: Seeds the method "indirect", and the layout of a tree.
@@ -97,9 +96,9 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
-        repository = self._database.to_keep_notions()
-        recipe = Recipe(method or default_method(repository, prompts, label), dim, center, seed, label)
-        return managing.create_notion(
+        repository = self._database.to_change_notions()
+        recipe = Recipe(method or "balanced", dim, center, seed, label)
+        return create_notion(
             repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
         )
 
@@ -166,7 +165,7 @@ class ManagingNotions(Handle):
         from hvdb.notions.trained import train_notion
         from hvdb.training.settings import HeadSettings
 
-        repository = self._database.to_keep_notions()
+        repository = self._database.to_change_notions()
         rows, settings = make_filter(repository, where), settings or HeadSettings()
         return train_notion(repository, self._model, name, label, rows, settings, overwrite=replace)
 
@@ -207,7 +206,10 @@ class ManagingNotions(Handle):
             NotFoundError: There is none of this name.
             ConflictError: Someone else replaced or deleted it meanwhile.
         """
-        return managing.refit_notion(self._database.to_keep_notions(), self._model, name)
+        repository = self._database.to_change_notions()
+        return indexing.reindex(
+            repository, refitted(repository, self._model, StoredNotions(repository).get(name))
+        )
 
     def delete_notion(self, name: str) -> None:
         """Delete a stored notion and its vector.
@@ -218,7 +220,7 @@ class ManagingNotions(Handle):
         Raises:
             NotFoundError: There is none of this name.
         """
-        indexing.delete_notion(self._database.to_keep_notions(), name)
+        indexing.delete_notion(self._database.to_change_notions(), name)
 
     def export_notion(self, name: str, path: StrPath) -> None:
         """Write a stored notion to one small file.
@@ -250,5 +252,7 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             ModelError: It was made for another model.
         """
-        repository = self._database.to_keep_notions()
-        return managing.import_notion(repository, self._model, path, name, index=index, overwrite=replace)
+        repository = self._database.to_change_notions()
+        notion = require_compatible(repository, self._model, Notion.load(path).renamed(name))
+        indexing.require_free_name(repository, notion.name, overwrite=replace)
+        return indexing.install(repository, notion, index=index, overwrite=replace)

@@ -14,14 +14,13 @@ from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
 from hvdb.schema.problems import Failure
-from hvdb.schema.sources import Source
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.folders import is_under
 from hvdb.sources.remote.allowed import is_allowed
 from hvdb.storage.assets import stored_parts
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
-from hvdb.storage.sources import known_sources
+from hvdb.storage.sources import Source, known_sources
 
 QUIET_SECONDS = 2.0
 _RESCAN_SECONDS = 600  # a network drive sends no word of changes
@@ -30,7 +29,7 @@ _TICK_MS = 500
 
 
 def remembered_sources(database: Database) -> list[Source]:
-    repository = database.existing_to_change("add, change or prune any")
+    repository = database.require_own("add, change or prune any")
     if sources := known_sources(repository.store):
         return sources
     roots = sorted({stored.part.root for stored in stored_parts(repository.store) if stored.part.root})
@@ -55,7 +54,7 @@ def refresh(database: Database, model: CollectionModel, options: IngestOptions) 
     report = Pipeline(database, model, plugged, options, file_systems).run()
     # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.
     report.failed += [Failure(path, why) for path, why in absent.items() if is_url(path) and why != "empty"]
-    repository = database.existing_to_change("prune any")
+    repository = database.require_own("prune any")
     if not options.prune and repository.count_assets() > report.usable:
         lost = Pruning(repository, [source.path for source in plugged], options, file_systems).lost_paths()
         if lost:

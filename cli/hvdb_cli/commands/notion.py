@@ -52,7 +52,7 @@ def create(
     ] = None,
     method: Annotated[
         Literal["balanced", "adaptive", "indirect", "svd"] | None,
-        Option(help="How it is fitted. Default: balanced; adaptive in a collection from hvdb 0.1."),
+        Option(help="How it is fitted. Default: balanced."),
     ] = None,
     dim: Dim = 128,
     center: Annotated[
@@ -130,7 +130,7 @@ def train(
     geometry: options.Geometry = "hyperbolic",
     curvature: options.Curvature = "0.1",
     dim: Dim = 128,
-    batch: Annotated[int, Option(min=4, help="The most points in a batch.")] = 128,
+    batch: Annotated[int, Option(min=4, help="The most assets in a batch.")] = 128,
     steps: Annotated[int, Option(min=1, help="The most steps to try.")] = 300,
     lr: Annotated[float, Option(help="The highest learning rate to try.")] = 1e-3,
     seed: options.Seed = 0,
