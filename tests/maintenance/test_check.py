@@ -131,6 +131,16 @@ def test_a_damaged_source_never_reaches_its_backup(quick, db, tmp_path):
         assert backup.info().parts == 8
 
 
+def test_a_rotten_payload_is_not_sealed_in_and_does_not_spoil_the_backup(cli, quick, db, tmp_path):
+    fill(quick, tmp_path)
+    cli("copy", "--to", "backup")
+    sample.rot(db, next(db.rglob("payload_storage/page_0.dat")))
+    for command in (["remove", "lib/5.jpg"], ["copy", "--to", "backup"]):
+        assert "page_0.dat has changed" in cli(*command, status=1).err
+    assert "page_0.dat has changed" in cli("check", status=1).out
+    assert cli("check", "--db", "backup", "--json").json["sound"]
+
+
 def test_a_pruning_copy_mirrors_notions_parts_and_folders(quick, tmp_path):
     save_pictures(tmp_path / "old", 1, start=20)
     quick.ingest("old")

@@ -14,6 +14,7 @@ from hvdb.arrays import unit
 from hvdb.filters import Between, HasVector, OneOf
 from hvdb.ports import Points, VectorSpec
 from hvdb.schema.payload import point_id
+from hvdb_qdrant.edge.manifest import Manifest
 
 SPECS = {"image": VectorSpec(2048, "cosine"), "ball": VectorSpec(4, "euclid")}
 DOCUMENTS = {"record": b'{"format": 1}', "notion.colors": b"red, green and blue"}
@@ -117,6 +118,20 @@ def zero(file):
     size = file.stat().st_size
     os.truncate(file, 0)
     os.truncate(file, size)
+
+
+def rot(db, file):
+    """Change a byte as a failing disk does, which leaves the file's stamp as the manifest has it."""
+    with opened(db) as store:
+        store.count()
+    manifest = Manifest(folder_of(db))
+    stamps = manifest.stamps()
+    with file.open("r+b") as content:
+        byte = os.pread(content.fileno(), 1, 9)
+        os.pwrite(content.fileno(), bytes([byte[0] ^ 1]), 9)
+    path, entries = file.relative_to(folder_of(db)).as_posix(), manifest.entries()
+    assert entries[path].stamp == stamps[path]
+    manifest._write(entries | {path: entries[path]._replace(stamp=manifest.stamps()[path])})
 
 
 def python(code, *arguments):

@@ -1,9 +1,9 @@
 """Damage to an embedded collection is noticed, is not made worse, and can be repaired."""
 
 import json
-import os
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -156,6 +156,44 @@ def test_a_repair_sets_a_damaged_segment_aside_and_keeps_the_others(sound, name)
         assert_right_answers(store)
 
 
+def test_a_repair_needs_no_right_to_make_links(sound, monkeypatch):
+    def refuse(*arguments, **options):
+        raise PermissionError("A required privilege is not held by the client")
+
+    for call in ("os.symlink", "os.link"):
+        monkeypatch.setattr(call, refuse)
+    sample.zero(locate(sound, "open/payload_storage/page_0.dat"))
+    with opened(sound) as store:
+        store.salvage()
+        assert sorted(stored_numbers(store, sample.SPECS)) == IN_FROZEN_SEGMENT
+        store.drop_vector("ball")
+        assert (list(store.vectors()), store.find_damage()) == (["image"], [])
+
+
+@pytest.mark.parametrize("is_sealed", [True, False])
+@pytest.mark.parametrize("moved", ["new", "shard", "rebuilt"])
+def test_a_repair_that_is_killed_at_any_move_is_finished_by_the_next(sound, is_sealed, moved):
+    code = """
+def die_before_the_move(event, arguments):
+    if event == "os.rename" and Path(arguments[0]).name == sys.argv[2]:
+        os.kill(os.getpid(), 9)
+sys.addaudithook(die_before_the_move)
+with opened(sys.argv[1]) as store:
+    assert store.find_damage()
+    store.salvage()
+"""
+    if is_sealed:
+        sample.zero(locate(sound, "open/payload_storage/page_0.dat"))
+    else:
+        sample.delete(locate(sample.unseal(sound), "open/version.info"))
+    assert subprocess.run(sample.python(code, sound, moved)).returncode == -9
+    with opened(sound) as store:
+        assert store.find_damage()
+        assert store.salvage().has_losses
+        assert (sorted(stored_numbers(store, sample.SPECS)), store.find_damage()) == (IN_FROZEN_SEGMENT, [])
+    assert len(list((sound / "collections").rglob("edge_config.json"))) == 1
+
+
 @pytest.mark.parametrize("pattern", ["shard", "shard/segments", "shard/segments/*", "shard/wal", "documents"])
 def test_a_lost_folder_is_noticed(sound, pattern):
     shutil.rmtree(next(folder_of(sound).glob(pattern)))
@@ -176,22 +214,8 @@ def test_one_changed_byte_is_found(sound):
         store.count()
 
 
-def rot(db, name):
-    """Change a byte as a failing disk does, which leaves the file's stamp as the manifest has it."""
-    with opened(db) as store:
-        store.count()
-    file, manifest = locate(db, name), Manifest(folder_of(db))
-    stamps = manifest.stamps()
-    with file.open("r+b") as content:
-        byte = os.pread(content.fileno(), 1, 9)
-        os.pwrite(content.fileno(), bytes([byte[0] ^ 1]), 9)
-    path, entries = file.relative_to(folder_of(db)).as_posix(), manifest.entries()
-    assert entries[path].stamp == stamps[path]
-    manifest._write(entries | {path: entries[path]._replace(stamp=manifest.stamps()[path])})
-
-
 def test_damage_that_was_found_stays_on_record_until_a_repair(sound):
-    rot(sound, "frozen/vector_storage-image/matrix.dat")
+    sample.rot(sound, locate(sound, "frozen/vector_storage-image/matrix.dat"))
     with opened(sound) as store:
         assert store.count() == len(KEPT)  # opening it does not read that file
         assert len(store.find_damage()) == 1
@@ -205,7 +229,7 @@ def test_damage_that_was_found_stays_on_record_until_a_repair(sound):
 
 @pytest.mark.parametrize("is_checked_first", [True, False])
 def test_a_rotten_payload_reaches_no_backup_after_a_removal(sound, tmp_path, is_checked_first):
-    rot(sound, "frozen/payload_storage/page_0.dat")
+    sample.rot(sound, locate(sound, "frozen/payload_storage/page_0.dat"))
     with opened(sound) as store, opened(tmp_path / "backup") as backup:
         if is_checked_first:
             assert len(store.find_damage()) == 1
@@ -230,11 +254,13 @@ def test_a_file_that_was_put_back_by_hand_costs_no_points(sound, pristine):
     [
         ("open/payload_storage/page_0.dat", "upsert"),
         ("open/vector_storage-image/vectors/chunk_0.mmap", "add"),
+        ("frozen/vector_storage-image/matrix.dat", "payloads"),
+        ("frozen/vector_storage-image/matrix.dat", "fill"),
         ("frozen/vector_storage-image/matrix.dat", "build"),
     ],
 )
 def test_a_write_is_refused_if_it_would_seal_damage_in(sound, name, write):
-    rot(sound, name)
+    sample.rot(sound, locate(sound, name))
     with opened(sound) as store:
         for use in (lambda: WRITES[write](store), store.count):
             with pytest.raises(DamageError, match="has changed"):

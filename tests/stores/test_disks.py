@@ -59,6 +59,18 @@ with opened(db) as store:
     on_mount("mount -t tmpfs -o size=150m none $MOUNT; cp -r --sparse=always sound/* $MOUNT", FILL + code)
 
 
+def test_no_false_alarm_where_edges_writes_change_no_times(sound, on_mount):
+    """So it is on tmpfs. Changing a point moves it, and the next load finishes that in the old segment."""
+    code = """
+with opened(db) as store:
+    for number in range(3):
+        store.set_payloads(IDS[number:][:1], PAYLOADS[number:][:1])
+        store.close()
+        assert (store.count(), store.find_damage()) == (len(KEPT), [])
+"""
+    on_mount("mount -t tmpfs -o size=500m none $MOUNT; cp -r --sparse=always sound/* $MOUNT", code)
+
+
 @pytest.mark.parametrize("megabytes", [8, 32, 64])
 def test_a_sparse_copy_on_a_small_disk_in_memory(sound, on_mount, megabytes):
     """There, even reading a hole of a mapped file takes room, and the lack of it kills the process."""

@@ -42,6 +42,22 @@ def test_a_folder_that_holds_other_things_keeps_its_permissions(sound):
     assert (mode(sound), mode(sound / "collections")) == (0o755, 0o700)
 
 
+def test_a_folder_that_its_owner_made_read_only_stays_so(sound):
+    sound.chmod(0o555)
+    with opened(sound) as store:
+        store.count()
+    assert mode(sound) == 0o500
+    sound.chmod(0o700)
+
+
+def test_what_a_killed_index_build_leaves_goes_at_the_next_use(sound):
+    shard = sample.folder_of(sample.mark(sound, "unfinished-build")) / "shard"
+    (shard / "temp_segments").mkdir(exist_ok=True)
+    left = sample.copy(next(shard.glob("segments/*")), shard / "temp_segments/builder")
+    with opened(sound) as store:
+        assert (store.count(), left.exists()) == (len(KEPT), False)
+
+
 @pytest.mark.parametrize("moment", [("os.rename", "scratch"), ("shutil.rmtree", "default.deleted")])
 def test_what_a_killed_copy_or_deletion_leaves_goes_at_the_next_use(sound, tmp_path, moment):
     target = tmp_path / "target"

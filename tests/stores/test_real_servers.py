@@ -79,4 +79,4 @@ def test_a_graph_finds_the_nearest_points(on_a_server, quantization):
     wait_until(lambda: owner.get_collection(name).indexed_vectors_count >= 2 * COUNT)
     for vector, rows in vectors.items():
         assert recall(store, vector, rows) >= 0.99
-        assert recall(store, vector, rows, first=COUNT // 2) >= 0.9  # as for the embedded store's graph
+        assert recall(store, vector, rows, first=COUNT // 2) >= 0.99

@@ -1,8 +1,10 @@
 """Databases as each format of the manifest left them: they open whole, and end up in today's format."""
 
 import json
+import shutil
 import subprocess
 import tarfile
+from functools import cache
 
 import pytest
 from helpers import PIXELS, ROOT, everything, picture
@@ -43,10 +45,20 @@ for step in itertools.count(1):
 """
 
 
-def unpack(archive, db):
-    with tarfile.open(FIXTURES / f"{archive}.tar.xz") as files:
-        files.extractall(db, filter="data")
-    return db
+@pytest.fixture(scope="module")
+def unpack(tmp_path_factory):
+    """Most of an archive is zeros, which are quick to copy and to read as holes."""
+
+    @cache
+    def with_holes(archive):
+        folder = tmp_path_factory.mktemp("stored")
+        with tarfile.open(FIXTURES / f"{archive}.tar.xz") as files:
+            files.extractall(folder / "dense", filter="data")
+        sample.copy(folder / "dense", folder / "sparse")
+        shutil.rmtree(folder / "dense")
+        return folder / "sparse"
+
+    return lambda archive, db: sample.copy(f"{with_holes(archive)}/.", db)
 
 
 def assert_whole(db, seal, state):
@@ -67,7 +79,7 @@ def assert_sealed(db):
 
 
 @pytest.mark.parametrize(("seal", "state"), SEALED)
-def test_a_stored_database_opens_whole(tmp_path, seal, state):
+def test_a_stored_database_opens_whole(unpack, tmp_path, seal, state):
     db = unpack(f"{seal}/{state}", tmp_path)
     for _ in range(2):
         assert_whole(db, seal, state)
@@ -75,7 +87,7 @@ def test_a_stored_database_opens_whole(tmp_path, seal, state):
 
 
 @pytest.mark.parametrize(("seal", "state"), SEALED)
-def test_its_checksums_still_count(tmp_path, seal, state):
+def test_its_checksums_still_count(unpack, tmp_path, seal, state):
     sample.zero(next(unpack(f"{seal}/{state}", tmp_path).rglob("payload_storage/page_0.dat")))
     sample.zero(folder_of(tmp_path) / "documents/record")
     with opened(tmp_path) as store:
@@ -85,19 +97,19 @@ def test_its_checksums_still_count(tmp_path, seal, state):
 
 
 @pytest.mark.parametrize("state", ["closed", "killed"])
-def test_a_document_can_be_the_first_write(tmp_path, state):
+def test_a_document_can_be_the_first_write(unpack, tmp_path, state):
     with opened(unpack(f"seal-1/{state}", tmp_path)) as store:
         store.write_document("record", store.read_document("record"))
     assert_whole(tmp_path, "seal-1", state)
 
 
-def test_its_search_index_can_be_built(tmp_path):
+def test_its_search_index_can_be_built(unpack, tmp_path):
     with opened(unpack("seal-1/closed", tmp_path)) as store:
         store.optimize(even_if_small=True)
     assert_whole(tmp_path, "seal-1", "closed")
 
 
-def test_a_database_without_a_manifest_gets_one(tmp_path):
+def test_a_database_without_a_manifest_gets_one(unpack, tmp_path):
     with opened(unpack("format-1/collection", tmp_path)) as store:
         for _ in range(2):  # before it is sealed, and after
             assert store.find_damage() == []
@@ -116,8 +128,8 @@ OLDER = ["format-1/collection", "seal-1/closed", "seal-1/killed"]
 
 
 @pytest.mark.parametrize("archive", OLDER)
-def test_a_kill_at_any_step_of_the_migration_loses_nothing(tmp_path, archive):
-    stored = sample.copy(unpack(archive, tmp_path / "dense"), tmp_path / "stored")  # sparse is quick to copy
+def test_a_kill_at_any_step_of_the_migration_loses_nothing(unpack, tmp_path, archive):
+    stored = unpack(archive, tmp_path / "stored")
     with opened(sample.copy(stored, tmp_path / "whole")) as store:
         expected = contents(store)
     done = subprocess.run(sample.python(DYING, stored, tmp_path), capture_output=True, text=True)
@@ -131,7 +143,7 @@ def test_a_kill_at_any_step_of_the_migration_loses_nothing(tmp_path, archive):
 
 
 @pytest.mark.parametrize("archive", OLDER)
-def test_an_older_database_is_read_on_a_read_only_disk(tmp_path, on_mount, archive):
+def test_an_older_database_is_read_on_a_read_only_disk(unpack, tmp_path, on_mount, archive):
     with opened(sample.copy(unpack(archive, tmp_path / "stored"), tmp_path / "whole")) as store:
         count = store.count()
     code = f"""

@@ -10,6 +10,7 @@ damaged/                         what repairs have set aside
 """
 
 import shutil
+import stat
 import tempfile
 import time
 from contextlib import suppress
@@ -17,6 +18,8 @@ from pathlib import Path
 
 from hvdb.files import OWN_DATA_MARKER
 from hvdb_qdrant.edge import files, scratch
+
+_OTHER_USERS = stat.S_IRWXG | stat.S_IRWXO
 
 
 class DatabaseFolder:
@@ -54,7 +57,9 @@ class DatabaseFolder:
         present = set(self._path.iterdir())
         own = present & {self.collections, self.locks, self._damaged}
         for folder in [self._path, *own] if own == present else own:
-            folder.chmod(0o700)
+            mode = stat.S_IMODE(folder.stat().st_mode)
+            if mode & _OTHER_USERS:
+                folder.chmod(mode & ~_OTHER_USERS)
 
 
 def _is_collection(folder: Path) -> bool:

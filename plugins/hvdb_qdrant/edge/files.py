@@ -27,6 +27,11 @@ def is_lasting(file: str) -> bool:
     return bool(_LASTING.fullmatch(file))
 
 
+def holds_ids(file: str) -> bool:
+    """Whether the file lists a segment's points. The first load after a write finishes deletions there."""
+    return "id_tracker." in file
+
+
 def only_grows(file: str) -> bool:
     """Whether writing points never removes, shortens or wipes the file."""
     return bool(_GROWING.fullmatch(file))

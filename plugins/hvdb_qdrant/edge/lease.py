@@ -20,7 +20,7 @@ from hvdb_qdrant.edge.read_only_lock import ReadOnlyLock
 _POLL_SECONDS = 0.03
 # Opening and closing a shard takes a while, so two busy processes must not swap at every step.
 _SHORTEST_TURN = 0.5
-_OPENINGS_PER_TURN = 4  # after a slow opening, the turn goes on for this many times as long
+_WORK_PER_OVERHEAD = 4  # after a slow opening, the turn goes on for this many times as long
 _IDLE_SECONDS = 30.0
 _QUIET_WAIT = 1.5
 
@@ -88,8 +88,17 @@ class Lease(Generic[T]):
         """Hold the lease, with the resource open."""
         with self.held():
             if self._resource is None:
-                self._resource = self._open_for_a_turn()
+                with self.lengthening_the_turn():
+                    self._resource = self._open()
             yield self._resource
+
+    @contextmanager
+    def lengthening_the_turn(self) -> Iterator[None]:
+        """For the holder's steps that each new turn repeats. They must leave time for its real work."""
+        start = time.monotonic()
+        yield
+        now = time.monotonic()
+        self._next_look = max(self._next_look + now - start, now + _WORK_PER_OVERHEAD * (now - start))
 
     @contextmanager
     def busy_with(self, activity: str) -> Iterator[None]:
@@ -145,13 +154,6 @@ class Lease(Generic[T]):
         self._next_look = self._taken_at + _SHORTEST_TURN
         self._announce("using it")
         threading.Thread(target=self._watch, args=(self._taken_at,), name="hvdb lease", daemon=True).start()
-
-    def _open_for_a_turn(self) -> T:
-        start = time.monotonic()
-        resource = self._open()
-        now = time.monotonic()
-        self._next_look = now + max(_SHORTEST_TURN, _OPENINGS_PER_TURN * (now - start))
-        return resource
 
     def _wait_for(self, lock: BaseFileLock | ReadOnlyLock) -> AbstractContextManager[object]:
         said = ""

@@ -124,14 +124,15 @@ class Manifest:
         self._write({file: self._enter(file, stamp) for file, stamp in documents})
 
     def note_load(self, stamps_before: Mapping[str, str]) -> None:
-        """Take in what Edge rewrote as it loaded a sealed shard."""
+        """Take in what Edge rewrote as it loaded a sealed shard. On tmpfs that may not show in a stamp."""
         before = self.entries()
         after = self.documents()
         for file, stamp in self._stamps_under("shard"):
-            if file in before and stamp == stamps_before.get(file):
-                after[file] = before[file]._replace(stamp=stamp)
+            known = before.get(file)
+            if known and stamp == stamps_before.get(file) and (known.stamp or self.matches(file, known)):
+                after[file] = known._replace(stamp=stamp)
             else:
-                after[file] = self._enter(file, "", before.get(file))
+                after[file] = self._enter(file, "", known)
         if after != before:
             self._write(after)
 
@@ -157,7 +158,8 @@ class Manifest:
             if files.is_lasting(file):
                 after[file] = self._enter_lasting(file, stamp, known)
             else:  # Edge writes through mapped files, which need not change their times
-                is_read_first = not known.stamp if known else _is_small(self.folder / file)
+                was_read_first = known is not None and not known.stamp
+                is_read_first = was_read_first or files.holds_ids(file) or _is_small(self.folder / file)
                 after[file] = self._enter(file, "" if is_read_first else stamp, known)
         self._write(after)
         set_marker(self.folder, Trust.EVERYTHING)

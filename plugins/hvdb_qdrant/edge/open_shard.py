@@ -1,5 +1,6 @@
 """Opening a shard only if it is sound, and sealing it again as it is closed."""
 
+import shutil
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -33,6 +34,7 @@ class OpenShard:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest, self._trust = manifest, manifest.trust()
         self._folder = manifest.folder / "shard"
+        self._has_read_lasting_files = False
         require_sound_shard(manifest)
         self._room_to_open = disk.room_to_open(self._folder)
         self.is_copy = disk.is_read_only(self._folder) or disk.free_space(self._folder) < self._room_to_open
@@ -50,17 +52,23 @@ class OpenShard:
             disk.require_room(self._manifest.folder, self._room_to_open)
             raise StoreError(f"The disk of {self._manifest.folder} was full a moment ago. Try again.")
 
-    def prepare_to_write(self, trust: Trust) -> None:
+    def prepare_to_write(self, trust: Trust, *, moves_points: bool = False) -> None:
         """Set the marker for `trust`, which the coming writes must keep to.
 
+        Args:
+            trust: How much of the manifest holds during the writes.
+            moves_points: Whether Edge may copy points out of its lasting files, as it does to change one.
+
         Raises:
-            DamageError: A file that they may change is damaged. Sealing it afterwards would hide that.
+            DamageError: A file that they may change or copy from is damaged. Sealing would hide that.
             StoreError: A temporary copy is open.
         """
         self.require_original()
+        if moves_points and not self._has_read_lasting_files:
+            require_sound_shard(self._manifest, files.is_lasting)
+            self._has_read_lasting_files = True
         if trust < self._trust:
-            is_build = trust == Trust.DOCUMENTS  # which copies even the lasting files into new ones
-            require_sound_shard(self._manifest, lambda file: is_build or not files.is_lasting(file))
+            require_sound_shard(self._manifest, lambda file: not files.is_lasting(file))
             self._set_trust(trust)
 
     def note_change(self) -> None:
@@ -75,7 +83,7 @@ class OpenShard:
 
     def build_indexes(self) -> None:
         """Have Edge build the graphs that are due, each with the links that its distance needs."""
-        self.prepare_to_write(Trust.DOCUMENTS)
+        self.prepare_to_write(Trust.DOCUMENTS, moves_points=True)
         if self.without_good_graph:
             self.edge.close()
             self.edge = load(self._folder, self._manifest.folder, config.with_ball_graphs(self._folder))
@@ -120,6 +128,7 @@ class OpenShard:
         self._trust = trust
 
     def _load_in_place(self) -> None:
+        shutil.rmtree(self._folder / files.BUILD_FOLDER, ignore_errors=True)  # from a killed build
         if self._trust == Trust.NOTHING:
             self._load()
             self._manifest.start()

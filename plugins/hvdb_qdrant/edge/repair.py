@@ -4,6 +4,7 @@ A file that has a spare is put back. A segment with any other fault is left out 
 filled with the points that Edge reads from the rest.
 """
 
+import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -48,6 +49,8 @@ class Repair:
         Raises:
             StoreError: The disk has no room for a new shard, or Edge refuses the sound segments.
         """
+        if self._shard.exists():  # what a killed repair made of it may be out of date
+            shutil.rmtree(self._rebuilt, ignore_errors=True)
         left = [fault for fault in self._faults() if not self._mend(fault)]
         if left:
             with progress.task("Saving the sound points"):

@@ -1,7 +1,6 @@
 """The Store port on Qdrant Edge, Qdrant's engine inside this process."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -29,9 +28,9 @@ from hvdb.ports import (
     VectorSpec,
 )
 from hvdb_qdrant import common
-from hvdb_qdrant.edge import config, disk, files, forks
+from hvdb_qdrant.edge import config, disk, forks
 from hvdb_qdrant.edge.checks import every_file, find_faults
-from hvdb_qdrant.edge.damage import Fault, damage_error
+from hvdb_qdrant.edge.damage import Fault, damage_error, recorded_faults
 from hvdb_qdrant.edge.database_folder import DatabaseFolder
 from hvdb_qdrant.edge.disk import FREE_TO_GROW, FREE_TO_WORK
 from hvdb_qdrant.edge.documents import Documents
@@ -212,12 +211,12 @@ class EdgeStore(Store):
             existing = set(self.retrieve(ids, payload=False).ids)
             rows = zip(ids, vectors.tolist(), strict=True)
             batch = [edge.PointVectors(id, {name: row}) for id, row in rows if id in existing]
-            self._update(UpdateOperation.update_vectors(batch, _DIALECT.filter([Not(HasVector(name))])))
+            lacking = _DIALECT.filter([Not(HasVector(name))])
+            self._update(UpdateOperation.update_vectors(batch, lacking), moves_points=True)
 
     def set_payloads(self, ids: Sequence[PointId], payloads: Sequence[Payload]) -> None:
-        self._update(
-            *(UpdateOperation.overwrite_payload([id], new) for id, new in zip(ids, payloads, strict=True))
-        )
+        pairs = zip(ids, payloads, strict=True)
+        self._update(*(UpdateOperation.overwrite_payload([id], new) for id, new in pairs), moves_points=True)
 
     def delete(self, ids: Sequence[PointId]) -> None:
         room = FREE_TO_WORK + len(ids) * _BYTES_TO_DELETE_A_POINT
@@ -299,7 +298,7 @@ class EdgeStore(Store):
 
     def _has_shard(self) -> bool:
         """Whether there is a shard, or should be one."""
-        return self._shard_folder.exists() or self._manifest.exists()
+        return self._shard_folder.exists() or self._manifest.exists() or bool(recorded_faults(self._folder))
 
     def _load(self) -> OpenShard:
         if not self._has_shard():
@@ -336,7 +335,7 @@ class EdgeStore(Store):
             yield opened.edge
 
     @contextmanager
-    def _writable(self, trust: Trust, room: int) -> Iterator[OpenShard]:
+    def _writable(self, trust: Trust, room: int, *, moves_points: bool = False) -> Iterator[OpenShard]:
         """The shard, for writes that keep to `trust` and need so many free bytes."""
         with self._lease.held():
             self._require_space(room)
@@ -344,13 +343,16 @@ class EdgeStore(Store):
                 if opened.is_copy:  # its disk was full when it was opened
                     self._lease.close_resource()
             with self._opened() as opened:
-                opened.prepare_to_write(trust)
+                with self._lease.lengthening_the_turn():
+                    opened.prepare_to_write(trust, moves_points=moves_points)
                 yield opened
 
-    def _update(self, *operations: UpdateOperation, room: int = FREE_TO_GROW) -> None:
+    def _update(
+        self, *operations: UpdateOperation, room: int = FREE_TO_GROW, moves_points: bool = False
+    ) -> None:
         if not operations:
             return
-        with self._writable(Trust.LASTING_FILES, room) as opened:
+        with self._writable(Trust.LASTING_FILES, room, moves_points=moves_points) as opened:
             for operation in operations:
                 opened.edge.update(operation)
             self._writes += 1
@@ -373,7 +375,6 @@ class EdgeStore(Store):
             )
             return
         opened.require_original()
-        shutil.rmtree(self._shard_folder / files.BUILD_FOLDER, ignore_errors=True)  # from a killed build
         needed = 2 * size_on_disk(self._shard_folder) + FREE_TO_GROW
         if disk.free_space(self._folder) < needed:
             progress.log.warning("Search stays exact and slow: its index needs %d MB free.", needed >> 20)
