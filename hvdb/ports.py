@@ -124,6 +124,7 @@ class Store(ABC):
 
     A store writes the abstract methods, and overrides the others where its database can do better.
     Reading vectors leaves out the points that lack one of them. Every method is safe from several threads.
+    `hvdb.testing.StoreConformance` tests a store against this contract.
     """
 
     location: str  # the database, fit to print: it holds no secret
@@ -209,7 +210,7 @@ class Store(ABC):
 
     @abstractmethod
     def upsert(self, points: Points) -> None:
-        """Replace whole points."""
+        """Replace whole points. A vector that is not finite, or has the wrong size, raises StoreError."""
 
     @abstractmethod
     def fill_vectors(self, name: str, ids: Sequence[PointId], vectors: Array) -> None:
@@ -270,7 +271,7 @@ class Store(ABC):
         return None
 
     def latest(self, path: FieldPath, where: Filter, limit: int) -> Points | None:
-        """The points with the latest times in the field, from its index. Ties come in any order."""
+        """The points with the latest times in the field, latest first, from its index. Ties in any order."""
         return None
 
     def best_by_sum(
@@ -308,7 +309,7 @@ class Connection:
     """How to reach a server.
 
     Attributes:
-        api_key: By default, the variable QDRANT_API_KEY. It is never printed.
+        api_key: By default, the variable QDRANT_API_KEY. An empty one sends none. It is never printed.
         grpc_port: Use gRPC on this port, in place of REST.
         timeout: Seconds for one request.
         batch_size: The most points in one write.

@@ -29,7 +29,7 @@ class LoopbackQdrant:
         self.field_indexes = defaultdict(dict)
         self._created, self._shard_keys, self._has_had_names = {}, defaultdict(dict), set()
         self.fault = lambda request: None  # may return an HTTP status, "drop", "garble" or "wait_timeout"
-        self.requests = []
+        self.requests, self.keys_seen = [], set()
         self._lock = threading.Lock()
         outer = self
 
@@ -65,6 +65,7 @@ class LoopbackQdrant:
         request, body = f"{http.command} {unquote(address.path)}", json.loads(data or "{}")
         timeout = int(parse_qs(address.query).get("timeout", [0])[0])
         self.requests.append((request, body))
+        self.keys_seen.add(http.headers.get("api-key"))
         try:
             fault = self.fault(request)
             if fault in ("drop", "garble"):

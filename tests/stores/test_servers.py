@@ -34,6 +34,19 @@ def test_a_wrong_key_and_a_dead_server_are_explained(cli, server, monkeypatch):
     assert "cannot be reached" in cli("info", "--db", server.url, status=1).err
 
 
+def test_a_copy_gives_each_server_only_its_own_key(cli, server, catalogue, monkeypatch):
+    server.key = "first-secret"
+    monkeypatch.setenv("QDRANT_API_KEY", server.key)
+    cli("copy", "--to", server.url)
+    cli("copy", "--db", server.url, "--to", f"{server.url}/", "--to-collection", "again")
+    with LoopbackQdrant(key="second-secret") as second:
+        between_servers = ["copy", "--db", server.url, "--to", second.url]
+        assert "HVDB_TO_API_KEY" in cli(*between_servers, status=1).err
+        monkeypatch.setenv("HVDB_TO_API_KEY", second.key)
+        assert cli(*between_servers, "--json").json["copied"] == 150
+    assert (server.keys_seen, second.keys_seen) == ({"first-secret"}, {None, "second-secret"})
+
+
 def test_transient_failures_are_retried_and_a_lost_connection_is_resumed(server, factors, tmp_path):
     with hvdb.open(server.url, connection=Connection(batch_size=50)) as photos:
         upserts = iter([503, "drop", 429, None])

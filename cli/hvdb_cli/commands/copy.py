@@ -1,5 +1,6 @@
 """`hvdb copy`"""
 
+import os
 from typing import Annotated, Literal
 
 import typer
@@ -38,7 +39,8 @@ def command(
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
 ) -> None:
-    """Running it again copies only what differs, so it also resumes and keeps a backup current.
+    """Running it again copies only what differs, so it also resumes and keeps a backup current. Between two
+    servers, QDRANT_API_KEY goes only to the source, and HVDB_TO_API_KEY to the destination.
 
     \b
     hvdb copy --to /mnt/backup/hvdb
@@ -47,9 +49,10 @@ def command(
     """
     if not (to or to_collection):
         raise typer.BadParameter("give --to, --to-collection or both")
+    key = _destination_key(db, to)
     with (
         open_collection(db, collection) as source,
-        open_collection(to or db, to_collection or collection, device=device) as target,
+        open_collection(to or db, to_collection or collection, device=device, api_key=key) as target,
     ):
         report = source.copy_to(
             target,
@@ -70,3 +73,9 @@ def command(
         raise InputError(
             f"{len(report.failed):,} files could not be embedded, so their assets were left out."
         )
+
+
+def _destination_key(db: str | None, to: str | None) -> str | None:
+    """None stands for QDRANT_API_KEY, which belongs to the source if that is another server."""
+    is_second_server = db and to and "://" in db and db.rstrip("/") != to.rstrip("/")
+    return os.environ.get("HVDB_TO_API_KEY") or ("" if is_second_server else None)

@@ -144,7 +144,10 @@ class Server:
         if "Access to collection" in detail:
             return "Name a collection that QDRANT_API_KEY covers. An alias counts as a name of its own."
         if status in (401, 403):
-            return "Set QDRANT_API_KEY to a key that allows this; a read-only one can only search."
+            return (
+                "Set QDRANT_API_KEY to a key that allows this; a read-only one can only search. "
+                "A copy between two servers takes the destination's key from HVDB_TO_API_KEY."
+            )
         if status == 413 or "larger than allowed" in detail:
             return "Lower HVDB_BATCH_SIZE, narrow the filter, or raise the server's max_request_size_mb."
         if status == 408:
@@ -165,7 +168,8 @@ def _is_unfinished(result: object) -> bool:
 
 
 def _connect(url: str, connection: Connection) -> QdrantClient:
-    key = (connection.api_key or os.environ.get("QDRANT_API_KEY", "")).strip() or None
+    given = os.environ.get("QDRANT_API_KEY", "") if connection.api_key is None else connection.api_key
+    key = given.strip() or None
     if key and not (key.isascii() and key.isprintable()):
         raise InputError("The API key holds characters that cannot be sent. Copy it again.")
     tls: dict[str, Any] = {}
