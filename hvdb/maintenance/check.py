@@ -73,9 +73,14 @@ class Findings:
 
 def inspect(database: Database) -> Findings:
     """Each stage trusts what the ones before it have verified, so it stops at the first that is damaged."""
-    store, findings = database.store, Findings()
-    if faults := store.find_damage():
+    if faults := database.store.find_damage():
         return Findings(problems=faults, has_damaged_files=True)
+    return inspect_contents(database)
+
+
+def inspect_contents(database: Database) -> Findings:
+    """The stages after the first, for a database whose files are known to be sound."""
+    store, findings = database.store, Findings()
     if _has_lost_record(database):
         return Findings(problems=["The collection's record is missing or damaged."], has_lost_record=True)
     repository = database.to_keep_notions()

@@ -12,7 +12,7 @@ from hvdb.ingest.disk import files_of
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ingest.refresh import refresh
-from hvdb.maintenance.check import CheckReport, Findings, inspect
+from hvdb.maintenance.check import CheckReport, Findings, inspect, inspect_contents
 from hvdb.notions.indexing import drop_unused_vectors, finish_index, start_index, unused_vectors
 from hvdb.notions.writing import write_points
 from hvdb.ports import Layout, PointId
@@ -45,13 +45,12 @@ def repair(database: Database, model: CollectionModel) -> CheckReport:
         where = f" The damaged ones are in {salvaged.kept_in}." if salvaged.kept_in else ""
         done.append(f"Mended the database's files.{where}")
         has_losses = salvaged.has_losses
-        findings = (
-            inspect(database) if store.vectors() or store.documents() else Findings(has_lost_record=True)
-        )
+        is_anything_left = store.vectors() or store.documents()
+        findings = inspect_contents(database) if is_anything_left else Findings(has_lost_record=True)
     if findings.has_lost_record:
         _write_new_record(database, model)
         done.append("Wrote a new record.")
-        findings, has_losses = inspect(database), True
+        findings, has_losses = inspect_contents(database), True
     for document in findings.damaged_documents:
         store.delete_document(document)
         done.append(f"Deleted the damaged document {document}.")
@@ -65,7 +64,7 @@ def repair(database: Database, model: CollectionModel) -> CheckReport:
         if has_losses:
             own.update_record(uid=uuid.uuid4().hex)
             done.append(_LOSSES)
-    findings = inspect(database)
+    findings = inspect_contents(database)
     done += _mend_contents(repository, model, findings)
     if repository.is_sole_writer and (has_losses or findings.incomplete_keys):
         done += _ingest_again(database, model)
