@@ -45,7 +45,7 @@ class DatabaseFolder:
         """Keep other users out, and remove the copies that killed commands have left."""
         with suppress(OSError):  # the disk is read-only or full, or the folder is another user's
             self._make_private()
-        for trash in self.collections.glob(".*.deleted"):
+        for trash in [*self.collections.glob(".*.deleted"), *self.collections.glob(".*.partial")]:
             shutil.rmtree(trash, ignore_errors=True)
         scratch.remove_abandoned(self.collections)
         with suppress(FileNotFoundError):  # no folder for temporary files can be written

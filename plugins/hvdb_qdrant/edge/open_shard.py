@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from qdrant_edge import UpdateOperation
+from qdrant_edge import EdgeShard, UpdateOperation
 
 from hvdb import progress
 from hvdb.errors import DamageError, StoreError
@@ -30,6 +30,8 @@ class OpenShard:
         DamageError: Files of the shard are missing or changed. They are left as they are.
         StoreError: Edge refuses the shard, or there is no room even for the copy.
     """
+
+    edge: EdgeShard
 
     def __init__(self, manifest: Manifest) -> None:
         self._manifest, self._trust = manifest, manifest.trust()
