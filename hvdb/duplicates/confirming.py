@@ -1,8 +1,10 @@
 """Confirming duplicates on the files as they are now, whatever was stored about them."""
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ from PIL import Image
 from hvdb.arrays import Array
 from hvdb.duplicates import same_picture
 from hvdb.duplicates.candidates import file_identity
+from hvdb.duplicates.origin import Saved, is_plainly_a_copy
 from hvdb.errors import ImageError
 from hvdb.media import MAX_PIXELS, open_media
 from hvdb.media.formats import open_image
@@ -20,7 +23,16 @@ from hvdb.schema.facts import Facts
 
 _FULL_SIZE = 1 << 20  # a decoder's cheap scaling pads the edges, which would shift one picture on the other
 
-Verdicts = dict[tuple[str, str], bool]
+
+class Verdict(Enum):
+    """What one file is to another that may be kept."""
+
+    DIFFERENT = auto()
+    SAME_PICTURE = auto()  # either may be the original
+    COPY = auto()
+
+
+Verdicts = dict[tuple[str, str], Verdict]
 
 
 class File(NamedTuple):
@@ -41,7 +53,7 @@ class FileReader:
     """Reads a file again only if it has changed.
 
     Attributes:
-        verdicts: For two files' hashes, whether they show one picture.
+        verdicts: By the hashes of the file to keep and of the other.
     """
 
     def __init__(self) -> None:
@@ -122,18 +134,20 @@ class _Pixels:
             verdict = self._compare(kept, other)
             if self._failed.isdisjoint((kept.hash, other.hash)):
                 self._verdicts[kept.hash, other.hash] = verdict
-        return verdict
+        return verdict is not Verdict.DIFFERENT
 
-    def _compare(self, kept: File, other: File) -> bool:
+    def _compare(self, kept: File, other: File) -> Verdict:
         for file in (kept, other):
-            if file.hash not in self._previews and (image := self._image(file)):
-                self._previews[file.hash] = same_picture.preview(image)
+            if file.hash not in self._previews and (saved := self._image(file)):
+                self._previews[file.hash] = same_picture.preview(saved.image)
         if same_picture.previews_differ(self._previews.get(kept.hash), self._previews.get(other.hash)):
-            return False
+            return Verdict.DIFFERENT
         first, second = self._image(kept), self._image(other)
-        return first is not None and second is not None and same_picture.are_same_picture(first, second)
+        if not (first and second and same_picture.are_same_picture(first.image, second.image)):
+            return Verdict.DIFFERENT
+        return Verdict.COPY if is_plainly_a_copy(second, first) else Verdict.SAME_PICTURE
 
-    def _image(self, file: File) -> Image.Image | None:
+    def _image(self, file: File) -> Saved | None:
         try:
             image = None if file.hash in self._not_comparable else self._decode(file)
         except ImageError:
@@ -144,33 +158,30 @@ class _Pixels:
         return image
 
 
-def _decode(file: File) -> Image.Image | None:
+def _decode(file: File) -> Saved | None:
     """None if the file's pixels cannot vouch for it. Raises ImageError."""
-    if _holds_more_than_a_picture(file):
+    extension = os.path.splitext(file.path)[1][1:].lower()
+    pixel_count = math.prod(file.dimensions)
+    if file.facts.kind == "video" or extension in extensions.RAW or pixel_count > MAX_PIXELS:
         return None
+    with open_source(file.path) as source, as_image_errors():
+        header = open_image(source)
+        if header is None or _holds_more_than_a_picture(header):
+            return None
     with open_media(file.path) as media:
         if media.hash != file.hash:
             raise ImageError("it has just changed")
-        return same_picture.shrink_to_limit(media.pictures(_FULL_SIZE)[0].image)
+        image = same_picture.shrink_to_limit(media.pictures(_FULL_SIZE)[0].image)
+    jpeg_table = getattr(header, "quantization", {}).get(0)
+    return Saved(image, file.size / pixel_count, jpeg_table, has_a_palette=header.mode == "P")
 
 
-def _holds_more_than_a_picture(file: File) -> bool:
-    """Sensor data, further frames, pages, layers or transparency: a look-alike could not replace them."""
-    extension = os.path.splitext(file.path)[1][1:].lower()
-    width, height = file.dimensions
-    if file.facts.kind == "video" or extension in extensions.RAW or width * height > MAX_PIXELS:
+def _holds_more_than_a_picture(image: Image.Image) -> bool:
+    """Further frames, pages, layers or transparency: a look-alike could not replace them."""
+    # A camera's JPEG often has a preview or a gain map as its second frame.
+    if image.format == "PSD" or (image.format != "MPO" and getattr(image, "n_frames", 1) > 1):
         return True
-    with open_source(file.path) as source, as_image_errors():
-        image = open_image(source)
-        if image is None or image.format == "PSD":
-            return True
-        # A camera's JPEG often has a preview or a gain map as its second frame.
-        if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
-            return True
-        return image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema() != (
-            255,
-            255,
-        )
+    return image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema() != (255, 255)
 
 
 def _are_different_shots(first: Facts, second: Facts) -> bool:

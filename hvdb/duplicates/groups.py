@@ -7,11 +7,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from more_itertools import always_iterable
 
 from hvdb import progress
 from hvdb.duplicates.candidates import LOOK_ALIKES, TOLERANCE, Candidates, Link
 from hvdb.duplicates.confirming import File, FileReader, confirm
+from hvdb.duplicates.withholding import facts_of, withheld_paths
 from hvdb.errors import ImageError, InputError, Remedy
 from hvdb.files import absolute
 from hvdb.filters import Filter
@@ -20,7 +20,6 @@ from hvdb.schema.hit import Hit
 from hvdb.schema.payload import OWN
 from hvdb.storage.base import Repository
 
-_FACTS_WORTH_KEEPING = ("taken", "camera", "latitude", "rating", "keywords")
 MAX_POINTS = 2_000_000
 _ANSWERS_KEPT = 4
 _MAX_THREADS = 8  # each holds two large pictures
@@ -35,8 +34,8 @@ class DuplicateGroup:
             they were stored.
         members: One hit for each file, the best first. A score is the cosine to the first.
         confirmed: Whether every file was just read, and found to be a copy of the first.
-        withheld: The paths of the copies that hold something which the first lacks: an id from a catalogue,
-            a date, a camera, a position, a rating or keywords.
+        withheld: The paths of the files that may be the original, are the target of a stored link, or hold
+            something that the first lacks: an id, a column, a date, a camera, a position, a rating or keywords.
     """
 
     exact: bool
@@ -94,7 +93,7 @@ class _Grouping:
     def __init__(
         self, repository: Repository, candidates: Candidates, links: Sequence[Link], files: FileReader
     ) -> None:
-        self._candidates, self._links, self._files = candidates, links, files
+        self._repository, self._candidates, self._links, self._files = repository, candidates, links, files
         self._points, self._contents = candidates.points, candidates.contents
         self._components = self._connected(links)
         rows = [row for component in self._components for row in self._rows(component)]
@@ -168,7 +167,7 @@ class _Grouping:
         is_in_a_catalogue = hit.id != hit.path or len(hit.payload) > 1
         return (
             -width * height,
-            -len(self._what_it_says(file)),
+            -len(facts_of(file, hit)),
             -file.size,
             os.path.islink(file.path),
             not is_in_a_catalogue,
@@ -177,20 +176,6 @@ class _Grouping:
             file.path,
         )
 
-    def _what_it_says(self, file: File) -> set[tuple[str, object]]:
-        """What would be lost with the file, besides its picture. The stored facts include its sidecars'."""
-        stored = self._hits[file.row].payload.get(OWN, {})
-        said: set[tuple[str, object]] = set()
-        for name in _FACTS_WORTH_KEEPING:
-            for value in (getattr(file.facts, name), stored.get(name)):
-                said.update((name, each) for each in always_iterable(value) if each)
-        return said
-
-    def _holds_more(self, file: File, best: File) -> bool:
-        hit, best_hit = self._hits[file.row], self._hits[best.row]
-        has_own_id = self._points[file.row].root is not None and hit.id not in (hit.path, best_hit.id)
-        return has_own_id or not self._what_it_says(file) <= self._what_it_says(best)
-
     def _stored_order(self, row: int) -> tuple[int, int, str]:
         own = self._hits[row].payload.get(OWN, {})
         return -own.get("width", 0) * own.get("height", 0), -own.get("size", 0), str(self._hits[row].id)
@@ -198,7 +183,7 @@ class _Grouping:
     def _confirmed(self, files: Sequence[File]) -> DuplicateGroup:
         hits = {file.row: _as_found(self._hits[file.row], file) for file in files}
         is_exact = len({file.hash for file in files}) == 1
-        withheld = [file.path for file in files[1:] if self._holds_more(file, files[0])]
+        withheld = withheld_paths(self._repository, files, hits, self._files.verdicts)
         return DuplicateGroup(is_exact, self._scored(hits), confirmed=True, withheld=withheld)
 
     def _unconfirmed(self, groups: Iterable[list[int]]) -> Iterator[DuplicateGroup]:

@@ -65,7 +65,7 @@ def command(
         output.say(f"Unconfirmed groups: {unconfirmed:,}. {reason}, so --extras leaves them out.")
     if withheld := [path for group in groups for path in group.withheld]:
         output.say(
-            f"Copies with an id, a date, a position, a rating or keywords that the best file lacks: "
+            f"Files that may be the original, or hold an id, a link or a fact that the best file lacks: "
             f"{len(withheld):,}, such as {output.short_path(withheld[0])}. --extras leaves them out."
         )
     if extras:

@@ -16,7 +16,7 @@ const STRICTNESS = {
 function Member({ hit, group }) {
   const holdsMore = group.withheld.includes(hit.path);
   const isKept = hit === group.members[0] || holdsMore;
-  const verdict = holdsMore ? "Keep too: has its own metadata" : isKept ? "Keep" : "Extra copy";
+  const verdict = holdsMore ? "Keep too: may be the original, or hold more" : isKept ? "Keep" : "Extra copy";
   return html`<${Tile} hit=${hit} among=${group.members}>
     ${group.confirmed && html`<strong class=${isKept ? "keep" : ""}>${verdict}</strong>`}
     <${Line} text=${hit.path ? baseName(hit.path) : nameOf(hit)} wraps />
