@@ -26,7 +26,6 @@ PLACE = (OWN, "place")
 KEYWORDS = (OWN, "keywords")
 RATING = (OWN, "rating")
 KIND = (OWN, "kind")  # absent from a photo
-LATER_FACTS = (PLACE, KEYWORDS, RATING, KIND)  # the release 0.1.0 stored none of them
 
 # After the path of a field that holds files' paths, these name what is read from it and not stored.
 ITS_NAME = "<name>"
@@ -52,7 +51,7 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
 _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids depend on this
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
-_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "vector_hash", "replaces")
+_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "vector_hash")
 
 
 class StoredPart(NamedTuple):
@@ -65,15 +64,15 @@ class StoredPart(NamedTuple):
     total: int  # of the asset's parts
 
 
-def point_id(key: str, part_number: int = 0) -> str:
+def point_id(key: str, number: int = 0) -> str:
     """The same key always gives the same id, so every write can be repeated.
 
     The ids of an asset's parts differ only in their last digits, so a search can group them unread.
     """
     first = _uuid5(storable(key).encode(errors="replace"))
-    if not part_number:
+    if not number:
         return first
-    ending = int(first[-_PART_DIGITS:], 16) ^ part_number
+    ending = int(first[-_PART_DIGITS:], 16) ^ number
     return f"{first[:-_PART_DIGITS]}{ending:0{_PART_DIGITS}x}"
 
 
@@ -118,6 +117,10 @@ def shown_payload(payload: Payload) -> Payload:
     """The payload as a hit shows it."""
     own = _restored(payload.get(OWN, {}))
     return user_columns(payload) | {OWN: {name: own[name] for name in own if name not in _BOOKKEEPING}}
+
+
+def part_number(payload: Payload) -> int:
+    return lookup(payload, PART_NUMBER) or 0
 
 
 def user_columns(payload: Payload) -> Payload:
