@@ -87,6 +87,30 @@ def accuracy(options):
     row("precision, recall", *score(photos, truth))
 
 
+def offered(options):
+    """Which file of a pair is an extra: 60 photos, each with one copy."""
+    originals = [*pictures(options, "camera"), *pictures(options, "cars196/images", 54)]
+    changes = {  # the scale, the format and the quality
+        "enlarged": (1.5, "jpg", 95),
+        "saved at a higher quality": (1, "jpg", 98),
+        "converted to PNG": (1, "png", None),
+        "half the size": (0.5, "jpg", 85),
+        "three quarters of the size": (0.75, "jpg", 85),
+        "saved at a lower quality": (1, "jpg", 50),
+    }
+    row("copy", "pairs found", "originals offered", "copies offered")
+    for name, (scale, extension, quality) in changes.items():
+        (folder := options.work / name).mkdir(exist_ok=True)
+        for path in originals:
+            shutil.copy(path, folder)
+            image = rgb(path)
+            copy = image.resize([round(scale * side) for side in image.size])
+            copy.save(folder / f"{path.stem}-copy.{extension}", quality=quality, compress_level=1)
+        groups = collection(options, name.replace(" ", "-"), folder).duplicates()
+        are_copies = ["-copy." in path for group in groups for path in group.extras]
+        row(name, len(groups), are_copies.count(False), are_copies.count(True))
+
+
 def look_alikes(options):
     """Folders with nothing planted. Each near group goes on a sheet, to be looked at."""
     for name, folder in {"not-duplicates": "field/not-duplicates", "fashion": "fashion/images"}.items():
@@ -126,4 +150,4 @@ def growth(options):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="lite")
-    run_parts(arguments, tuning, accuracy, look_alikes, full_size, growth)
+    run_parts(arguments, tuning, accuracy, offered, look_alikes, full_size, growth)

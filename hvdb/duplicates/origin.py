@@ -47,9 +47,8 @@ def surprise(saved: Saved, source: Saved, earlier_quality: int = 100) -> float:
         min(bottom * down, source.image.height),
     )
     tile, brightness = saved.image.crop(box).convert("L"), source.image.convert("L")
-    nearest = brightness.resize(saved.image.size, Image.Resampling.NEAREST).crop(
-        box
-    )  # a box rounds otherwise
+    # Resizing only a box would pick other pixels.
+    nearest = brightness.resize(saved.image.size, Image.Resampling.NEAREST).crop(box)
     scaled = [nearest, *(brightness.resize(tile.size, scaling, source_box) for scaling in _SCALINGS)]
     compressed = (_compressed_like(saved, scaled[-1]), _jpeg(scaled[-1], quality=earlier_quality))
     noise = max(np.std(_levels(Image.open(each)) - _levels(scaled[-1])) for each in compressed)

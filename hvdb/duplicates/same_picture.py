@@ -16,7 +16,7 @@ from hvdb.media.picture import Size
 
 MAX_COMPARED_PIXELS = 13_000_000  # a phone's photo or a 4K screenshot is compared whole
 
-# In levels of 255. docs/duplicates.md says how far copies and look-alikes lie from them.
+# In levels of 255. docs/benchmarks.md says how far copies and look-alikes lie from them.
 _DETAIL_LIMIT = 20
 _AREA_LIMIT = 8
 

@@ -4,13 +4,16 @@ import os
 import shutil
 import subprocess
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from helpers import catalogue_of, ingest_array, picture
 from media.makers import write_dng, write_video
 from PIL import Image, ImageDraw, ImageFont
+from skimage import data
 
 import hvdb
 from hvdb.duplicates.same_picture import are_same_picture, have_same_shape
@@ -25,6 +28,16 @@ def folder(db, tmp_path):
 
 def names(groups):
     return [[Path(hit.path).name for hit in group.members] for group in groups]
+
+
+def photo(name="coffee", scale=1):
+    """A camera's picture, with the fine detail that tells an original from its copy."""
+    image = Image.fromarray(getattr(data, name)())
+    return image.resize([round(scale * side) for side in image.size], Image.Resampling.LANCZOS)
+
+
+def extras(photos):
+    return {Path(path).name for group in photos.duplicates() for path in group.extras}
 
 
 def page(total, size=(620, 877)):
@@ -155,12 +168,12 @@ def test_a_chain_does_not_join_its_ends(quick, folder):
     assert names(quick.duplicates()) == [["6.bmp", "12.bmp"]]
 
 
-def test_many_identical_files_do_not_hide_a_near_copy(quick, folder):
+def test_many_identical_files_do_not_hide_a_near_copy(library, folder):
     for number in range(12):
-        picture(0, (192, 128)).save(folder / f"{number}.png")
-        picture(0, (192, 128)).save(folder / f"{number}.jpg", quality=60)
-    quick.ingest(folder)
-    assert [len(group.extras) for group in quick.duplicates()] == [23]
+        photo().save(folder / f"{number}.bmp")
+        photo().save(folder / f"{number}.jpg", quality=60)
+    library.ingest(folder)
+    assert [len(group.extras) for group in library.duplicates()] == [23]
 
 
 def test_other_names_of_one_file_are_no_duplicates(quick, folder):
@@ -218,12 +231,12 @@ def test_a_displaced_picture_has_no_file(quick, folder):
     assert quick.duplicates() == []
 
 
-def test_an_unplugged_drive_gives_unconfirmed_groups(cli, quick, folder):
+def test_an_unplugged_drive_gives_unconfirmed_groups(cli, library, folder):
     picture(0).save(folder / "0.png")
     picture(0).save(folder / "0.jpg")
-    quick.ingest(folder)
+    library.ingest(folder)
     folder.rename("elsewhere")
-    assert [(len(group.members), group.confirmed) for group in quick.duplicates()] == [(2, False)]
+    assert [(len(group.members), group.confirmed) for group in library.duplicates()] == [(2, False)]
     outcome = cli("dupes", "--extras")
     assert outcome.out == "" and "Unconfirmed groups: 1" in outcome.err
 
@@ -254,7 +267,8 @@ def test_an_attached_collection_is_confirmed_where_its_files_are_at_hand(folder,
         photos.attach(path_field="file", image_root=folder)
         (group,) = photos.duplicates()
     assert [hit.id for hit in group.members] == ([1, 0] if has_files else [0, 1, 2])
-    assert group.extras == ([str(folder / "0.png")] if has_files else [])
+    assert group.extras == []  # each is the picture of one of the application's ids
+    assert group.withheld == ([str(folder / "0.png")] if has_files else [])
 
 
 def test_a_video_is_a_duplicate_only_of_the_same_bytes(quick, folder):
@@ -293,11 +307,11 @@ def test_a_raw_file_and_its_jpeg_do_not_replace_each_other(quick, folder):
     assert quick.duplicates(tolerance=255) and not quick.duplicates()
 
 
-def test_the_table_shows_where_and_how_large(cli, quick, folder):
+def test_the_table_shows_where_and_how_large(cli, library, folder):
     (folder / "small").mkdir()
     picture(0, (300, 200)).save(folder / "big.bmp")
     picture(0, (150, 100)).save(folder / "small/a.bmp")
-    quick.ingest(folder)
+    library.ingest(folder)
     header, *rows = (line.split() for line in cli("dupes").out.splitlines())
     assert header[3:] == ["dimensions", "size", "folder", "image"]
     assert [row[3:] for row in rows] == [
@@ -322,15 +336,73 @@ def test_extras_go_through_xargs(cli, quick, folder):
     assert cli("dupes", "--extras", "-0").out == ""
 
 
-def test_a_copy_that_holds_more_than_the_best_is_withheld(cli, quick, folder):
+def test_a_copy_that_holds_more_than_the_best_is_withheld(cli, library, folder):
     exif = Image.Exif()
     exif[272] = "EOS 20D"
-    picture(0, (300, 200)).save(folder / "original.jpg", exif=exif, quality=95)
-    picture(0, (330, 220)).save(folder / "enlarged.jpg", quality=95)
-    picture(0, (150, 100)).save(folder / "small.jpg", quality=95)
+    photo().save(folder / "large.png")
+    photo(scale=0.6).save(folder / "with-camera.jpg", exif=exif, quality=90)
+    photo(scale=0.5).save(folder / "small.jpg", quality=90)
     for name in "ab":
         picture(1).save(folder / f"{name}.png")
-    quick.ingest(folder, metadata=catalogue_of(A=str(folder / "a.png"), B=str(folder / "b.png")))
+    library.ingest(folder, metadata=catalogue_of(A=str(folder / "a.png"), B=str(folder / "b.png")))
     done = cli("dupes", "--extras")
     assert done.out == f"{folder / 'small.jpg'}\n"
     assert "that the best file lacks: 2" in done.err
+
+
+@pytest.mark.parametrize(
+    ("original", "copy", "scale", "quality"),
+    [
+        ("jpg", "jpg", 1.5, 95),
+        ("jpg", "jpg", 1.1, 85),
+        ("jpg", "jpg", 1, 100),
+        ("jpg", "png", 1, None),
+        ("jpg", "webp", 1, 100),
+        ("heic", "jpg", 1, 95),
+        ("png", "bmp", 1, None),
+    ],
+)
+def test_an_original_is_never_offered_for_its_larger_copy(library, folder, original, copy, scale, quality):
+    for name in ("coffee", "chelsea", "astronaut"):
+        first = folder / f"{name}-original.{original}"
+        if original == "heic":
+            pillow_heif.from_pillow(photo(name)).save(first, quality=60)
+        else:
+            photo(name).save(first, quality=80)
+        image = decode(first, 10_000).image
+        image = image.resize([round(scale * side) for side in image.size])
+        image.save(folder / f"{name}-copy.{copy}", **({"quality": quality} if quality else {}))
+    library.ingest(folder)
+    assert [len(group.members) for group in library.duplicates()] == [2, 2, 2]
+    assert not any("original" in name for name in extras(library))
+
+
+def test_most_smaller_copies_are_offered(library, folder):
+    for name in ("coffee", "chelsea", "astronaut"):
+        photo(name).save(folder / f"{name}.jpg", quality=92)
+        original = Image.open(folder / f"{name}.jpg")
+        for scale, extension in product((0.3, 0.5, 0.75), ("jpg", "png", "webp")):
+            smaller = original.resize([round(scale * side) for side in original.size])
+            smaller.save(folder / f"copy-{name}-{scale}.{extension}", quality=80)
+    library.ingest(folder)
+    offered = extras(library)
+    assert all(name.startswith("copy") for name in offered) and len(offered) >= 0.8 * 27
+
+
+@pytest.mark.parametrize("use", ["nothing", "a product's photo", "a link's target", "a column"])
+def test_a_copy_that_something_hangs_on_is_withheld(quick, folder, use):
+    best, copy = folder / "best.png", folder / "copy.png"
+    picture(0).save(best)
+    shutil.copy(best, copy)
+    os.utime(best, (1e9, 1e9))
+    tables = {
+        "a product's photo": hvdb.Metadata("products.csv", "sku"),
+        "a column": hvdb.Metadata("notes.csv"),
+    }
+    Path("products.csv").write_text("sku,path\nhat,a/best.png\ncap,a/copy.png\n")
+    Path("notes.csv").write_text("path,note\na/best.png,framed\na/copy.png,sold\n")
+    quick.ingest(folder, metadata=tables.get(use))
+    if use == "a link's target":
+        Path("link.png").symlink_to(copy)
+        quick.ingest("link.png")
+    assert extras(quick) == ({"copy.png"} if use == "nothing" else set())
