@@ -79,7 +79,7 @@ def _jpeg(image: Image.Image, **settings: Any) -> BytesIO:
 
 
 def _unexplained(tile: Array, scaled: list[Array]) -> float:
-    """The error of the best linear prediction from the scaled versions, and from the last one's surroundings."""
+    """The error of the best linear prediction from the scaled versions and the last one's surroundings."""
     shifts = range(-_REACH, _REACH + 1)
     padded, (height, width) = np.pad(scaled[-1], _REACH, "edge"), tile.shape
     around = [padded[_REACH + y :, _REACH + x :][:height, :width] for y in shifts for x in shifts]
