@@ -123,5 +123,7 @@ def _options(bulk: bool) -> Any:
         # For a single query, rewriting the graph and repacking its mapped weights take longer than they save.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.disable_prepacking", "1")
+        # In the graph's own order, each fp16 weight is widened as it is needed, and into the same memory.
+        options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return options
