@@ -133,10 +133,10 @@ def test_a_missing_library_is_named(probe, tmp_path):
     assert found["cuda"].startswith("not in use: CUDA lacks libcurand.so.10,")
 
 
-def test_int8_is_refused_on_cuda(cli, small_model, tmp_path):
+def test_int8_is_refused_on_cuda(probe, small_model, tmp_path):
     save_pictures(tmp_path / "a", 1)
     arguments = ["ingest", "a", "--model", small_model, "--precision", "int8", "--device", "cuda"]
-    assert "--precision fp16" in cli(*arguments, status=1).err
+    assert "--precision fp16" in probe(*arguments, status=1).stderr
 
 
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there is a driver")

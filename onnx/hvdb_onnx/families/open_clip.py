@@ -85,7 +85,7 @@ class _ShortTexts(_Texts):
         causal = model.attn_mask[:length, :length]
         for block in model.transformer.resblocks:
             tokens = _finish_block(block, tokens, block.attn(block.ln_1(tokens), attn_mask=causal))
-        is_end = torch.arange(length) == ids.argmax(dim=1, keepdim=True)
+        is_end = torch.arange(length) == ids.float().argmax(dim=1, keepdim=True)  # CUDA has no int64 argmax
         return normalize(model.ln_final((tokens * is_end[..., None]).sum(1)) @ model.text_projection, dim=-1)
 
     @staticmethod
