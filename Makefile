@@ -7,8 +7,9 @@ PHOTOS ?=
 demo: .venv/demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$$PHOTOS")
 
+# Each worker has one core, and more threads would only spin.
 test: .venv/dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/dev
 	$(BIN)/ruff check .

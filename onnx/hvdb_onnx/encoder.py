@@ -50,7 +50,7 @@ class OnnxEncoder(Encoder):
         return Manifest.read(self.bundle)
 
     @cached_property
-    def info(self) -> ModelInfo:
+    def info(self) -> ModelInfo:  # type: ignore[override]
         manifest = self._manifest
         reads_text = manifest.text is not None
         return ModelInfo(
@@ -58,11 +58,11 @@ class OnnxEncoder(Encoder):
         )
 
     @cached_property
-    def side(self) -> int:
+    def side(self) -> int:  # type: ignore[override]
         return self._manifest.preprocess.resize
 
     @cached_property
-    def batch_size(self) -> int:
+    def batch_size(self) -> int:  # type: ignore[override]
         return self._images().batch_size()
 
     def prepare(self, image: Image) -> Array:

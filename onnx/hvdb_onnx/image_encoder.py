@@ -34,7 +34,7 @@ class ImageEncoder:
 
     def __init__(self, manifest: Manifest, sound_bundle: Callable[..., Path], runtime: Runtime) -> None:
         self._manifest, self._runtime = manifest, runtime
-        self._exact_graph = lambda: sound_bundle(IMAGE_GRAPH) / IMAGE_GRAPH
+        self._exact_graph: Callable[[], Path] = lambda: sound_bundle(IMAGE_GRAPH) / IMAGE_GRAPH
         self._reduced = cache(partial(ReducedGraph, manifest, self._exact_graph))
         self._runs: dict[Device, _Run] = {}
         self._loading = threading.Lock()

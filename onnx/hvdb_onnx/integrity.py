@@ -54,7 +54,7 @@ def _size_and_times(file: Path) -> tuple[int, int, int]:
 
 def _checksum(file: Path) -> str:
     with file.open("rb") as stream:
-        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
 
 
 def _compare_checksums(folder: Path, prefixes: tuple[str, ...]) -> str | None:
