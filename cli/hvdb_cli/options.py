@@ -67,9 +67,11 @@ def open_collection(
     model: str | None = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     vector: str | None = None,
+    api_key: str | None = None,
 ) -> "hvdb.Collection":
     defaults = hvdb.Connection()
     connection = hvdb.Connection(
+        api_key=api_key,
         grpc_port=_number_from("HVDB_GRPC_PORT"),
         timeout=_number_from("HVDB_TIMEOUT") or defaults.timeout,
         batch_size=_number_from("HVDB_BATCH_SIZE") or defaults.batch_size,
