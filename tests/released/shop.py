@@ -1,13 +1,11 @@
 """A small shop: 24 products with a picture and a column of each kind, and one copy that no row names."""
 
 import shutil
-from pathlib import Path
 
 from helpers import picture
 
 import hvdb
 
-SITE = Path(__file__).with_name("site")
 MODEL = "released-strict:4"
 PROMPTS = ["plain", "ornate", "rustic", "modern"]
 PRODUCTS = range(24)

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from released import shapes
 from released.shapes import Each, check
-from released.shop import PROMPTS, SITE, fill, photo
+from released.shop import PROMPTS, fill, photo
 
 TOKEN = "a-token-for-tests"
 PROMPT_CHOICES = [{"prompts": PROMPTS}, {"preset": "colors", "subject": "hat"}]
@@ -22,8 +22,7 @@ NOTION_CHOICES = [{"notions": {"look": 1}}, *PROMPT_CHOICES]
 def http(shop_files, tmp_path_factory):
     db = tmp_path_factory.mktemp("served") / "db"
     fill(db, shop_files).close()
-    search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(SITE)]))
-    environment = os.environ | {"PYTHONPATH": search_path, "HVDB_TOKEN": TOKEN}
+    environment = os.environ | {"HVDB_TOKEN": TOKEN}
     command = [sys.executable, "-m", "hvdb_cli", "serve", "--db", db, "--port", "0", "--json"]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as server:
         try:
