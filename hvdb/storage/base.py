@@ -14,6 +14,7 @@ from hvdb.errors import NotFoundError
 from hvdb.filters import FieldPath, Filter
 from hvdb.geometry.manifolds import manifold_of
 from hvdb.ports import FieldKind, Payload, PointId, Points, Store
+from hvdb.progress import task
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import part_number
 from hvdb.storage.documents import Documents
@@ -87,6 +88,16 @@ class Repository(ABC):
     @abstractmethod
     def find_copies(self, hashes: Iterable[str], where: Filter) -> dict[str, list[PointId]]:
         """The points known to have each of these contents."""
+
+    def fields_with(self, payloads: Iterable[Payload]) -> Fields:
+        """`fields`, and any that only these payloads show. They are left unread where all are known."""
+        return self.fields()
+
+    def payloads(self, where: Filter = ()) -> Iterator[Payload]:
+        with task("Reading the points") as advance:
+            for points in self.store.scroll(where, batch=2048):
+                yield from points.payloads
+                advance(len(points))
 
     def count_assets(self, where: Filter = ()) -> int:
         """Those whose first part passes."""
