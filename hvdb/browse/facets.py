@@ -10,14 +10,13 @@ from hvdb.browse.listing import first_parts_suffice
 from hvdb.browse.newest import TAKEN
 from hvdb.errors import InputError
 from hvdb.filters import AnyOf, Between, Condition, Filter, Not, OneOf
-from hvdb.ports import FieldKind
+from hvdb.ports import FieldKind, Points
 from hvdb.schema.payload import CAMERA, FOLDERS, KEYWORDS, KIND, OWN, PLACE, RATING, lookup
 from hvdb.search.fields import EARLIEST, Field, Value
 from hvdb.storage.base import Repository
 from hvdb.storage.points import parts_by_asset
 from hvdb.text import restored
 from hvdb.where.folding import fold
-from hvdb.where.values import StoredValues
 
 _OWN_FACETS = (PLACE, TAKEN, RATING, KIND, KEYWORDS, CAMERA)
 _MAX_TEXTS = 1_000_000
@@ -72,9 +71,12 @@ def _is_filled(field: Field) -> bool:
     store = field.repository.store
     if store.is_server and not store.index_of(field.path):  # a strict one would refuse the filter
         return False
-    if field.kind == "text":
-        return bool(StoredValues(store).of(field.path, _PROBE).values)
-    return any(store.scroll([_gaps(field, [])], payload=False, batch=1))
+    if field.kind != "text":
+        return any(store.scroll([_gaps(field, [])], payload=False, batch=1))
+    if (indexed := store.distinct_values(field.path, 1)) is not None:
+        return bool(indexed)
+    first = next(store.scroll(batch=4 * _PROBE), Points([]))
+    return any(lookup(payload, field.path) for payload in first.payloads)
 
 
 def _from_index(field: Field, where: Filter) -> Mapping[Value, int] | None:

@@ -1,8 +1,9 @@
 """Writing a collection's vectors and rows to files that any program can read."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +17,9 @@ from hvdb.filters import FieldPath, Filter
 from hvdb.notions.space import Space
 from hvdb.progress import task
 from hvdb.schema import exported
-from hvdb.schema.payload import ITS_FOLDERS, ITS_NAME, OWN, lookup
+from hvdb.schema.columns import common_kind
+from hvdb.schema.payload import OWN, lookup, user_columns
+from hvdb.storage.attached import field_name, first_payloads, leaves
 from hvdb.storage.base import Repository
 from hvdb.storage.columns import stored_forms, stored_kinds
 from hvdb.storage.points import Point, parts_by_asset
@@ -46,7 +49,7 @@ def export(
             "There is nothing to write.",
             Remedy("Name a file with {}.", "--vectors or --metadata", "vectors= or metadata="),
         )
-    report, columns = ExportReport(), _user_columns(repository)
+    report, columns = ExportReport(), _user_columns(repository, where)
     with ExitStack() as files, task("Exporting", repository.store.count(where)) as advance:
         stream = files.enter_context(replacing(_checked_npy(vectors))) if vectors else None
         if stream:
@@ -69,21 +72,32 @@ def export(
     return report
 
 
-def _user_columns(repository: Repository) -> dict[FieldPath, Heading]:
-    if repository.is_sole_writer:
-        forms = stored_forms(repository.store)
-        return {
-            (name,): Heading(exported.exported_name(name), kind, forms.get(name) == "list")
-            for name, kind in stored_kinds(repository.store).items()
-        }
-    payloads = repository.sample(1000, payload=True).payloads
+def _user_columns(repository: Repository, where: Filter) -> dict[FieldPath, Heading]:
+    if not repository.is_sole_writer:
+        return _attached_columns(repository, where)
+    forms = stored_forms(repository.store)
     return {
-        path: Heading(
-            exported.exported_name(name), kind, any(isinstance(lookup(each, path), list) for each in payloads)
-        )
-        for name, (path, kind) in repository.fields().items()
-        if path[0] != OWN and path[-1] not in (ITS_NAME, ITS_FOLDERS)
+        (name,): Heading(exported.exported_name(name), kind, forms.get(name) == "list")
+        for name, kind in stored_kinds(repository.store).items()
     }
+
+
+def _attached_columns(repository: Repository, where: Filter) -> dict[FieldPath, Heading]:
+    """Nothing lists them, so every point that is exported is looked at first."""
+    columns: dict[FieldPath, Heading] = {}
+    taken: set[str] = set()
+    for payload in chain(first_payloads(repository.store), repository.payloads(where)):
+        for path, kind in leaves(user_columns(payload)):
+            if path not in columns:
+                name = exported.exported_name(field_name(path))
+                while name in taken:  # by a field that differs only in letter case
+                    name += "_"
+                taken.add(name)
+                columns[path] = Heading(name, kind)
+            name, earlier_kind, was_list = columns[path]
+            is_list = was_list or isinstance(lookup(payload, path), list)
+            columns[path] = Heading(name, common_kind(earlier_kind, kind), is_list)
+    return columns
 
 
 def _headings(columns: dict[FieldPath, Heading]) -> list[Heading]:
@@ -113,9 +127,19 @@ def _checked_npy(path: StrPath) -> Path:
         raise InputError(f"{file.name} should end in .npy.")
     if not file.parent.is_dir():
         raise InputError(f"The folder {file.parent} does not exist.")
-    if file.is_dir():
-        raise InputError(f"{file} is a folder.")
+    if file.exists() and not _is_empty_or_exported(file):
+        raise InputError(f"{file} exists, and is not an array of this kind. Choose another name.")
     return file
+
+
+def _is_empty_or_exported(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with suppress(ValueError), file.open("rb") as stream:
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        return len(shape) == 2 and dtype == "<f4"
+    return not file.stat().st_size
 
 
 def _write_npy_header(stream: BinaryIO, report: ExportReport) -> None:

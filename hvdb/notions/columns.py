@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from itertools import product
 
 from hvdb.errors import InputError
-from hvdb.notions.labels import label_reader
+from hvdb.notions.labels import label_field, read_label
 from hvdb.notions.prompts import MAX_PROMPTS, Prompts
 from hvdb.notions.trees import DEFAULT_TEMPLATE, Tree
 from hvdb.ports import Payload, PointId
 from hvdb.schema.payload import FOLDERS, lookup
 from hvdb.storage.base import Repository
-from hvdb.where import find_field
 
 
 def from_columns(
@@ -32,14 +31,16 @@ def from_columns(
 
 def _distinct_rows(repository: Repository, columns: Sequence[str]) -> set[tuple[str, ...]]:
     """A cell that holds a list counts once for each of its values."""
-    fields = {"folder": (FOLDERS, "text"), **repository.fields()}
-    readers = [(find_field(column, fields)[0], label_reader(repository, column)) for column in columns]
+    fields = [label_field(repository, column) for column in columns]
 
     def cells(id: PointId, payload: Payload) -> list[list[str]]:
         row = []
-        for field, read in readers:
+        for field in fields:
             value = None if field == FOLDERS else lookup(payload, field)
-            row.append(list(map(str, value)) if value and isinstance(value, list) else [read(id, payload)])
+            if value and isinstance(value, list):
+                row.append(list(map(str, value)))
+            else:
+                row.append([read_label(repository, field, id, payload)])
         return row
 
     rows: set[tuple[str, ...]] = set()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from hvdb.filters import FieldPath, Filter
 from hvdb.ports import Payload, PointId
 from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, KIND, lookup
 from hvdb.storage.base import Repository
-from hvdb.where import NARROW, find_field
+from hvdb.where import NARROW, find_fields
 from hvdb.where.readings import file_name
 
 MAX_ASSETS = 1_000_000
 
 
 def field_value(repository: Repository, field: FieldPath, id: PointId, payload: Payload) -> Any:
-    """A point's value of a field from `find_field`, stored or not. None is a blank."""
+    """A point's value of a field from `find_fields`, stored or not. None is a blank."""
     if field[-1] == ITS_NAME:
         return file_name(repository.to_hit(id, payload).path or "") or None
     if field == FOLDERS or field[-1] == ITS_FOLDERS:
@@ -29,17 +30,23 @@ def field_value(repository: Repository, field: FieldPath, id: PointId, payload: 
     return lookup(payload, field)
 
 
+def label_field(repository: Repository, label: str) -> FieldPath:
+    """`label` is a field, or "folder" for the name of the folder that a file is in."""
+    if label.lower() == "folder" and "folder" not in repository.fields():
+        return FOLDERS
+    return find_fields(repository, [label])[label][0]
+
+
 def label_reader(repository: Repository, label: str) -> Callable[[PointId, Payload], str]:
-    """`label` is a field, or "folder" for the name of the folder that a file is in. No label reads as ""."""
-    field, _ = find_field(label, {"folder": (FOLDERS, "text"), **repository.fields()})
+    return partial(read_label, repository, label_field(repository, label))
 
-    def read(id: PointId, payload: Payload) -> str:
-        value = field_value(repository, field, id, payload)
-        if isinstance(value, list):
-            return ", ".join(map(str, value))
-        return "" if value is None else str(value)
 
-    return read
+def read_label(repository: Repository, field: FieldPath, id: PointId, payload: Payload) -> str:
+    """No label reads as ""."""
+    value = field_value(repository, field, id, payload)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value)
 
 
 def labelled_assets(

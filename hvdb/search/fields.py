@@ -12,7 +12,7 @@ from hvdb.ports import FieldKind, Payload
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, KIND, PATH, PLACE
 from hvdb.storage.base import Repository
-from hvdb.where import find_field
+from hvdb.where import find_fields
 from hvdb.where.folding import fold
 
 Value = str | float | bool
@@ -37,7 +37,7 @@ class Field:
 
     @classmethod
     def named(cls, repository: Repository, name: str) -> "Field":
-        return cls(repository, name, *find_field(name, repository.fields()))
+        return cls(repository, name, *find_fields(repository, [name])[name])
 
     @property
     def is_stored(self) -> bool:
@@ -104,8 +104,7 @@ def key_order(key: str | int) -> tuple[bool, str | int]:
 
 
 def columns_of(repository: Repository, hits: Sequence[Hit], names: Sequence[str]) -> list[Payload]:
-    known = repository.fields() if names else {}
-    fields = [Field(repository, name, *find_field(name, known)) for name in names]
+    fields = [Field(repository, name, *each) for name, each in find_fields(repository, names).items()]
     return [{field.name: field.shown(hit) for field in fields} for hit in hits]
 
 

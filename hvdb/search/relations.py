@@ -14,7 +14,7 @@ from hvdb.schema.payload import FOLDERS, HASH, PATH
 from hvdb.search.fields import Field, Value
 from hvdb.storage.base import Repository
 from hvdb.text import storable
-from hvdb.where.values import FEW_POINTS, StoredValues
+from hvdb.where.values import StoredValues
 
 Names = str | Sequence[str] | None
 
@@ -50,8 +50,8 @@ class Matcher:
     def _spellings(self) -> dict[Value, list[str]]:
         if self.field.path in (PATH, FOLDERS, HASH):
             return {}
-        listing = StoredValues(self.field.repository.store).of(self.field.path, FEW_POINTS)
-        return map_reduce(listing.values, self.field.comparable)
+        listed = StoredValues(self.field.repository.store).of(self.field.path)
+        return map_reduce(listed, self.field.comparable)
 
 
 class Relations:

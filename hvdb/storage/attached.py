@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from hvdb.filters import EACH, FieldPath, Filter
-from hvdb.ports import FieldKind, Payload, PointId
+from hvdb.ports import FieldKind, Payload, PointId, Store
 from hvdb.schema.columns import kind_of
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import ITS_FOLDERS, ITS_NAME, lookup
@@ -19,13 +19,15 @@ class AttachedRepository(Repository):
 
     def fields(self) -> Fields:
         """Those that the first thousand points have, with `name` and `folder` if they have paths."""
+        return self.fields_with(())
+
+    def fields_with(self, payloads: Iterable[Payload]) -> Fields:
         fields: dict[str, tuple[FieldPath, FieldKind]] = {}
-        for points in islice(self.store.scroll(batch=500), 2):
-            for payload in points.payloads:
-                for path, kind in _leaves(payload, ()):
-                    name = ".".join(part for part in path if part != EACH).lower()
-                    if name not in fields or kind == "float":
-                        fields[name] = path, kind
+        for payload in chain(first_payloads(self.store), payloads):
+            for path, kind in leaves(payload):
+                name = field_name(path)
+                if name not in fields or kind == "float":
+                    fields[name] = path, kind
         path_field = (self.record.attachment or Attachment()).path_field or "path"
         for path, kind in list(fields.values()):
             if kind == "text" and ".".join(path) == path_field:
@@ -68,13 +70,22 @@ class AttachedRepository(Repository):
         return path
 
 
-def _leaves(payload: Payload, above: FieldPath) -> Iterator[tuple[FieldPath, FieldKind]]:
+def first_payloads(store: Store) -> Iterator[Payload]:
+    for points in islice(store.scroll(batch=500), 2):
+        yield from points.payloads
+
+
+def field_name(path: FieldPath) -> str:
+    return ".".join(part for part in path if part != EACH).lower()
+
+
+def leaves(payload: Payload, above: FieldPath = ()) -> Iterator[tuple[FieldPath, FieldKind]]:
     for name, value in payload.items():
         path, items = (*above, name), value if isinstance(value, list) else []
         if isinstance(value, dict):
-            yield from _leaves(value, path)
+            yield from leaves(value, path)
         elif items and isinstance(items[0], dict):
             for item in items:
-                yield from _leaves(item, (*path, EACH)) if isinstance(item, dict) else ()
+                yield from leaves(item, (*path, EACH)) if isinstance(item, dict) else ()
         elif kind := kind_of(items[0] if items else value):
             yield path, kind

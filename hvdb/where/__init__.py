@@ -1,15 +1,19 @@
 """`--where` expressions to filters. docs/filters.md describes the language."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TypeVar
 
-from hvdb.errors import Remedy
-from hvdb.filters import Condition, Filter, Native, Not
-from hvdb.storage.base import Repository
+from hvdb.errors import NotFoundError, Remedy
+from hvdb.filters import Condition, FieldPath, Filter, Native, Not
+from hvdb.ports import FieldKind
+from hvdb.storage.base import Fields, Repository
 from hvdb.where.expression import Expression, find_field, parse
 from hvdb.where.values import StoredValues
 
-__all__ = ["NARROW", "Where", "find_field", "make_filter"]
+__all__ = ["NARROW", "Where", "find_fields", "make_filter"]
 
+T = TypeVar("T")
 Where = str | Iterable[object] | object | None
 
 NARROW = Remedy("Narrow it with {}.", "--where", "where=")
@@ -29,12 +33,29 @@ def make_filter(repository: Repository, where: Where) -> Filter:
         InputError: An expression cannot be read, or needs more of a field's values than can be listed.
     """
     parts = [] if where is None else list(where) if isinstance(where, list | tuple) else [where]
-    fields = repository.fields() if any(isinstance(part, str) for part in parts) else {}
+    typed = [part for part in parts if isinstance(part, str)]
+    expressions = _look_up(repository, typed, parse)
     stored = StoredValues(repository.store)
     return [
-        _condition(repository, stored, parse(part, fields)) if isinstance(part, str) else Native(part)
+        _condition(repository, stored, expressions[part]) if isinstance(part, str) else Native(part)
         for part in parts
     ]
+
+
+def find_fields(repository: Repository, names: Sequence[str]) -> dict[str, tuple[FieldPath, FieldKind]]:
+    """Each name's field, whatever its case and accents. Raises NotFoundError."""
+    return _look_up(repository, names, find_field)
+
+
+def _look_up(repository: Repository, typed: Sequence[str], read: Callable[[str, Fields], T]) -> dict[str, T]:
+    """Any point of an attached collection may bring a field, so all are read before one is called unknown."""
+    if not typed:
+        return {}
+    with suppress(NotFoundError):
+        usual = repository.fields()
+        return {each: read(each, usual) for each in typed}
+    every = repository.fields_with(repository.payloads())
+    return {each: read(each, every) for each in typed}
 
 
 def _condition(repository: Repository, stored: StoredValues, expression: Expression) -> Condition:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hvdb.errors import ConflictError, StoreError
 from hvdb.storage.base import Repository
-from hvdb.where import find_field
+from hvdb.where import find_fields
 from hvdb.where.readings import stored_path
 
 _SERVED_BY = {
@@ -18,8 +18,8 @@ _SERVED_BY = {
 
 def index_fields(repository: Repository, names: Sequence[str]) -> None:
     """A field has one index at most, so one that another application made is never replaced."""
-    store, fields = repository.store, repository.fields()
-    for name, (field, kind) in {name: find_field(name, fields) for name in names}.items():
+    store = repository.store
+    for name, (field, kind) in find_fields(repository, names).items():
         path = stored_path(field)
         if not store.is_server:
             store.index_field(path, kind)

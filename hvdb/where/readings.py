@@ -30,7 +30,7 @@ def reading_of(repository: Repository, path: FieldPath, test: str, values: Seque
         return partial(_folders_above, (attachment and attachment.image_root) or "")
     from hvdb.catalogue.lists import holds_lists, items_of, split_list  # every search imports this module
 
-    # Only today's catalogues are cut into lists as they are stored. Elsewhere a list may be one text.
+    # A column whose form is on record was cut into lists when stored. In any other, a list may be one text.
     is_uncut = path[0] != OWN and path[0] not in stored_forms(repository.store)
     if is_uncut and test == "=" and holds_lists(path[-1].lower(), values[:_CELLS_THAT_TELL]):
         return lambda value: (value, *map(str, items_of(split_list(value))))

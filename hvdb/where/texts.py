@@ -13,7 +13,7 @@ from hvdb.where.expression import Expression
 from hvdb.where.folding import fold
 from hvdb.where.nearest import nearest_texts, warn_of_no_match
 from hvdb.where.readings import reading_of, stored_path
-from hvdb.where.values import FEW_POINTS, MANY_POINTS, NOTHING, FieldTexts, StoredValues
+from hvdb.where.values import MAX_VALUES, NOTHING, StoredValues
 
 _MAX_WARNINGS = 5  # for one expression
 
@@ -30,29 +30,31 @@ def text_condition(repository: Repository, stored: StoredValues, expression: Exp
         return exact
     path = stored_path(expression.path)
     can_guess = expression.test == "=" and path == expression.path
-    listed = stored.of(path, FEW_POINTS if can_guess else MANY_POINTS)
-    if listed.gap and not can_guess:
+    listed = stored.of(path)
+    is_whole = len(listed) <= MAX_VALUES
+    too_many = f"has more than {MAX_VALUES:,} different values"
+    if not is_whole and not can_guess:
         name = "path" if path == PATH else expression.name if path == expression.path else ".".join(path)
         raise InputError(
-            f"The filter {expression.typed!r} needs every value of {name!r}, which {listed.gap}. "
+            f"The filter {expression.typed!r} needs every value of {name!r}, which {too_many}. "
             f"Give a whole value of {name!r}, with =."
         )
     if expression.test == "filled":
-        passing = [value for value in listed.values if value.strip()]
+        passing = [value for value in listed if value.strip()]
     else:
         passing = _passing(repository, expression, listed)
-    if listed.gap:
+    if not is_whole:
         passing = sorted({*passing, *_usual_spellings(expression)})
         log.warning(
             "The field %r %s, so %r may miss a spelling with unusual case or accents.",
             expression.name,
-            listed.gap,
+            too_many,
             expression.typed,
         )
-    elif path == PATH and 2 * len(passing) > len(listed.values):
-        return _most_files(listed.values, passing)
+    elif path == PATH and 2 * len(passing) > len(listed):
+        return _most_files(listed, passing)
     # A store may not take an empty list. No point holds a text that is longer than each of the field's.
-    return OneOf(path, passing or [max(listed.values, key=len, default="") + "?"])
+    return OneOf(path, passing or [max(listed, key=len, default="") + "?"])
 
 
 def _most_files(paths: list[str], passing: list[str]) -> Condition:
@@ -64,13 +66,13 @@ def _most_files(paths: list[str], passing: list[str]) -> Condition:
     return Not(AnyOf([Not(has_file), OneOf(PATH, failing)])) if failing else has_file
 
 
-def _passing(repository: Repository, expression: Expression, listed: FieldTexts) -> list[str]:
+def _passing(repository: Repository, expression: Expression, listed: list[str]) -> list[str]:
     """The stored values that pass. Each typed value that passes none gets a warning."""
-    read = reading_of(repository, expression.path, expression.test, listed.values)
+    read = reading_of(repository, expression.path, expression.test, listed)
     forms = {typed: set(map(fold, _meanings(expression, typed))) for typed in _typed_values(expression)}
     wanted = set().union(*forms.values())
     passing, found = [], set()
-    for value in listed.values:
+    for value in listed:
         for text in map(fold, read(value)):
             if expression.test == "=":
                 matches = [text] if text in wanted else []
@@ -80,10 +82,10 @@ def _passing(repository: Repository, expression: Expression, listed: FieldTexts)
                 passing.append(value)
                 found.update(matches)
     is_one_value = expression.test == "=" and not found.isdisjoint(forms[expression.operand])
-    if not listed.gap and not is_one_value:
+    if len(listed) <= MAX_VALUES and not is_one_value:
         missed = [typed for typed in expression.values if typed and found.isdisjoint(forms[typed])]
         for typed in missed[:_MAX_WARNINGS]:
-            texts = (text for value in listed.values for text in read(value))
+            texts = (text for value in listed for text in read(value))
             warn_of_no_match(
                 expression, typed, nearest_texts(typed, _of_same_shape(expression, typed, texts))
             )

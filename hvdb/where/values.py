@@ -1,30 +1,17 @@
 """The distinct texts that a field holds, from its index where there is one."""
 
-from typing import NamedTuple
-
-from hvdb.filters import FieldPath, Filter, Not, OneOf
+from hvdb.filters import EACH, AnyOf, FieldPath, Filter, Not, OneOf
 from hvdb.ports import PointId, Store
+from hvdb.progress import task
 from hvdb.schema.payload import HASH, lookup
 
 MAX_VALUES = 1_000_000
 
-# Without an index the values come from points: a few if the usual spellings can stand in for the rest,
-# and many if the filter would otherwise be refused.
-FEW_POINTS = 5_000
-MANY_POINTS = 100_000
-_PAGE = 500
-_POINTS_BEFORE_SKIPPING = 1_000
+_PAGE = 1000
 _MAX_SKIPPED_VALUES = 5_000  # they travel with each request
 
 # No point passes this, which every collection of hvdb's can tell from an index.
 NOTHING = OneOf(HASH, [""])
-
-
-class FieldTexts(NamedTuple):
-    """The distinct texts that were found in a field."""
-
-    values: list[str]
-    gap: str = ""  # why the field may hold more, if it may
 
 
 class StoredValues:
@@ -32,44 +19,40 @@ class StoredValues:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._listed: dict[tuple[FieldPath, int], list[str] | None] = {}
+        self._listed: dict[FieldPath, list[str]] = {}
 
-    def of(self, path: FieldPath, max_points: int) -> FieldTexts:
-        """The field's texts. If it has no index, up to `max_points` points are read for them."""
-        values = self._from_index(path, MAX_VALUES + 1)
-        if values is None:
-            return self._from_points(path, max_points)
-        if len(values) > MAX_VALUES:
-            return FieldTexts(values, f"has more than {MAX_VALUES:,} different values")
-        return FieldTexts(values)
+    def of(self, path: FieldPath) -> list[str]:
+        """All the field's texts, unless there are more than `MAX_VALUES`."""
+        if path not in self._listed:
+            indexed = self.store.distinct_values(path, MAX_VALUES + 1)
+            self._listed[path] = self._from_points(path) if indexed is None else indexed
+        return self._listed[path]
 
-    def _from_index(self, path: FieldPath, limit: int) -> list[str] | None:
-        if (path, limit) not in self._listed:
-            self._listed[path, limit] = self.store.distinct_values(path, limit)
-        return self._listed.get((path, limit))
-
-    def _from_points(self, path: FieldPath, max_points: int) -> FieldTexts:
-        """The store skips the points whose value is known, so a field with few values takes few pages."""
+    def _from_points(self, path: FieldPath) -> list[str]:
         values: set[str] = set()
-        skipping: Filter = []
         start: PointId | None = None
-        points_read, has_lists = 0, False
-        while points_read <= max_points and len(values) <= MAX_VALUES:
-            page = next(self.store.scroll(skipping, batch=_PAGE, start=start), None)
-            # A scroll includes its start, and a store may give fewer points than it was asked for.
-            if not page or page.ids == [start]:
-                return FieldTexts(sorted(values))
-            points_read += len(page) - (page.ids[0] == start)
-            start = page.ids[-1]
-            for payload in page.payloads:
-                value = lookup(payload, path)
-                has_lists |= isinstance(value, list)
-                items = value if isinstance(value, list) else [value]
-                values.update(item for item in items if isinstance(item, str))
-            if has_lists:  # a list with one known item may also hold a new one
-                skipping = []
-            elif points_read >= _POINTS_BEFORE_SKIPPING and 0 < len(values) <= _MAX_SKIPPED_VALUES:
-                skipping = [Not(OneOf(path, sorted(values)))]
-        return FieldTexts(
-            sorted(values), f"has no keyword index, and {max_points:,} points did not show all its values"
-        )
+        with task(f"Reading {path[-1]!r}, which has no index") as advance:
+            while len(values) <= MAX_VALUES:
+                page = next(self.store.scroll(_may_hold_others(path, values), batch=_PAGE, start=start), None)
+                # A scroll includes its start, and a store may give fewer points than it was asked for.
+                if not page or page.ids == [start]:
+                    break
+                start = page.ids[-1]
+                for payload in page.payloads:
+                    value = lookup(payload, path)
+                    items = value if isinstance(value, list) else [value]
+                    values.update(item for item in items if isinstance(item, str))
+                advance(len(page))
+        return sorted(values)
+
+
+def _may_hold_others(path: FieldPath, known: set[str]) -> Filter:
+    """Skips the points whose one value is known, so that a field with few values takes few pages.
+
+    A list is never skipped: beside a known item it may hold a new one.
+    """
+    if EACH in path or not 0 < len(known) <= _MAX_SKIPPED_VALUES:
+        return []
+    values = sorted(known)
+    in_a_list = OneOf((*path, EACH), values)
+    return [AnyOf([Not(OneOf(path, values)), in_a_list])]

@@ -201,7 +201,8 @@ def test_fields_that_are_not_stored_serve_as_labels(memory):
 
 
 def test_past_the_limit_on_values(server, monkeypatch, caplog):
-    monkeypatch.setattr("hvdb.where.values.MAX_VALUES", 1)
+    for module in ("texts", "values"):
+        monkeypatch.setattr(f"hvdb.where.{module}.MAX_VALUES", 1)
     with fill(server.url) as photos:
         assert found(photos, "brand=acme") == "e"
         assert "has more than 1 different values" in caplog.text

@@ -1,14 +1,16 @@
 """Filters on collections that another application made."""
 
-from contextlib import closing
+import json
+from contextlib import closing, nullcontext
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 from helpers import everything
 
 import hvdb
-from hvdb import registry
-from hvdb.errors import InputError
+from hvdb import progress, registry
+from hvdb.errors import InputError, NotFoundError
 from hvdb.ports import Points, VectorSpec
 
 PRODUCTS = [
@@ -81,25 +83,59 @@ def test_an_attached_collection_gets_no_index(server):
     assert not server.field_indexes["products"]
 
 
-def test_a_rare_spelling_is_found_without_an_index_or_reading_every_point(db, caplog):
+def test_a_rare_spelling_is_found_without_an_index(db, caplog):
     payloads = [{"brand": f"Brand {n % 7}", "sku": f"Sku-{n}x"} for n in range(7000)]
     payloads[-1]["brand"] = "McQueen"
     with foreign(db, payloads) as products:
         assert found(products, "brand=mcqueen") == [6999]
-        assert not caplog.messages  # as there would be, had it read 5,000 points
-        assert found(products, "sku=SKU-12X,Sku-6998x") == [12, 6998]
-        assert "has no keyword index" in caplog.text
+        assert found(products, "sku=SKU-12X,sKU-6998x") == [12, 6998]
         assert found(products, "sku~U-6998") == [6998]
+        assert not caplog.messages
 
 
-def test_a_test_that_needs_more_points_than_may_be_read_is_refused(db, monkeypatch):
-    monkeypatch.setattr("hvdb.where.texts.MANY_POINTS", 600)
+def test_points_with_one_known_value_are_not_read(db):
+    read = []
+    progress.show_with(lambda description, total: nullcontext(read.append))
+    with foreign(db, [{"brand": "Acme"}] * 4000 + [{"brand": "McQueen"}]) as products:
+        assert found(products, "brand=mcqueen") == [4000]
+    assert sum(read) == 1001
+
+
+def test_past_the_most_values_only_a_whole_one_can_be_asked_for(db, monkeypatch, caplog):
+    for module in ("texts", "values"):
+        monkeypatch.setattr(f"hvdb.where.{module}.MAX_VALUES", 600)
     with foreign(db, [{"sku": f"s{n}"} for n in range(1200)]) as products:
         for where in ("sku~s1", "sku="):
-            with pytest.raises(InputError, match="no keyword index"):
+            with pytest.raises(InputError, match="more than 600 different values"):
                 products.browse(where=where)
+        assert found(products, "sku=S1199") == [1199]
+        assert "may miss a spelling" in caplog.text
 
 
-def test_an_item_that_occurs_only_beside_a_common_one(db):
-    with foreign(db, [{"tags": ["sale"]}] * 1600 + [{"tags": ["sale", "McRare"]}]) as products:
-        assert found(products, "tags=mcrare") == [1600]
+@pytest.mark.parametrize("common", ["sale", ["sale"]])
+def test_an_item_that_occurs_only_beside_a_common_one(database, common, caplog):
+    with foreign(database, [{"tags": common}] * 1100 + [{"tags": ["sale", "McRare"]}]) as products:
+        assert found(products, "tags=mcrare") == found(products, "tags~rare") == [1100]
+    assert "No value" not in caplog.text
+
+
+def test_fields_that_the_first_points_lack(db, tmp_path):
+    early = [{"size": 1, "tags": "sale"}] * 1100
+    late = [{"size": 1.5, "tags": ["new", "sale"], "Size": "L", "Finish": {"coat": "Matt"}}]
+    with foreign(db, early + late) as products:
+        assert found(products, "finish.coat=matt") == [1100]
+        assert products.values("finish.coat") == {"Matt": 1, None: 1100}
+        assert next(products.assets(sort="finish.coat")).id == 1100
+        assert products.columns([products.get(1100)], ["finish.coat"]) == [{"finish.coat": "Matt"}]
+        with pytest.raises(NotFoundError, match=r"Did you mean 'finish\.coat'"):
+            found(products, "finish.caot=matt")
+        products.write_hits([products.get(1100)], "hit.jsonl")
+        products.export(metadata="all.parquet")
+    assert json.loads((tmp_path / "hit.jsonl").read_text())["finish.coat"] == "Matt"
+    last = pyarrow.parquet.read_table("all.parquet").to_pylist()[-1]
+    assert [last[name] for name in ("size", "tags", "size_", "finish.coat")] == [
+        1.5,
+        ["new", "sale"],
+        "L",
+        "Matt",
+    ]
