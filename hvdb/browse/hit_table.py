@@ -20,7 +20,8 @@ _LEADING = (
 
 def write_hits(repository: Repository, hits: Sequence[Hit], out: StrPath) -> int:
     """The user's columns come before hvdb's fields. One that all the hits leave blank is left out."""
-    fields = [Field(repository, name, *each) for name, each in repository.fields().items()]
+    known = repository.fields_with(hit.payload for hit in hits)
+    fields = [Field(repository, name, *each) for name, each in known.items()]
     fields = [field for field in fields if field.is_stored and field.path not in (PATH, FOLDERS, HASH)]
     headings = list(_LEADING)
     rows: list[list[object]] = [
@@ -36,7 +37,7 @@ def write_hits(repository: Repository, hits: Sequence[Hit], out: StrPath) -> int
             headings.append(Heading(name, field.kind, any(isinstance(cell, list) for cell in cells)))
             for row, cell in zip(rows, cells, strict=True):
                 row.append(_spelled_out(cell) if isinstance(cell, str) else cell)
-    return write_table(out, headings, rows)
+    return write_table(out, headings, rows, omitted=[field.name for field in fields])
 
 
 def _spelled_out(name: object) -> str | None:

@@ -42,22 +42,32 @@ def without_guard(text: str) -> str:
     return text[1:] if text.startswith("'") and _LOOKS_GUARDED.match(text) else text
 
 
-def check_table_path(path: StrPath, headings: Sequence[Heading]) -> Path:
-    """Refuse a file that cannot be written, or that holds something else, such as the user's catalogue."""
+def check_table_path(path: StrPath, headings: Sequence[Heading], omitted: Sequence[str] = ()) -> Path:
+    """Refuse a file that cannot be written, or whose replacement would lose a column.
+
+    `omitted` names the columns that a table of this kind may have, and this one leaves out.
+    """
     file = output_path(path)
     if file.suffix.lower() not in (".csv", *JSON_LINES, *PARQUET):
         raise InputError(f"{file.name} should end in .csv, .jsonl or .parquet.")
     if not file.parent.is_dir():
         raise InputError(f"The folder {file.parent} does not exist.")
-    is_vacant = not file.exists() or (file.is_file() and not file.stat().st_size)
-    if not is_vacant and column_names(file)[:3] != [heading.name for heading in headings[:3]]:
+    if not file.exists() or (file.is_file() and not file.stat().st_size):
+        return file
+    names = [heading.name for heading in headings]
+    present = list(map(without_guard, column_names(file, of_every_row=True))) if file.is_file() else []
+    if present[:3] != names[:3]:
         raise InputError(f"{file} exists, and is not a table of this kind. Choose another name.")
+    if lost := set(present).difference(names, omitted):
+        raise InputError(f"{file} has a column {min(lost)[:80]!r} that would be lost. Choose another name.")
     return file
 
 
-def write_table(path: StrPath, headings: Sequence[Heading], rows: Iterable[Row]) -> int:
+def write_table(
+    path: StrPath, headings: Sequence[Heading], rows: Iterable[Row], omitted: Sequence[str] = ()
+) -> int:
     """Write the rows, and return their number. The path is checked before the first row is asked for."""
-    file = check_table_path(path, headings)
+    file = check_table_path(path, headings, omitted)
     extension = file.suffix.lower()
     write = _parquet if extension in PARQUET else _json_lines if extension in JSON_LINES else _csv
     count = 0
@@ -90,15 +100,20 @@ def replacing(file: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def column_names(file: Path) -> list[str]:
+def column_names(file: Path, *, of_every_row: bool = False) -> list[str]:
     """Those of a table as `write_table` writes it. Of any other file, none or nonsense."""
     with suppress(OSError, ValueError, TypeError, csv.Error), file.open("rb") as stream:
         if file.suffix.lower() in PARQUET:
             import pyarrow.parquet
 
             return list(pyarrow.parquet.read_schema(stream).names)
-        line = stream.readline(1 << 20).decode("utf-8-sig", errors="replace")
-        return list(json.loads(line)) if file.suffix.lower() in JSON_LINES else next(csv.reader([line]), [])
+        first = stream.readline(1 << 20).decode("utf-8-sig", errors="replace")
+        if file.suffix.lower() not in JSON_LINES:
+            return next(csv.reader([first]), [])
+        names = dict(json.loads(first))
+        for line in filter(bytes.strip, stream) if of_every_row else ():
+            names.update(json.loads(line))
+        return list(map(str, names))
     return []
 
 

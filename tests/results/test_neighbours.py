@@ -128,3 +128,45 @@ def test_a_table_that_fails_midway_leaves_the_old_one(tmp_path, name):
     with pytest.raises(InputError, match="stopped"):
         write_table(tmp_path / name, [Heading("id")], rows())
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def add_a_note(file):
+    if file.suffix == ".parquet":
+        table = pyarrow.parquet.read_table(file)
+        pyarrow.parquet.write_table(table.append_column("note", [["mine"] * len(table)]), file)
+        return
+    lines = file.read_text().splitlines()
+    if file.suffix == ".csv":
+        lines[:2] = lines[0] + ",note", lines[1] + ",mine"
+    else:
+        lines[-1] = json.dumps(json.loads(lines[-1]) | {"note": "mine"})
+    file.write_text("\n".join(lines))
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+@pytest.mark.parametrize("command", ["neighbours -k 1 --out", "tag color --out", "export --metadata"])
+def test_a_table_with_a_column_of_the_users_is_not_replaced(cli, shop, tmp_path, command, name):
+    arguments = [*command.split(), name, "--db", shop.location]
+    cli(*arguments)
+    cli(*arguments)
+    add_a_note(tmp_path / name)
+    before = (tmp_path / name).read_bytes()
+    assert "'note' that would be lost" in cli(*arguments, status=1).err
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_hits_replace_earlier_hits_that_filled_more_columns(shop, tmp_path):
+    shop.write_hits([shop.get("p3")], tmp_path / "hits.csv")
+    assert "rare" in (tmp_path / "hits.csv").read_text()
+    shop.write_hits([shop.get("p4")], tmp_path / "hits.csv")
+    assert "rare" not in (tmp_path / "hits.csv").read_text()
+
+
+def test_an_export_replaces_only_an_array_of_its_kind(shop, tmp_path):
+    np.save(tmp_path / "labels.npy", np.arange(3))
+    with pytest.raises(InputError, match="not an array of this kind"):
+        shop.export(vectors=tmp_path / "labels.npy")
+    assert np.load(tmp_path / "labels.npy").tolist() == [0, 1, 2]
+    for where, rows in (("year=2000", 30), ("year<2002", 60)):
+        shop.export(vectors=tmp_path / "v.npy", where=where)
+        assert len(np.load(tmp_path / "v.npy")) == rows
