@@ -11,7 +11,6 @@ from hvdb.search.ranking import Ranking
 from hvdb.search.retrieve import MAX_CANDIDATES, Retriever
 from hvdb.storage.base import Repository
 
-MAX_TIED = 200  # so many equal scores are put in the order of their keys; of more, the store picks
 GROWTH = 4
 
 
@@ -25,7 +24,7 @@ def best_parts(repository: Repository, ranking: Ranking, left_out: Set[PointId])
 def nearest_assets(
     retriever: Retriever, queries: Array, count: int, left_out: Sequence[Set[PointId]]
 ) -> list[Ranking]:
-    """For each query, `count` assets and any that tie with the last. The search widens to get them."""
+    """For each query, `count` assets and all that tie with the last, so that every page cuts one order."""
     rankings: dict[int, Ranking] = {}
     unsettled = list(range(len(queries)))
     depth = count + 1 + max(map(len, left_out))  # one more shows whether a tie goes on
@@ -37,7 +36,7 @@ def nearest_assets(
             assets = best_parts(retriever.repository, points, left_out[number])
             rankings[number] = assets.top_with_ties(count)
             has_more = len(points) == depth and depth < MAX_CANDIDATES
-            may_tie_on = len(rankings[number]) == len(assets) < MAX_TIED
+            may_tie_on = len(rankings[number]) == len(assets)
             if has_more and (len(assets) < count or may_tie_on):
                 too_short.append(number)
         unsettled, depth = too_short, min(GROWTH * depth, MAX_CANDIDATES)
@@ -48,6 +47,7 @@ def _rescored(space: Space, query: Array, ranking: Ranking) -> Ranking:
     """A product in float32 rounds a row by its position, which would part ties anew for every page."""
     if not ranking:
         return ranking
-    scores = space.scores(query.astype(np.float64), ranking.points.astype(np.float64)).astype(np.float32)
+    scores = space.scores(query.astype(np.float64), ranking.points.astype(np.float64))
+    scores = np.minimum(scores, space.geometry.best_score).astype(np.float32)
     order = np.lexsort((np.array(list(map(str, ranking.ids))), -scores))
     return Ranking(ranking.ids, ranking.points, scores).take(order)

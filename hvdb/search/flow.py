@@ -84,7 +84,7 @@ def _best_hits(
     points = np.array([target.point for target in targets], np.float32)
     # One to spare: in an attached collection, a query's own point shows only in its payload.
     depth = max(count + 1, SHORTLIST) if plan.reranks else count + 1
-    retriever = Retriever(plan.repository, plan.space, where)
+    retriever = Retriever(plan.repository, plan.space, where, count)
     rankings = nearest_assets(retriever, points, depth, [target.left_out for target in targets])
     if plan.reranks and not by_cosine:
         rankings = list(map(_reranked, points, rankings))

@@ -5,7 +5,7 @@ import numpy as np
 from hvdb.filters import Filter
 from hvdb.ports import PointId
 from hvdb.schema.hit import Hit
-from hvdb.search.collapse import MAX_TIED, best_parts
+from hvdb.search.collapse import best_parts
 from hvdb.search.fields import key_order
 from hvdb.search.plan import SearchPlan, Target
 from hvdb.search.ranking import Ranking
@@ -20,7 +20,7 @@ def to_hits(
     copies = repository.find_copies(hashes, where) if hashes else {}
     pages = []
     for target, ranking in zip(targets, rankings, strict=True):
-        twins = _twins(plan, target, copies.get(target.hash or "", [])).top(max(count, MAX_TIED))
+        twins = _twins(plan, target, copies.get(target.hash or "", []))
         others = best_parts(repository, ranking, set(map(repository.asset_of, twins.ids)))
         pages.append((twins, others.top_with_ties(count + 1)))
     stored = repository.hits({id for page in pages for ranking in page for id in ranking.ids})

@@ -10,7 +10,6 @@ from hvdb.arrays import Array
 from hvdb.errors import StoreError
 from hvdb.filters import Filter, HasVector, Not
 from hvdb.geometry.manifolds import Ball
-from hvdb.geometry.rerank import SHORTLIST
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space
 from hvdb.notions.stored import StoredNotions
@@ -24,7 +23,7 @@ _FIRST_CANDIDATES = 200
 _FIRST_IN_A_BALL = 800  # where points lie at mixed depths, the Euclidean order is a rough one
 # A widening search stops once the best points all came from the first part of what it fetched.
 _MARGIN = 3
-# Of a shortlist for re-ranking, only the first so many must meet that margin.
+# For a short first page, only the first so many of a shortlist for re-ranking must meet that margin.
 _GUARDED = 24
 # A point with a short projection comes late by inner product, so a large collection starts wider.
 _FIRST_SHARE = 0.03
@@ -53,6 +52,7 @@ class Retriever:
     repository: Repository
     space: Space
     where: Filter
+    shown: int  # how many hits lie up to the end of the page
 
     def nearest(self, queries: Array, depth: int) -> list[Ranking]:
         if not self.space.notions:
@@ -148,7 +148,7 @@ class Retriever:
         seen: dict[PointId, Array] = {}
         rankings: dict[int, Ranking] = {}
         unsettled = list(range(len(queries)))
-        guarded = depth if depth > SHORTLIST + _GUARDED else min(depth, _GUARDED)
+        guarded = depth if self.shown > _GUARDED else min(depth, _GUARDED)
         limit = max(order.first_limit, _FIRST_CANDIDATES, (_MARGIN + 1) * guarded, depth)
         while unsettled:
             found = [
@@ -167,7 +167,8 @@ class Retriever:
                 position_of = _earliest_positions([each.ids for each in lists], seen)
                 candidates = self._rows(np.array([seen[id] for id in position_of]), query)
                 rankings[number] = self._rank(query, list(position_of), candidates, depth)
-                deepest = max((position_of[id] for id in rankings[number].ids[:guarded]), default=0)
+                watched = [*rankings[number].ids[:guarded], *_repeated(rankings[number])]
+                deepest = max((position_of[id] for id in watched), default=0)
                 has_more = max(map(len, lists)) > 0.9 * limit
                 if has_more and _MARGIN * deepest > limit:
                     needed_limits[number] = _MARGIN * deepest
@@ -201,14 +202,18 @@ class Retriever:
     def _scan(self, queries: Array, depth: int) -> list[Ranking]:
         rankings = [self._rank(query, [], queries[:0], depth) for query in queries]
         for ids, _, embeddings in self.repository.stream(self.where):
-            batch = Ranking(ids, self.space.embed(embeddings), np.empty(0))
+            batch = Ranking(ids, self._projected(embeddings), np.empty(0))
             rankings = [
                 self._merge(query, best, batch, depth) for query, best in zip(queries, rankings, strict=True)
             ]
         return rankings
 
     def _from_model(self, stored: Array) -> Array:
-        return self.space.embed(self.repository.geometry.normalise(stored))
+        return self._projected(self.repository.geometry.normalise(stored))
+
+    def _projected(self, embeddings: Array) -> Array:
+        """In float32, a row's place in its batch would decide its last digit, and so the order of ties."""
+        return self.space.embed(embeddings.astype(np.float64)).astype(np.float32)
 
     def _rank(self, query: Array, ids: list[PointId], points: Array, depth: int) -> Ranking:
         """Ties go by id, so that the result does not depend on the order that the store gave."""
@@ -229,6 +234,12 @@ class Retriever:
         if vectors.size and vectors.shape[1] != len(query):
             raise StoreError("The stored vectors changed their width during the search.")
         return vectors.reshape(-1, len(query))
+
+
+def _repeated(ranking: Ranking) -> list[PointId]:
+    """The points that equal the one before. A tie has to be fetched whole, or each page would see another."""
+    is_repeat = (ranking.points[1:] == ranking.points[:-1]).all(axis=1)
+    return [ranking.ids[row + 1] for row in np.flatnonzero(is_repeat)]
 
 
 def _earliest_positions(lists: list[list[PointId]], known: Container[PointId]) -> dict[PointId, int]:

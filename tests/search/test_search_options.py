@@ -3,10 +3,11 @@
 import json
 import shutil
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from helpers import keys, picture, save_pictures
+from helpers import Factors, catalogue_of, keys, picture, save_pictures
 from rows import make_attached, make_rows
 
 import hvdb
@@ -75,6 +76,39 @@ def test_pages_cut_through_ties_without_loss(db):
     order = [hit.id for page in pages for hit in page]
     assert len(set(order)) == 52
     assert all(order[start : start + 13] == sorted(order[start : start + 13]) for start in range(0, 52, 13))
+
+
+@pytest.fixture(scope="module")
+def placeholders(tmp_path_factory):
+    """300 products that share one picture, among 600 that have their own."""
+    factors = Factors()
+    vectors = np.vstack([factors.vectors, np.repeat(factors.vectors[:1] + 0.05, 300, axis=0)])
+    with hvdb.open(tmp_path_factory.mktemp("ties")) as photos:
+        photos.ingest_vectors(vectors, hvdb.Metadata([{"id": f"p{n}"} for n in range(900)], "id"))
+        factors.create(photos, "shape")
+        factors.create(photos, "shape", "unindexed", index=False)
+        yield photos
+
+
+@pytest.mark.parametrize("notion", [None, "shape", "unindexed"])
+@pytest.mark.parametrize("query", ["p0", "p1", "p600"])
+def test_pages_give_each_of_300_tied_hits_once(placeholders, query, notion):
+    cuts = [0, 10, 20, 50, 120, 190, 210, 290, 400, 650, 900]
+    pages = [
+        placeholders.search(id=query, notion=notion, k=end - start, offset=start)
+        for start, end in pairwise(cuts)
+    ]
+    paged = [hit.id for page in pages for hit in page]
+    assert len(set(paged)) == 899
+    assert paged == keys(placeholders.search(id=query, notion=notion, k=900))
+
+
+def test_pages_give_each_of_300_copies_of_the_query_once(quick, tmp_path):
+    (file,) = save_pictures(tmp_path, 1)
+    skus = [f"s{number:03}" for number in range(300)]
+    quick.ingest(file, metadata=catalogue_of(**dict.fromkeys(skus, str(file))))
+    pages = [quick.search(file.read_bytes(), k=30, offset=start) for start in range(0, 330, 30)]
+    assert [hit.id for page in pages for hit in page] == skus
 
 
 def test_min_score_and_sort(shop):
