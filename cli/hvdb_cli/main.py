@@ -4,13 +4,14 @@ import atexit
 import gc
 import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 from inspect import cleandoc
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 import hvdb
 from hvdb.errors import HvdbError, first_line
@@ -39,8 +40,8 @@ COMMANDS_BY_TASK = {
         "check": "Verify a collection, and repair what is damaged.",
         "copy": "Copy a collection with its notions to another database, or to another model.",
         "collection": "List and delete collections.",
-        "attach": "Adopt a Qdrant collection that hvdb did not make. No point changes.",
-        "detach": "Remove all that hvdb added to an adopted collection.",
+        "attach": "Attach a Qdrant collection that hvdb did not make. No point changes.",
+        "detach": "Remove all that hvdb added to an attached collection.",
         "model": "List, export and align models.",
         "doctor": "Check the installation, the GPU, the cache and the database.",
     },
@@ -61,6 +62,23 @@ class _GroupedByTask(TyperGroup):
         for task, commands in COMMANDS_BY_TASK.items():
             with formatter.section(task):
                 formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
+
+
+class _RefusingRepeats(TyperCommand):
+    """Left to itself, the parser keeps an option's last value and drops the others."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        times = Counter[Any](given)
+        for option in self.params:
+            if times[option] > 1 and not option.multiple and not _is_plain_switch(option):
+                ctx.fail(f"Give {'/'.join([*option.opts, *option.secondary_opts])} only once.")
+        return super().parse_args(ctx, args)
+
+
+def _is_plain_switch(option: Any) -> bool:
+    """It has no opposite, so saying it again changes nothing."""
+    return option.is_flag and not option.secondary_opts
 
 
 def _show_version(wanted: bool) -> None:
@@ -97,11 +115,12 @@ def build(loaded: Sequence[str]) -> typer.Typer:
     for name, summary in COMMANDS.items():
         command = import_module(f"hvdb_cli.commands.{name}").command if name in loaded else lambda: None
         if isinstance(command, typer.Typer):
+            for subcommand in command.registered_commands:
+                subcommand.cls = _RefusingRepeats
             app.add_typer(command, name=name, help=summary, no_args_is_help=True)
         else:
-            app.command(name, help=f"{summary}\n\n{cleandoc(command.__doc__ or '')}", short_help=summary)(
-                command
-            )
+            description = f"{summary}\n\n{cleandoc(command.__doc__ or '')}"
+            app.command(name, cls=_RefusingRepeats, help=description, short_help=summary)(command)
     return app
 
 

@@ -60,7 +60,7 @@ def print_paths(paths: Sequence[str], *, null: bool) -> None:
             print_line(path)
         return
     if not null and any("\n" in path for path in paths):
-        say("Warning: a path holds a line break. Use -0 to end each with NUL instead.")
+        raise InputError("A path holds a line break, and would be read as two. Use -0 to end each with NUL.")
     sys.stdout.flush()
     sys.stdout.buffer.writelines(os.fsencode(path) + (b"\0" if null else b"\n") for path in paths)
 

@@ -1,8 +1,13 @@
 """The command line's output, mistakes and housekeeping."""
 
 import json
+import sys
 
 import pytest
+import typer
+from helpers import save_pictures
+
+from hvdb_cli.main import COMMANDS, build
 
 
 def test_several_queries_give_one_line_each(cli, demo, demo_photos):
@@ -74,3 +79,45 @@ def test_doctor(cli, demo, tmp_path, monkeypatch):
         (tmp_path / f"{name}-1.0.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert "both installed" in cli("doctor", status=1).err
+
+
+def commands_under(group, words=()):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands_under(command, (*words, name))
+        else:
+            yield (*words, name), command
+
+
+def test_no_option_of_any_command_drops_a_value(capsys):
+    application = typer.main.get_command(build(list(COMMANDS)))
+    refused = set()
+    for words, command in commands_under(application):
+        for option in command.params:
+            if option.param_type_name != "option" or option.multiple:
+                continue
+            if option.secondary_opts:
+                twice = [option.opts[0], option.secondary_opts[0]]
+            elif not option.is_flag:
+                twice = [option.opts[0], "1", option.opts[-1], "2"]
+            else:
+                continue
+            with pytest.raises(SystemExit, match="2"):
+                application.main([*words, *twice])
+            assert "only once" in capsys.readouterr().err, (words, twice)
+            refused.add((*words, option.opts[0]))
+    assert {("export", "--vectors"), ("notion", "create", "--index"), ("search", "-k")} <= refused
+
+
+def test_repeatable_options_and_switches_may_be_repeated(cli, catalogue):
+    listed = cli("list", "--where", "year>2017", "--where", "year<2019", "--json", "--json").out
+    assert {json.loads(line)["payload"]["year"] for line in listed.splitlines()} == {2018}
+    assert "either FILE or --out" in cli("notion", "export", "color", "a", "--out", "b", status=2).err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses the name")
+def test_a_path_is_never_printed_as_two(cli, quick, tmp_path):
+    (file,) = save_pictures(tmp_path / "two\nlines", 1)
+    quick.ingest(file)
+    assert not cli("list", "--paths", status=1).out
+    assert cli("list", "-0").out == f"{file}\0"

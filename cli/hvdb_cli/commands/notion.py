@@ -265,6 +265,8 @@ def export(
     \b
     hvdb notion export colors colors.notion
     """
+    if file and out:
+        raise typer.BadParameter("give either FILE or --out")
     file = file or out or Path(f"{name}.notion")
     with open_collection(db, collection) as photos:
         photos.export_notion(name, file)
