@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
@@ -14,7 +14,7 @@ from hvdb.notions.creating import PromptSource, create_notion, from_prompts, ref
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
-from hvdb.where import Where, make_filter
+from hvdb.where import Where
 
 if TYPE_CHECKING:
     from hvdb.arrays import Array
@@ -102,6 +102,47 @@ class ManagingNotions(Handle):
             repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
         )
 
+    def edit_notion(self, name: str, prompts: PromptSource) -> Notion:
+        """Fit a stored notion to other prompts, with its own templates, labels and settings.
+
+        Args:
+            name: A stored notion.
+            prompts: As for `fit_notion`. One that fills the notion's first template is put into the others.
+
+        Returns:
+            The new notion, which `store_notion` stores. If the prompts are the same, the notion itself.
+
+        Raises:
+            InputError: There is no such notion, it was trained, or the prompts cannot be used.
+        """
+        from hvdb.notions.editing import edited
+
+        repository = self._database.to_read()
+        return edited(repository, self._model, StoredNotions(repository).get(name), prompts)
+
+    def store_notion(
+        self, notion: Notion, *, name: str | None = None, index: bool = True, replace: bool = False
+    ) -> Notion:
+        """Store a notion from `fit_notion` or `edit_notion`.
+
+        Args:
+            notion: The notion.
+            name: What to call it. By default, its own name.
+            index: Whether to give each point a vector for it.
+            replace: Whether to replace a notion of the same name.
+
+        Returns:
+            The stored notion.
+
+        Raises:
+            ConflictError: The name is in use.
+            ModelError: It was made for another model.
+        """
+        repository = self._database.to_change_notions()
+        notion = require_compatible(repository, self._model, notion.renamed(name))
+        indexing.require_free_name(repository, notion.name, overwrite=replace)
+        return indexing.install(repository, notion, index=index, overwrite=replace)
+
     def prompts_from(self, *columns: str, templates: str | Sequence[str] = ()) -> Prompts | Tree:
         """Make prompts from the values that the assets have in a column, for `create_notion`.
 
@@ -166,8 +207,8 @@ class ManagingNotions(Handle):
         from hvdb.training.settings import HeadSettings
 
         repository = self._database.to_change_notions()
-        rows, settings = make_filter(repository, where), settings or HeadSettings()
-        return train_notion(repository, self._model, name, label, rows, settings, overwrite=replace)
+        settings = settings or HeadSettings()
+        return train_notion(repository, self._model, name, label, where, settings, overwrite=replace)
 
     def notions(self) -> list[Notion]:
         """List the stored notions.
@@ -191,25 +232,28 @@ class ManagingNotions(Handle):
         """
         return StoredNotions(self._database.to_read()).get(name)
 
-    def index_notion(self, name: str) -> Notion:
+    def index_notion(self, name: str, *, confirm: bool | Callable[[str], bool] = False) -> Notion:
         """Fit a notion to the collection as it is now, and give each point its vector.
 
         Searches keep working meanwhile, and the vector keeps its name.
 
         Args:
             name: A stored notion.
+            confirm: Allows a lasting change to another application's unnamed vector. A function is told of
+                the change, and answers.
 
         Returns:
             The notion as it now is.
 
         Raises:
             NotFoundError: There is none of this name.
+            InputError: A lasting change was not confirmed.
             ConflictError: Someone else replaced or deleted it meanwhile.
         """
         repository = self._database.to_change_notions()
-        return indexing.reindex(
-            repository, refitted(repository, self._model, StoredNotions(repository).get(name))
-        )
+        notion = StoredNotions(repository).get(name)
+        indexing.require_indexable(repository, name, confirm)
+        return indexing.reindex(repository, refitted(repository, notion))
 
     def delete_notion(self, name: str) -> None:
         """Delete a stored notion and its vector.
@@ -223,7 +267,7 @@ class ManagingNotions(Handle):
         indexing.delete_notion(self._database.to_change_notions(), name)
 
     def export_notion(self, name: str, path: StrPath) -> None:
-        """Write a stored notion to one small file.
+        """Write a stored notion to one small file. From then on no ingest fits it again.
 
         Args:
             name: Its name.
@@ -232,12 +276,14 @@ class ManagingNotions(Handle):
         Raises:
             InputError: There is no such notion or folder, or the file exists and is not a notion.
         """
-        self.notion(name).save(path)
+        from hvdb.notions.staleness import export_notion
+
+        export_notion(self._database.to_read(), name, path)
 
     def import_notion(
         self, path: StrPath, *, name: str | None = None, index: bool = True, replace: bool = False
     ) -> Notion:
-        """Store a notion from a file.
+        """Store a notion from a file. No ingest fits it again.
 
         Args:
             path: A file that `export_notion` wrote.
@@ -252,7 +298,4 @@ class ManagingNotions(Handle):
             ConflictError: The name is in use.
             ModelError: It was made for another model.
         """
-        repository = self._database.to_change_notions()
-        notion = require_compatible(repository, self._model, Notion.load(path).renamed(name))
-        indexing.require_free_name(repository, notion.name, overwrite=replace)
-        return indexing.install(repository, notion, index=index, overwrite=replace)
+        return self.store_notion(Notion.load(path), name=name, index=index, replace=replace)

@@ -12,7 +12,7 @@ from PIL.Image import Image
 
 from hvdb import progress
 from hvdb.arrays import Array
-from hvdb.errors import ImageError, InputError, ModelError, Remedy
+from hvdb.errors import ImageError, InputError, ModelError, Remedy, TrainingError
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits, is_change
 from hvdb.ingest.disk import file_at
 from hvdb.ingest.drafts import Change
@@ -22,14 +22,12 @@ from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ingest.report import Tally
 from hvdb.maintenance.copy import CopyReport, check_copy, copy_settings
 from hvdb.media import MAX_PIXELS, decode
-from hvdb.notions.creating import from_prompts
+from hvdb.notions.creating import from_prompts, source_of
 from hvdb.notions.fitting import Recipe
 from hvdb.notions.indexing import delete_notion, install
 from hvdb.notions.notion import Notion
-from hvdb.notions.prompts import Prompts
 from hvdb.notions.stored import StoredNotions
-from hvdb.notions.tag_columns import keep_filled
-from hvdb.notions.trees import Tree
+from hvdb.notions.trained import train_again
 from hvdb.notions.writing import finish_writing
 from hvdb.parallel import in_parallel, usable_cores
 from hvdb.ports import Layout, PrecisionChoice
@@ -97,7 +95,6 @@ def copy_to_model(
     _remove_or_count_extra(source, target, report, prune)
     if target.store.count():
         _fit_notions(source, target, model, report, prune)
-        keep_filled(target)
     finish_writing(target)
     return report
 
@@ -212,26 +209,26 @@ def _fit_notions(
         present = stored.find(notion.name)
         if present and _is_finished_copy(present, notion):
             report.notions += 1
-        elif not notion.prompts:
-            progress.log.warning("The notion %r was trained on labels. Train it again there.", notion.name)
+            continue
+        try:
+            _make_again(target, model, notion)
+        except (InputError, ModelError, TrainingError) as error:
+            progress.log.warning("The notion %r is left out: %s", notion.name, error.cause)
         else:
-            try:
-                fitted = from_prompts(target, model, notion.name, _prompts_of(notion), Recipe.of(notion))
-            except (InputError, ModelError) as error:
-                progress.log.warning("The notion %r is left out: %s", notion.name, error.cause)
-                continue
-            install(target, fitted, index=notion.index != "none", overwrite=True)
             report.notions += 1
 
 
+def _make_again(target: OwnRepository, model: CollectionModel, notion: Notion) -> None:
+    if notion.training:
+        train_again(target, model, notion.name, notion.training)
+    elif notion.prompts:
+        fitted = from_prompts(target, model, notion.name, source_of(notion), Recipe.of(notion))
+        install(target, fitted, index=notion.index != "none", overwrite=True)
+    else:
+        raise InputError("how it was trained is not on record. Train it again there.")
+
+
 def _is_finished_copy(copy: Notion, notion: Notion) -> bool:
-    if not notion.prompts:  # the user has trained it again
+    if not (notion.prompts or notion.training):  # the user has trained it again
         return True
-    has_same_words = (copy.prompts, copy.tree) == (notion.prompts, notion.tree)
-    return has_same_words and copy.index in ("none", "ready") and Recipe.of(copy) == Recipe.of(notion)
-
-
-def _prompts_of(notion: Notion) -> Prompts | Tree:
-    """A notion keeps only the first wording of each value."""
-    prompts = Prompts(tuple((prompt,) for prompt in notion.prompts))
-    return Tree(notion.tree, prompts) if notion.tree else prompts
+    return copy.has_recipe_of(notion) and copy.index in ("none", "ready")

@@ -1,9 +1,8 @@
 """Fitting a notion to a collection: from prompts, or again from a stored one."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from hvdb.geometry.tree import Path
 from hvdb.notions.compatibility import marked_with_model, require_spherical
 from hvdb.notions.fitting import MIN_IMAGES, Recipe, fit_notion
 from hvdb.notions.indexing import install, require_free_name
-from hvdb.notions.labels import label_reader, labelled_assets
+from hvdb.notions.labels import label_field, labelled_assets
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
 from hvdb.notions.review import review
@@ -65,48 +64,60 @@ def from_prompts(
     require_spherical(repository)
     if embeddings is None:
         prompts = as_prompts(source)
-        labels, embedded = prompts.labels, _embed(repository, model, prompts)
+        embedded = embed_groups(repository, model, prompts.groups)
     else:
-        labels = _labels_of_rows(source)
-        embedded = _checked(embeddings, len(labels), repository.record.dim)
+        prompts = _prompts_of_rows(source)
+        embedded = _checked(embeddings, len(prompts.groups), repository.record.dim)
     paths = source.paths if isinstance(source, Tree) else ()
-    notion = _fit(repository, name, labels, embedded, recipe, paths)
+    notion = _fit(repository, name, prompts, embedded, recipe, paths)
     return marked_with_model(repository, model, notion)
 
 
-def refitted(repository: Repository, model: CollectionModel, notion: Notion) -> Notion:
-    """The notion as it would be made now. One that was trained on labels alone stays as it is."""
+def source_of(notion: Notion) -> Prompts | Tree:
+    """The prompts or the tree that a notion was made from, with every wording."""
+    others = notion.other_wordings or [()] * len(notion.prompts)
+    groups = tuple((first, *rest) for first, rest in zip(notion.prompts, others, strict=True))
+    prompts = Prompts(groups, templates=notion.templates)
+    return Tree(notion.tree, prompts) if notion.tree else prompts
+
+
+def refitted(repository: Repository, notion: Notion) -> Notion:
+    """The notion as it would be made now. It stays as it is if it was trained, or its labels are not here."""
     if not notion.prompts:
         return notion
-    recipe = Recipe.of(notion)
-    if recipe.label and not _has_column(repository, recipe.label):
-        log.warning(
-            "There is no column %r here, so %r now rests on its prompts alone.", recipe.label, notion.name
-        )
-        recipe = replace(recipe, label=None)
-    fitted = _fit(repository, notion.name, notion.prompts, notion.prompt_embeddings, recipe, notion.tree)
-    return marked_with_model(repository, model, fitted)
+    if notion.label and not _has_column(repository, notion.label):
+        log.info("%r keeps its fit, as the column %r that taught it is not here.", notion.name, notion.label)
+        return notion
+    prompts = as_prompts(source_of(notion))
+    fitted = _fit(repository, notion.name, prompts, notion.prompt_embeddings, Recipe.of(notion), notion.tree)
+    return replace(fitted, model=notion.model, fingerprint=notion.fingerprint)
 
 
 def _fit(
     repository: Repository,
     name: str,
-    prompts: tuple[str, ...],
+    prompts: Prompts,
     embedded: Array,
     recipe: Recipe,
     paths: tuple[Path, ...],
 ) -> Notion:
-    images = _sample(repository, recipe.sample_size(len(prompts)))
+    images = _sample(repository, recipe.sample_size(len(prompts.groups)))
     lesson = None
     if recipe.label:
         _, labels, labelled = labelled_assets(repository, recipe.label)
-        lesson = make_lesson(recipe.label, labels, labelled, prompts, paths)
-    return fit_notion(name, prompts, embedded, images, recipe, paths, lesson)
+        lesson = make_lesson(recipe.label, labels, labelled, prompts.labels, paths)
+    others = tuple(tuple(group[1:]) for group in prompts.groups)
+    return replace(
+        fit_notion(name, prompts.labels, embedded, images, recipe, paths, lesson),
+        other_wordings=others if any(others) else (),
+        templates=prompts.templates,
+        auto_refit=repository.is_sole_writer,
+    )
 
 
 def _has_column(repository: Repository, label: str) -> bool:
     try:
-        label_reader(repository, label)
+        label_field(repository, label)
     except NotFoundError:
         return False
     return True
@@ -120,32 +131,30 @@ def _sample(repository: Repository, size: int) -> Array:
             Remedy("Run {} first.", "`hvdb ingest`", "ingest()"),
         )
     if len(images) < MIN_IMAGES:
-        log.info(
-            "With under %d images the notion rests on its prompts alone. `notion index` refits it later.",
-            MIN_IMAGES,
-        )
+        log.info("Until there are %d pictures, the notion rests on its prompts alone.", MIN_IMAGES)
     return images
 
 
-def _embed(repository: Repository, model: CollectionModel, prompts: Prompts) -> Array:
-    """One embedding for each label: the mean of its texts."""
+def embed_groups(repository: Repository, model: CollectionModel, groups: Sequence[Sequence[str]]) -> Array:
+    """One embedding for each group: the mean of its texts."""
     record = repository.record
     if record.model and not record.model.reads_text:
         raise ModelError(
             f"The model {record.model.name} has no text side.",
             Remedy("With labels, use {}.", "`hvdb notion train`", "train_notion()"),
         )
-    embedded = model.encoder(record).embed_texts([text for group in prompts.groups for text in group])
-    group_starts = np.cumsum([0, *map(len, prompts.groups)])[:-1]
+    embedded = model.encoder(record).embed_texts([text for group in groups for text in group])
+    group_starts = np.cumsum([0, *map(len, groups)])[:-1]
     return unit(np.add.reduceat(embedded, group_starts))
 
 
-def _labels_of_rows(source: PromptSource) -> tuple[str, ...]:
+def _prompts_of_rows(source: PromptSource) -> Prompts:
     """A list is kept whole, repeats too, so that it still matches the rows of its embeddings."""
-    is_list = isinstance(source, Iterable) and not isinstance(source, str)
-    labels = tuple(cast(Iterable[str], source)) if is_list else as_prompts(source).labels
-    Prompts.of(labels)  # only for its checks
-    return labels
+    if isinstance(source, str) or not isinstance(source, Iterable):
+        return as_prompts(source)
+    texts = list(source)
+    Prompts.of(texts)  # only for its checks
+    return Prompts(tuple((text,) for text in texts))
 
 
 def _checked(embeddings: Array, count: int, dim: int) -> Array:

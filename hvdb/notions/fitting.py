@@ -109,6 +109,7 @@ def fit_notion(
         seed=recipe.seed,
         head=head,
         label=recipe.label,
+        sampled=len(images),
     )
 
 

@@ -11,13 +11,14 @@ So a kill leaves the old notion or the new, and either can be searched.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import xxhash
 
 from hvdb import progress
-from hvdb.errors import ConflictError, FormatError, HvdbError, Remedy, StoreError
+from hvdb.errors import ConflictError, FormatError, HvdbError, InputError, Remedy, StoreError
 from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
@@ -43,6 +44,8 @@ def require_free_name(repository: Repository, name: str, *, overwrite: bool) -> 
 
 def install(repository: Repository, notion: Notion, *, index: bool, overwrite: bool) -> Notion:
     """Store a new notion. It is indexed if asked, but another application's points wait for `reindex`."""
+    if index and overwrite and (same := _put_over_its_equal(repository, notion)):
+        return _retagged(repository, same)
     index = index and repository.is_sole_writer
     if index and (reason := repository.store.why_no_new_vectors()):
         if not notion.manifold.has_directions:
@@ -51,23 +54,43 @@ def install(repository: Repository, notion: Notion, *, index: bool, overwrite: b
             "%r is stored without an index, and will be slower to search: %s.", notion.name, reason
         )
         index = False
-    if overwrite:
-        _mention_tags(repository, notion.name, "keeps its old tags until the next ingest or `hvdb tag`")
+    notion = notion.unindexed()
     with repository.store.exclusive():
         overwrite = overwrite or _is_second_try(repository, notion)
-        if not index:
-            _put_without_vector(repository, notion.unindexed(), overwrite)
-            return notion.unindexed()
-        notion = start_index(repository, notion.unindexed(), "creating", overwrite=overwrite)
-    return finish_index(repository, notion)
+        if index:
+            notion = start_index(repository, notion, "creating", overwrite=overwrite)
+        else:
+            _put_without_vector(repository, notion, overwrite)
+    return _retagged(repository, finish_index(repository, notion) if index else notion)
+
+
+def require_indexable(repository: Repository, name: str, confirm: bool | Callable[[str], bool]) -> None:
+    if reason := repository.store.why_no_new_vectors():
+        raise StoreError(f"{name!r} cannot be indexed: {reason}. It is searched without an index.")
+    effect = lasting_effect(repository)
+    if effect and not (confirm(effect) if callable(confirm) else confirm):
+        raise InputError(
+            f"Nothing was changed, and {name!r} can be searched without an index. {effect}",
+            Remedy("To go ahead, add {}.", "--yes", "confirm=True"),
+        )
 
 
 def reindex(repository: Repository, notion: Notion) -> Notion:
-    if reason := repository.store.why_no_new_vectors():
-        raise StoreError(f"{notion.name!r} cannot be indexed: {reason}. It is searched without an index.")
-    if effect := lasting_effect(repository):
-        progress.log.warning("%s", effect)
-    return finish_index(repository, start_index(repository, notion, "building"))
+    return _retagged(repository, finish_index(repository, start_index(repository, notion, "building")))
+
+
+def replace_fit(repository: Repository, old: Notion, new: Notion) -> None:
+    """Store another fit of a notion, indexed if the old one was. Whoever else changes it meanwhile wins."""
+    notions = StoredNotions(repository)
+    with repository.store.exclusive():
+        if notions.find(old.name) is not old:
+            return
+        if old.index == "none" or (old.indexed and new.projects_like(old)):
+            notions.put(replace(new, vector=old.vector, index=old.index))
+            return
+        started = start_index(repository, new, "building")
+    with suppress(ConflictError):
+        finish_index(repository, started)
 
 
 def lasting_effect(repository: Repository) -> str | None:
@@ -86,7 +109,11 @@ def delete_notion(repository: Repository, name: str) -> None:
     with repository.store.exclusive():
         StoredNotions(repository).remove(name)
         drop_unused_vectors(repository)
-    _mention_tags(repository, name, "is no longer kept filled")
+    for column in tag_columns(repository.store).values():
+        if column.notion == name:
+            progress.log.warning(
+                "The column %r comes from %r, and is no longer kept filled.", column.name, name
+            )
 
 
 def start_index(
@@ -114,10 +141,11 @@ def finish_index(repository: Repository, notion: Notion) -> Notion:
         _require_current(repository, notion)
         raise
     repository.store.optimize()
-    ready = replace(notion, index="ready")
+    notions = StoredNotions(repository)
     with repository.store.exclusive():
         _require_current(repository, notion)
-        StoredNotions(repository).put(ready)
+        ready = replace(notions.get(notion.name), index="ready")  # it may have been exported meanwhile
+        notions.put(ready)
     return ready
 
 
@@ -164,23 +192,35 @@ def _put_without_vector(repository: Repository, notion: Notion, overwrite: bool)
     drop_unused_vectors(repository)
 
 
+def _present(repository: Repository, name: str) -> Notion | None:
+    with suppress(FormatError):  # a damaged notion can be replaced
+        return StoredNotions(repository).find(name)
+    return None
+
+
 def _present_vector(repository: Repository, name: str) -> str | None:
     """A notion that is replaced keeps its vector's name, which applications may have come to use."""
-    with suppress(FormatError):  # a damaged notion can be replaced
-        if present := StoredNotions(repository).find(name):
-            return present.vector
-    return None
+    present = _present(repository, name)
+    return present.vector if present else None
+
+
+def _put_over_its_equal(repository: Repository, notion: Notion) -> Notion | None:
+    """If the stored notion of this name maps alike, its index serves the new one."""
+    with repository.store.exclusive():
+        present = _present(repository, notion.name)
+        if not (present and present.indexed and present.projects_like(notion)):
+            return None
+        notion = replace(
+            notion, vector=present.vector, index="ready", auto_refit=notion.auto_refit and present.auto_refit
+        )
+        StoredNotions(repository).put(notion)
+    return notion
 
 
 def _is_second_try(repository: Repository, notion: Notion) -> bool:
     """Whether the same notion's creation was cut short."""
-
-    def recipe(each: Notion) -> tuple[object, ...]:
-        settings = each.method, each.max_dim, each.centred, each.seed, each.curvature
-        return *settings, each.prompts, each.tree, each.label
-
     present = StoredNotions(repository).find(notion.name)
-    return present is not None and present.index == "creating" and recipe(present) == recipe(notion)
+    return present is not None and present.index == "creating" and present.has_recipe_of(notion)
 
 
 def _is_current(repository: Repository, notion: Notion) -> bool:
@@ -194,12 +234,11 @@ def _require_current(repository: Repository, notion: Notion) -> None:
         raise ConflictError(f"Someone else replaced or deleted {notion.name!r} while it was being indexed.")
 
 
-def _mention_tags(repository: Repository, notion_name: str, consequence: str) -> None:
-    for column in tag_columns(repository.store).values():
-        if column.notion == notion_name:
-            progress.log.warning(
-                "The column %r comes from %r, and %s.", column.name, notion_name, consequence
-            )
+def _retagged(repository: Repository, notion: Notion) -> Notion:
+    from hvdb.notions.tag_columns import keep_filled  # a search starts sooner without it
+
+    keep_filled(repository, of_notion=notion.name)
+    return notion
 
 
 def _name_in_use(name: str) -> ConflictError:

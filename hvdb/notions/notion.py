@@ -19,11 +19,13 @@ from hvdb.geometry.tree import Path as Branch
 from hvdb.notions.heads import SEPARATOR, Head, TreeHead
 from hvdb.ports import Geometry
 from hvdb.schema.document import parse_versioned, to_json
-from hvdb.schema.notion import FORMAT, IndexState, NotionHeader
+from hvdb.schema.notion import FORMAT, IndexState, NotionHeader, Training
 
 MAX_FILE_BYTES = 64 << 20
 _ARRAYS = ("matrix", "centre", "prompt_embeddings", "text_centre")
 _HEAD = "head."
+_WORDS = ("prompts", "other_wordings", "templates", "tree")
+_RECIPE = (*_WORDS, "label", "training", "method", "max_dim", "centred", "seed")  # all that the user said
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,11 @@ class Notion:
         vector: The name of its vector in the store, or None if it has no index.
         head: What follows the matrix, if anything does.
         label: The column whose labels taught it, beside the prompts.
+        other_wordings: For each prompt, the further texts that were averaged with it. Empty if none has any.
+        templates: The sentences that its values were put into, if any.
+        training: For a trained notion, its column, filters and settings.
+        sampled: The number of pictures that it was fitted on.
+        auto_refit: Whether an ingest may fit it again. Not once it is in a file, which has to stay true.
     """
 
     name: str
@@ -64,6 +71,11 @@ class Notion:
     index: IndexState = "none"
     head: Head | None = None
     label: str | None = None
+    other_wordings: tuple[tuple[str, ...], ...] = ()
+    templates: tuple[str, ...] = ()
+    training: Training | None = None
+    sampled: int = 0
+    auto_refit: bool = False
 
     @property
     def dim(self) -> int:
@@ -163,8 +175,14 @@ class Notion:
             and all(np.array_equal(own_head[name], other_head[name]) for name in own_head)
         )
 
+    def has_recipe_of(self, other: "Notion") -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in _RECIPE)
+
     def unindexed(self) -> "Notion":
         return replace(self, vector=None, index="none")
+
+    def as_in_a_file(self) -> "Notion":
+        return replace(self.unindexed(), auto_refit=False)
 
     def renamed(self, name: str | None) -> "Notion":
         return replace(self, name=name or self.name)
@@ -184,6 +202,8 @@ class Notion:
             "seed": self.seed,
             "prompts": self.prompts,
             "label": self.label,
+            "templates": self.templates,
+            "auto_refit": self.auto_refit,
             "tree": [SEPARATOR.join(path) for path in self.tree],
         }
 
@@ -238,6 +258,7 @@ class Notion:
         return (
             self.centre.shape == self.text_centre.shape == (width,)
             and self.prompt_embeddings.shape == (len(self.prompts), width)
+            and len(self.other_wordings) in (0, len(self.prompts))
             and all(np.isfinite(array).all() for array in self._arrays().values())
             and (not self.head or self.head.is_sound(self.matrix.shape[1], len(self.prompts)))
             and bool(self.matrix.any())
@@ -260,7 +281,7 @@ class Notion:
                 Notion.load(file)
             except FormatError:
                 raise InputError(f"{file} exists and is not a notion. Choose another name.") from None
-        write_atomically(file, self.unindexed().to_bytes())
+        write_atomically(file, self.as_in_a_file().to_bytes())
 
     @classmethod
     def load(cls, path: StrPath) -> "Notion":
@@ -279,4 +300,4 @@ class Notion:
         file = require_file(path)
         if not file.is_file() or file.stat().st_size > MAX_FILE_BYTES:
             raise FormatError(f"{file} is not a notion file.")
-        return cls.from_bytes(file.read_bytes(), str(file)).unindexed()
+        return cls.from_bytes(file.read_bytes(), str(file)).as_in_a_file()

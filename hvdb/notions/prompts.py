@@ -22,10 +22,12 @@ class Prompts:
     Attributes:
         groups: For each value, its wordings. Their embeddings are averaged, and the first one names it.
         name: Offered as the notion's name.
+        templates: The sentences that the wordings came from, if any.
     """
 
     groups: tuple[tuple[str, ...], ...]
     name: str | None = None
+    templates: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _require_at_most(len(self.groups))
@@ -98,9 +100,8 @@ class Prompts:
         templates = [templates] if isinstance(templates, str) else templates
         if not 0 < len(templates) <= 100 or not all("{}" in template for template in templates):
             raise InputError('Give 1 to 100 templates, each with {} where the value goes, as in "a {} car".')
-        return cls(
-            tuple(tuple(_fill(each, value) for each in templates) for value in _distinct(values)), name
-        )
+        groups = tuple(tuple(_fill(each, value) for each in templates) for value in _distinct(values))
+        return cls(groups, name, tuple(templates))
 
     @classmethod
     def from_preset(cls, preset: str, subject: str | None = None) -> "Prompts":
@@ -132,6 +133,20 @@ def presets() -> dict[str, dict[str, Any]]:
     return tomllib.loads(Path(__file__).with_name("presets.toml").read_text(encoding="utf-8"))
 
 
+def in_every_template(text: str, templates: Sequence[str]) -> tuple[str, ...]:
+    """A text that fills the first template, followed by its value in each of the others."""
+    if not templates:
+        return (text,)
+    pieces = map(re.escape, tidied(templates[0]).split("{}"))
+    first, *rest = (re.sub(r"\b([Aa])\\ $", r"\1n? ", piece) for piece in pieces)
+    match = re.fullmatch(first + "(.+)" + r"(?:\1)".join(rest), text, re.IGNORECASE)
+    return (text, *(_fill(each, match[1]) for each in templates[1:])) if match else (text,)
+
+
+def tidied(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def _require_at_most(count: int) -> None:
     if count > MAX_PROMPTS:
         raise InputError(f"There are {count:,} prompts, and the limit is {MAX_PROMPTS:,}.")
@@ -140,7 +155,7 @@ def _require_at_most(count: int) -> None:
 def _distinct(texts: Iterable[str]) -> list[str]:
     first: dict[str, str] = {}
     for text in texts:
-        if tidy := " ".join(unicodedata.normalize("NFC", text).split()):
+        if tidy := tidied(text):
             first.setdefault(tidy.casefold(), tidy)
     _require_at_most(len(first))
     return list(first.values())

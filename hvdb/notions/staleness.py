@@ -1,16 +1,22 @@
-"""Whether a notion still suits the collection.
+"""Fitting a notion again when it no longer suits the collection, unless it has been exported.
 
 A notion keeps the mean of the images that it was fitted on. Seen through its matrix, the collection's mean
 moves away from that when other kinds of picture come, and also when the notion was fitted on very few.
 """
 
 import shlex
+from dataclasses import replace
 
 import numpy as np
 
 from hvdb.arrays import Array
-from hvdb.notions.fitting import MIN_IMAGES
+from hvdb.errors import InputError, StoreError
+from hvdb.files import StrPath
+from hvdb.notions.creating import refitted
+from hvdb.notions.fitting import MIN_IMAGES, Recipe
+from hvdb.notions.indexing import replace_fit
 from hvdb.notions.notion import Notion
+from hvdb.notions.stored import StoredNotions
 from hvdb.progress import log
 from hvdb.storage.base import Repository
 
@@ -24,18 +30,53 @@ def drift(notion: Notion, images: Array) -> float:
     return float(np.linalg.norm(features.mean(axis=0)) / max(np.sqrt(features.var(axis=0).sum()), 1e-6))
 
 
-def warn_of_stale_notions(repository: Repository, notions: list[Notion]) -> None:
-    refittable = [notion for notion in notions if notion.prompts and notion.centred]
-    if not refittable:
+def refit_stale_notions(repository: Repository) -> None:
+    notions = [notion for notion in StoredNotions(repository).all() if notion.prompts]
+    if not notions:
         return
     images = repository.sample(SAMPLE_SIZE).embeddings
     if len(images) < MIN_IMAGES:
         return
-    for notion in refittable:
-        if drift(notion, images) > MAX_DRIFT:
+    for notion in notions:
+        has_drifted = notion.centred and drift(notion, images) > MAX_DRIFT
+        if notion.auto_refit and (has_drifted or _is_outgrown(repository, notion)):
+            _refit(repository, notion)
+        elif has_drifted:
             log.warning(
-                "The notion %r is stale: the collection is no longer like the one that it was fitted on. "
+                "The notion %r is stale, but is left as it is, since an exported file may have to match it. "
                 "To fit it again, run `hvdb notion index %s`, or call index_notion().",
                 notion.name,
                 shlex.quote(notion.name),
             )
+
+
+def export_notion(repository: Repository, name: str, path: StrPath) -> None:
+    """An application may search the notion's vector with the file, so no ingest refits it from now on."""
+    notions = StoredNotions(repository)
+    notion = notions.get(name)
+    notion.save(path)
+    if not notion.auto_refit:
+        return
+    try:
+        with repository.store.exclusive():
+            present = notions.get(name)
+            present.save(path)  # an ingest may just have refitted it
+            notions.put(replace(present, auto_refit=False))
+    except StoreError as error:
+        log.warning("The export of %r is not on record, so an ingest may fit it again: %s", name, error.cause)
+
+
+def _is_outgrown(repository: Repository, notion: Notion) -> bool:
+    """By doubling, so that all the refits of a growing collection together cost twice the last."""
+    available = min(repository.count_assets(), Recipe.of(notion).sample_size(len(notion.prompts)))
+    return notion.sampled < MIN_IMAGES or available >= 2 * notion.sampled
+
+
+def _refit(repository: Repository, notion: Notion) -> None:
+    log.info("Fitting the notion %r to the collection as it is now.", notion.name)
+    try:
+        fitted = refitted(repository, notion)
+    except InputError as error:  # as when its labels are all gone
+        log.warning("The notion %r keeps its fit: %s", notion.name, error.cause)
+    else:
+        replace_fit(repository, notion, fitted)

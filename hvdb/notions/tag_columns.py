@@ -43,9 +43,11 @@ def store_tags(
     return dict(sorted(counts.items(), key=lambda pair: (pair[0] is None, -pair[1], pair[0])))
 
 
-def keep_filled(repository: Repository) -> None:
+def keep_filled(repository: Repository, of_notion: str | None = None) -> None:
     """Tag the assets that lack a tag, and all of them if the notion has changed since."""
     for column in tag_columns(repository.store).values():
+        if of_notion not in (None, column.notion):
+            continue
         notion = StoredNotions(repository).find(column.notion)
         if not (notion and notion.prompts):
             log.warning(
@@ -115,4 +117,4 @@ def _put(store: Store, column: TagColumn) -> None:
 
 
 def _hash_of(notion: Notion) -> str:
-    return xxhash.xxh3_64_hexdigest(notion.unindexed().to_bytes())
+    return xxhash.xxh3_64_hexdigest(notion.as_in_a_file().to_bytes())

@@ -1,13 +1,13 @@
 """`notion train`: a notion from labels, as a metric head on the embeddings already stored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.errors import InputError
-from hvdb.filters import Filter
 from hvdb.geometry.ball import share_on_radius
 from hvdb.geometry.delta import suggest_curvature
 from hvdb.geometry.scores import Scores, score_retrieval
@@ -16,10 +16,12 @@ from hvdb.notions.indexing import install, require_free_name
 from hvdb.notions.labels import labelled_assets
 from hvdb.notions.notion import Notion
 from hvdb.progress import log
+from hvdb.schema.notion import Training
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 from hvdb.training.holdout import ENOUGH_CLASSES, count_pairs, hold_out, require_pairs
 from hvdb.training.settings import HeadSettings
+from hvdb.where import Where, as_parts, make_filter
 
 if TYPE_CHECKING:
     from hvdb.training.head import HeadTrainer
@@ -61,7 +63,7 @@ def train_notion(
     model: CollectionModel,
     name: str,
     label: str,
-    where: Filter,
+    where: Where,
     settings: HeadSettings,
     *,
     overwrite: bool,
@@ -70,7 +72,7 @@ def train_notion(
     require_free_name(repository, name, overwrite=overwrite)
     require_spherical(repository)
     ids, labels, embeddings = labelled_assets(repository, label)
-    passing = repository.store.scroll(where, payload=False, batch=4096)
+    passing = repository.store.scroll(make_filter(repository, where), payload=False, batch=4096)
     chosen_ids = {id for points in passing for id in points.ids}
     is_chosen = np.array([id in chosen_ids for id in ids])
     if len(set(labels[is_chosen])) < 2:
@@ -98,8 +100,21 @@ def train_notion(
         )
     if (is_held_out & is_chosen).any():
         notion = _as_notion(name, trainer, trainer.fit(is_chosen, schedule))
-    notion = marked_with_model(repository, model, notion)
+    notion = marked_with_model(repository, model, replace(notion, training=_training(label, where, settings)))
     return replace(result, notion=install(repository, notion, index=True, overwrite=overwrite))
+
+
+def train_again(repository: Repository, model: CollectionModel, name: str, training: Training) -> None:
+    settings = msgspec.structs.asdict(training)
+    label, where = settings.pop("label"), settings.pop("where")
+    train_notion(repository, model, name, label, where, HeadSettings(**settings), overwrite=True)
+
+
+def _training(label: str, where: Where, settings: HeadSettings) -> Training | None:
+    """None with a store's own filter, which cannot be written down."""
+    parts = as_parts(where)
+    typed = tuple(part for part in parts if isinstance(part, str))
+    return Training(label, typed, **asdict(settings)) if len(typed) == len(parts) else None
 
 
 def _curvature(settings: HeadSettings, embeddings: Array) -> float | None:

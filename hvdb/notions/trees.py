@@ -1,7 +1,6 @@
 """Trees of prompts, as users write them."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import PurePath
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath
 from hvdb.geometry.tree import Path, children_of
-from hvdb.notions.prompts import Prompts
+from hvdb.notions.prompts import Prompts, tidied
 
 DEFAULT_TEMPLATE = "a photo of {}"
 MAX_LEVELS = 12
@@ -87,7 +86,7 @@ def _leaves(branches: Iterable[Sequence[str]]) -> tuple[Path, ...]:
     """Each node keeps the first spelling that it was given."""
     spelled: dict[Path, Path] = {(): ()}
     for branch in branches:
-        names = [tidy for name in branch if (tidy := " ".join(unicodedata.normalize("NFC", name).split()))]
+        names = list(filter(None, map(tidied, branch)))
         if len(names) > MAX_LEVELS:
             raise InputError(f"The branch to {names[-1][:60]!r} has more than {MAX_LEVELS} levels.")
         key: Path = ()

@@ -1,12 +1,15 @@
 """Writing points together with their notion vectors."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from hvdb.arrays import Array
-from hvdb.errors import StoreError
-from hvdb.notions.indexing import fill_index
-from hvdb.notions.staleness import warn_of_stale_notions
+from hvdb.errors import ConflictError, StoreError
+from hvdb.notions.indexing import fill_index, finish_index, replace_fit
+from hvdb.notions.notion import Notion
+from hvdb.notions.staleness import refit_stale_notions
 from hvdb.notions.stored import StoredNotions
+from hvdb.notions.tag_columns import keep_filled
 from hvdb.ports import Payload, PointId, Points
 from hvdb.storage.base import Repository
 
@@ -33,14 +36,24 @@ def write_points(
 
 
 def finish_writing(repository: Repository) -> None:
-    """Give their vectors to the points that a new notion missed, and bring the search graph up to date."""
+    """Bring the notions, their vectors, the tags and the search graph up to date with the points."""
+    refit_stale_notions(repository)
     existing = repository.store.vectors()
-    notions = StoredNotions(repository).all()
-    for notion in notions:
-        if notion.vector in existing:
+    for notion in StoredNotions(repository).all():
+        if notion.index == "building":  # a refit was stopped, or is still at work
+            _finish_refit(repository, notion, has_vector=notion.vector in existing)
+        elif notion.vector in existing:
             fill_index(repository, notion)
+    keep_filled(repository)
     repository.store.optimize()
-    warn_of_stale_notions(repository, notions)
+
+
+def _finish_refit(repository: Repository, notion: Notion, *, has_vector: bool) -> None:
+    if has_vector:
+        with suppress(ConflictError):
+            finish_index(repository, notion)
+    else:
+        replace_fit(repository, notion, notion)
 
 
 def _notion_vectors(repository: Repository, vectors: Array) -> dict[str, Array]:

@@ -12,6 +12,20 @@ IndexState = Literal["none", "creating", "building", "ready"]
 _Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
+class Training(msgspec.Struct, frozen=True):
+    """What a trained notion was asked to learn, and how."""
+
+    label: str
+    where: tuple[str, ...]
+    geometry: Literal["hyperbolic", "spherical"]
+    dim: int
+    curvature: float | Literal["auto"]
+    batch: int
+    steps: int
+    lr: float
+    seed: int
+
+
 class NotionHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     method: str
@@ -29,3 +43,8 @@ class NotionHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     format: int
     label: str | None = None
     tree: tuple[tuple[str, ...], ...] = ()
+    other_wordings: tuple[tuple[str, ...], ...] = ()
+    templates: tuple[str, ...] = ()
+    training: Training | None = None
+    sampled: int = 0
+    auto_refit: bool = False

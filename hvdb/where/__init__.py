@@ -11,7 +11,7 @@ from hvdb.storage.base import Fields, Repository
 from hvdb.where.expression import Expression, find_field, parse
 from hvdb.where.values import StoredValues
 
-__all__ = ["NARROW", "Where", "find_fields", "make_filter"]
+__all__ = ["NARROW", "Where", "as_parts", "find_fields", "make_filter"]
 
 T = TypeVar("T")
 Where = str | Iterable[object] | object | None
@@ -32,7 +32,7 @@ def make_filter(repository: Repository, where: Where) -> Filter:
         NotFoundError: An expression names a field that the collection lacks.
         InputError: An expression cannot be read, or needs more of a field's values than can be listed.
     """
-    parts = [] if where is None else list(where) if isinstance(where, list | tuple) else [where]
+    parts = as_parts(where)
     typed = [part for part in parts if isinstance(part, str)]
     expressions = _look_up(repository, typed, parse)
     stored = StoredValues(repository.store)
@@ -40,6 +40,12 @@ def make_filter(repository: Repository, where: Where) -> Filter:
         _condition(repository, stored, expressions[part]) if isinstance(part, str) else Native(part)
         for part in parts
     ]
+
+
+def as_parts(where: Where) -> list[object]:
+    if where is None:
+        return []
+    return list(where) if isinstance(where, list | tuple) else [where]
 
 
 def find_fields(repository: Repository, names: Sequence[str]) -> dict[str, tuple[FieldPath, FieldKind]]:

@@ -60,7 +60,11 @@ def test_an_attached_collection_is_searched_and_left_as_it_was(factors, name, id
         assert not factors.create(photos, "color").indexed
         assert snapshot(client) == before
         unindexed = keys(photos.search(id=ids(0), notion="color"))
-        photos.index_notion("color")
+        if not name:
+            with pytest.raises(InputError, match=r"for good.*confirm=True"):
+                photos.index_notion("color")
+            assert isinstance(client.get_collection("products").config.params.vectors, m.VectorParams)
+        photos.index_notion("color", confirm=not name)
         assert keys(photos.search(id=ids(0), notion="color")) == unindexed
 
         twin = factors.vectors[0].tolist()

@@ -104,17 +104,6 @@ def test_the_command_says_how_the_notion_sees_the_collection(cli, demo):
     assert sum(int(line.split()[0]) for line in lines[2:] if line[0].isdigit()) == 48
 
 
-def test_an_ingest_says_when_a_notion_is_stale(catalogue, factors, tmp_path, caplog):
-    ingest_array(catalogue, factors.vectors[:100], tmp_path, first=1000)
-    assert "stale" not in caplog.text
-    ingest_array(catalogue, Factors(seed=1).vectors, tmp_path, first=2000)
-    assert "hvdb notion index color" in caplog.text
-    catalogue.index_notion("color")
-    caplog.clear()
-    ingest_array(catalogue, factors.vectors[:1], tmp_path, first=3000)
-    assert "'color' is stale" not in caplog.text
-
-
 def test_labels_teach_what_the_prompts_left_out_and_survive_a_refit(db, tmp_path, factors):
     colors = factors.labels["color"]
     known = [f"Color{each}" if row < 150 else "" for row, each in enumerate(colors)]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import ingest_array, keys
+from helpers import Factors, assert_whole, ingest_array, keys
 from killing import run_until
 
 import hvdb
@@ -62,3 +62,58 @@ def test_a_kill_leaves_the_old_notion_or_the_new(catalogue, factors, method):
     assert keys(catalogue.search(id="p0", notion="color", k=3, rerank="none")) == nearest
     assert catalogue.check(repair=True).problems == []
     assert catalogue.notion("color").indexed
+
+
+@pytest.fixture
+def ten(db, factors, tmp_path):
+    with hvdb.open(db) as photos:
+        ingest_array(photos, factors.vectors[:10], tmp_path)
+        yield photos
+
+
+@pytest.mark.parametrize("options", [{}, {"center": False}, {"method": "adaptive", "dim": 3, "index": False}])
+def test_a_notion_made_on_ten_is_as_if_made_on_the_hundreds_that_follow(
+    ten, factors, tmp_path, options, caplog
+):
+    before = factors.create(ten, "color", **options)
+    ten.store_tags("color", "shade")
+    ingest_array(ten, factors.vectors[10:], tmp_path, first=10)
+    after = ten.notion("color")
+    assert after.projects_like(factors.create(ten, "color", "fresh", **options))
+    assert (after.vector, after.index) == (before.vector, before.index)
+    assert keys(ten.search(id="p0", notion="color")) == keys(ten.search(id="p0", notion="fresh"))
+    assert {hit.id: hit.payload["shade"] for hit in ten.assets()} == {t.id: t.tag for t in ten.tags("fresh")}
+    assert ten.check().problems == []
+    assert "stale" not in caplog.text
+
+
+def test_a_notion_is_fitted_again_for_other_pictures_and_not_for_a_few_more(catalogue, factors, tmp_path):
+    before = catalogue.notion("color")
+    ingest_array(catalogue, factors.vectors[:100], tmp_path, first=1000)
+    assert catalogue.notion("color").projects_like(before)
+    ingest_array(catalogue, Factors(seed=1).vectors[:400], tmp_path, first=2000)
+    assert catalogue.notion("color").sampled == 1100
+
+
+def test_a_notion_that_was_exported_or_imported_stays_true_to_its_file(ten, factors, tmp_path, caplog):
+    factors.create(ten, "color")
+    with hvdb.open(tmp_path / "backup") as backup:
+        ten.copy_to(backup)
+        ten.export_notion("color", "color.notion")
+        ten.import_notion("color.notion", name="imported")
+        ten.copy_to(backup)
+        for photos in (ten, backup):
+            ingest_array(photos, factors.vectors[10:], tmp_path, first=10)
+            assert [each.projects_like(hvdb.Notion.load("color.notion")) for each in photos.notions()] == [
+                True
+            ] * 2
+    assert "hvdb notion index color" in caplog.text
+    assert ten.index_notion("color").auto_refit
+
+
+@pytest.mark.parametrize("method", ["drop_vector", "add_vector", "fill_vectors"])
+def test_the_next_ingest_finishes_a_refit_that_was_killed(catalogue, factors, tmp_path, method):
+    run_until(method, 1, "notion", "index", "color")
+    assert not catalogue.notion("color").indexed
+    ingest_array(catalogue, factors.vectors[:1], tmp_path)
+    assert_whole(tmp_path / "db", 600)

@@ -47,6 +47,19 @@ def test_two_prompts_rank_as_they_will_once_saved_and_can_be_edited_and_deleted(
     assert demo.info().notions == ["colors"]
 
 
+def test_an_edit_keeps_the_recipe_through_a_reload(show, demo):
+    prompts = hvdb.Prompts.from_templates(["a {} picture", "{} paint"], ["red", "blue"])
+    before = demo.create_notion("mine", prompts, method="svd", dim=5)
+    page = show(demo)
+    page.get_by_label("Edit or delete mine").click()
+    page.get_by_role("button", name="Edit", exact=True).click()
+    page.reload()
+    expect(page.get_by_text("templates, labels and settings of “mine”")).to_be_visible()
+    page.get_by_role("button", name="Replace", exact=True).click()
+    expect(prompts_box(page)).to_have_value("")
+    assert demo.notion("mine").to_bytes() == before.to_bytes()
+
+
 def test_ignoring_gives_the_commands_order_and_the_details_agree_with_the_tile(show, demo, cat):
     subjects = [
         f"{color} {thing}" for color, thing in [("red", "cat"), ("blue", "rocket"), ("green", "coins")]

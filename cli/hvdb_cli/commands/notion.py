@@ -1,6 +1,5 @@
 """`hvdb notion`"""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import hvdb
-from hvdb.errors import ConflictError, InputError
+from hvdb.errors import ConflictError
 from hvdb_cli import options, output
 from hvdb_cli.options import open_collection
 
@@ -207,6 +206,7 @@ def show(
         output.print_json(summary)
         return
     fields = {**summary, "prompts": len(notion.prompts)}
+    fields["templates"] = "; ".join(notion.templates) or None
     del fields["tree"]
     output.print_fields(fields)
     for prompt in [" > ".join(path) for path in notion.tree] or notion.prompts:
@@ -244,11 +244,10 @@ def index_notion(
     hvdb notion index colors
     """
     with open_collection(db, collection) as photos:
-        photos.notion(name)  # a mistyped name is worth no question
-        effect = photos.lasting_effect_of_indexing() if sys.stdin.isatty() and not yes else None
-        if effect and not output.confirm(f"{effect} Index anyway?"):
-            raise InputError("Nothing was changed. The notion can be searched without an index.")
-        _report("Refreshed", photos.index_notion(name), as_json)
+        notion = photos.index_notion(
+            name, confirm=lambda effect: yes or output.confirm(f"{effect} Index anyway?")
+        )
+    _report("Refreshed", notion, as_json)
 
 
 @command.command()

@@ -20,18 +20,38 @@ class DraftPrompts(NamedTuple):
     warnings: list[str]
 
 
+class Fitted(NamedTuple):
+    notion: hvdb.Notion
+    warnings: list[str]
+
+
 class Drafts:
     def __init__(self, photos: hvdb.Collection) -> None:
         self._photos = photos
         self._fitted = Recent[hvdb.Notion](_KEPT)
         self._lock = threading.Lock()
 
-    def fit(self, prompts: hvdb.Prompts | hvdb.Tree) -> hvdb.Notion:
-        key = prompts, self._photos.count()  # a notion adapts to the pictures
+    def fit(self, draft: schema.Draft) -> Fitted:
+        edited = self._photos.notion(draft.edits) if draft.edits else None
+        if edited and _is_untouched(draft, edited):  # reading it as a file might change a prompt
+            return Fitted(edited.renamed(_NAME), [])
+        prompts, warnings = read_draft(draft)
+        key = prompts, edited, self._photos.count()  # a notion adapts to the pictures
         if notion := self._fitted.get(key):
-            return notion
+            return Fitted(notion, warnings)
         with self._lock:  # typing asks faster than a small machine can fit
-            return self._fitted.get(key) or self._fitted.put(key, self._photos.fit_notion(_NAME, prompts))
+            notion = self._fitted.get(key) or self._fitted.put(key, self._fit(prompts, edited))
+        return Fitted(notion, warnings)
+
+    def _fit(self, prompts: hvdb.Prompts | hvdb.Tree, edited: hvdb.Notion | None) -> hvdb.Notion:
+        if edited:
+            return self._photos.edit_notion(edited.name, prompts).renamed(_NAME)
+        return self._photos.fit_notion(_NAME, prompts)
+
+
+def _is_untouched(draft: schema.Draft, notion: hvdb.Notion) -> bool:
+    lines = [" > ".join(path) for path in notion.tree] or notion.prompts
+    return bool(lines) and (draft.text, draft.tree) == ("\n".join(lines), bool(notion.tree))
 
 
 def read_draft(draft: schema.Draft) -> DraftPrompts:

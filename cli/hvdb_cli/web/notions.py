@@ -19,10 +19,15 @@ def routes(photos: hvdb.Collection, drafts: Drafts) -> APIRouter:
     @router.post("/api/notions", status_code=201)
     def create_notion(request: schema.NotionRequest) -> Answer:
         """Fit a notion, store it and index it."""
-        chosen = request.chosen_prompts()
-        prompts = read_draft(request.draft).prompts if request.draft else chosen or []
+        chosen, draft = request.chosen_prompts(), request.draft
         with collected_warnings() as warnings:
-            notion = photos.create_notion(request.name, prompts, replace=request.replace)
+            if draft and draft.edits:
+                index = photos.notion(draft.edits).index != "none"
+                edited = drafts.fit(draft).notion
+                notion = photos.store_notion(edited, name=request.name, index=index, replace=request.replace)
+            else:
+                prompts = read_draft(draft).prompts if draft else chosen or []
+                notion = photos.create_notion(request.name, prompts, replace=request.replace)
         return Answer(notion.summary() | {"warnings": warnings}, 201)
 
     @router.delete("/api/notions/{name}")
@@ -41,8 +46,8 @@ def routes(photos: hvdb.Collection, drafts: Drafts) -> APIRouter:
     @router.post("/api/drafts")
     def try_notion(draft: schema.Draft) -> Answer:
         """Read and fit a notion without storing it. A search with the same draft then needs no fitting."""
-        prompts, warnings = read_draft(draft)
-        return Answer(drafts.fit(prompts).summary() | {"warnings": warnings})
+        notion, warnings = drafts.fit(draft)
+        return Answer(notion.summary() | {"warnings": warnings})
 
     @router.get("/api/presets")
     def list_presets() -> dict[str, tuple[str, ...]]:

@@ -45,6 +45,9 @@ class Draft(_Request):
     tree: Annotated[bool, Field(description="Whether each line of `text` is a branch, like A > B.")] = False
     preset: ShortText | None = None
     subject: Annotated[ShortText | None, Field(description="What a preset's prompts speak of.")] = None
+    edits: Annotated[
+        ShortText | None, Field(description="A stored notion, whose templates, labels and settings are kept.")
+    ] = None
 
 
 class PromptChoice(_Request):

@@ -8,7 +8,7 @@ import hvdb
 from hvdb.errors import InputError
 from hvdb_cli.web import schema
 from hvdb_cli.web.answers import Answer, collected_warnings
-from hvdb_cli.web.drafts import Drafts, read_draft
+from hvdb_cli.web.drafts import Drafts
 from hvdb_cli.web.pictures import LARGE
 from hvdb_cli.web.uploads import Uploads
 
@@ -19,7 +19,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
     def notions_of(request: schema.Subject) -> dict[hvdb.Notion, float]:
         """Looked up here: the facade would also take a name as the path of a notion file."""
         stored = {photos.notion(name): weight for name, weight in request.notions.items()}
-        return stored | {drafts.fit(read_draft(request.draft).prompts): 1.0} if request.draft else stored
+        return stored | {drafts.fit(request.draft).notion: 1.0} if request.draft else stored
 
     def ignored_by(request: schema.Subject) -> hvdb.Notion | None:
         return photos.notion(request.ignore) if request.ignore else None

@@ -14,10 +14,7 @@ const PLACEHOLDERS = {
   [TREE]: "One branch on each line:\nFootwear > Boots\nFootwear > Sandals\nBags > Backpacks",
 };
 
-export const draftName = store("");
-
-// The name of the stored notion that the draft came from.
-export const edited = store(null);
+export const draftName = store(route.get().edits ?? "");
 
 // A new draft is shown alone. Notions that are ticked later blend with it, but a hyperbolic one would hide it.
 function tryOut(changes, options) {
@@ -59,14 +56,14 @@ export function Draft({ state, fitting, collection }) {
   const source = state.preset ?? (state.tree ? TREE : PROMPTS);
   const isTyped = !state.preset;
   const isStored = (wanted) => collection.notions.some((notion) => notion.name === wanted);
-  const isEditing = edited.use() === name && isStored(name);
+  const isEditing = state.edits === name && isStored(name);
   const clearOutcome = () => saving.isBusy || setSaving({});
 
   function chooseSource(chosen) {
     const preset = chosen in PLACEHOLDERS ? null : chosen;
     settle();
     if (!name || name === state.preset) draftName.set(preset ?? "");
-    tryOut({ preset, tree: chosen === TREE ? "1" : null });
+    tryOut({ preset, tree: chosen === TREE ? "1" : null, edits: null });
   }
 
   const onTyping = (key, setTyped) =>
@@ -89,10 +86,9 @@ export function Draft({ state, fitting, collection }) {
       settle();
       const isUnchanged = JSON.stringify(draftOf(route.get())) === JSON.stringify(body.draft);
       if (isUnchanged && draftName.get() === name) draftName.set("");
-      edited.set(isUnchanged ? null : name);
       const cleared = body.draft.preset ? { preset: null, subject: null } : NO_DRAFT;
       go(
-        { ...weighted(route.get(), overview.get().data.notions, body.name, 1), ...(isUnchanged && cleared) },
+        { ...weighted(route.get(), overview.get().data.notions, body.name, 1), ...(isUnchanged ? cleared : { edits: body.name }) },
         { replace: true },
       );
       setSaving({
@@ -143,6 +139,14 @@ export function Draft({ state, fitting, collection }) {
             value=${subject}
             onInput=${onTyping("subject", setSubject)}
           />`
+    }
+    ${
+      isTyped &&
+      state.edits &&
+      html`<p class="note">
+        With the templates, labels and settings of “${state.edits}”.
+        <button type="button" class="quiet" onClick=${() => go({ edits: null })}>Leave them out</button>
+      </p>`
     }
     <form class="row" onSubmit=${withoutDefault(() => save({ replace: isEditing }))}>
       <input

@@ -7,7 +7,7 @@ import { refreshOverview } from "../state/overview.js";
 import { NO_DRAFT, go, route, visit } from "../state/route.js";
 import { canIgnore, hasNotion, isFlat, weighted } from "../state/steering.js";
 import { focusMain, html, onValue, useState } from "../ui.js";
-import { draftName, edited } from "./draft.js";
+import { draftName } from "./draft.js";
 
 function without(name) {
   const { notions, ignore } = route.get();
@@ -19,13 +19,13 @@ function without(name) {
 
 function edit({ name, prompts, tree }) {
   draftName.set(name);
-  edited.set(name);
   go({
     ...without(name),
     notions: new Map(),
     ...NO_DRAFT,
     prompts: (tree.length ? tree : prompts).join("\n"),
     tree: tree.length ? "1" : null,
+    edits: name,
   });
 }
 
@@ -37,7 +37,8 @@ function Manage({ notion, canEdit, close }) {
     setStep({ isDeleting: true });
     try {
       const { warnings } = await call({ path: notionPath(name), method: "DELETE" });
-      go(without(name), { replace: true });
+      const { edits } = route.get();
+      go({ ...without(name), edits: edits === name ? null : edits }, { replace: true });
       if (route.get().of === name) visit({});
       notify([`“${name}” was deleted.`, ...warnings].join(" "), "warning");
       focusMain();

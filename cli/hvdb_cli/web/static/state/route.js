@@ -13,6 +13,7 @@ const TEXTS = [
   "subject",
   "prompts",
   "tree",
+  "edits",
   "rerank",
   "k",
   "strictness",
@@ -35,7 +36,7 @@ const NOWHERE = {
   open: null,
 };
 
-export const NO_DRAFT = { preset: null, subject: null, prompts: null, tree: null };
+export const NO_DRAFT = { preset: null, subject: null, prompts: null, tree: null, edits: null };
 
 function parsed(json) {
   try {

@@ -9,9 +9,9 @@ export function canIgnore(notion, info) {
 }
 
 // As the server takes it, or null if nothing is typed or picked.
-export function draftOf({ preset, subject, prompts, tree }) {
+export function draftOf({ preset, subject, prompts, tree, edits }) {
   if (preset) return { preset, subject: subject?.trim() || null };
-  return prompts?.trim() ? { text: prompts, tree: Boolean(tree) } : null;
+  return prompts?.trim() ? { text: prompts, tree: Boolean(tree), edits } : null;
 }
 
 // `fitted` is the server's summary of the draft, if that makes a notion.
