@@ -126,7 +126,7 @@ def evaluate_collection(
                 log.warning("%r was taught by these labels, so its scores flatter it.", notion.name)
             runs = [
                 exam.rows(notion.name, each.project(embeddings), each.manifold, rerank)
-                for each in _with_seeds(repository, model, notion, seeds or 1)
+                for each in _with_seeds(repository, notion, seeds or 1)
             ]
             rows += map(_mean_row, zip(*runs, strict=True))
             advance(1)
@@ -150,16 +150,14 @@ def labels_by_level(tree: Notion, labels: Array) -> list[Array]:
     ]
 
 
-def _with_seeds(
-    repository: Repository, model: CollectionModel, notion: Notion, seeds: int
-) -> Iterator[Notion]:
+def _with_seeds(repository: Repository, notion: Notion, seeds: int) -> Iterator[Notion]:
     """The notion itself, and then fitted anew with the next seeds."""
     yield notion
     if seeds > 1 and not (notion.tree or notion.method == "indirect"):
         log.info("%r is scored once: only a tree, or the method indirect, is refitted by seed.", notion.name)
         return
     for offset in range(1, seeds):
-        yield refitted(repository, model, replace(notion, seed=notion.seed + offset))
+        yield refitted(repository, replace(notion, seed=notion.seed + offset))
 
 
 def _mean_row(runs: Sequence[EvalRow]) -> EvalRow:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from hvdb.files import is_url
 from hvdb.ingest.links import Spelling
 from hvdb.ingest.options import IngestOptions, open_catalogue
-from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout, ModelInfo
 from hvdb.sources.file_systems import FileSystems
@@ -73,7 +72,6 @@ class Destination:
 
     def finish(self) -> None:
         if self.repository:
-            keep_filled(self.repository)
             finish_writing(self.repository)
 
     def _open(self, record: Record) -> OwnRepository:

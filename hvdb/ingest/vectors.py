@@ -19,7 +19,6 @@ from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
 from hvdb.ingest.options import open_catalogue
 from hvdb.ingest.report import IngestReport, Tally
-from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout
 from hvdb.schema.asset import Asset, Part
@@ -74,7 +73,6 @@ def ingest_vectors(
             _write(repository, listings, np.asarray(vectors[start : start + count], np.float32), tally)
             start += count
             advance(count)
-    keep_filled(repository)
     finish_writing(repository)
     return tally.report
 

@@ -1,6 +1,6 @@
 """Copying a collection with its notions to another database. Running it again copies only what differs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -138,6 +138,8 @@ def _place_notions(notions: list[Notion], target: Repository) -> list[Notion]:
     for notion in notions:
         present = stored.find(notion.name)
         if present and present.indexed and present.vector == notion.vector and present.projects_like(notion):
+            if present.auto_refit != notion.auto_refit:
+                stored.put(replace(notion, index="ready"))
             continue
         if notion.vector and not why_no_index:
             building.append(start_index(target, notion, "building"))

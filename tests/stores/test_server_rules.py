@@ -171,7 +171,7 @@ def test_a_read_only_key_searches_and_changes_nothing(qdrant, factors, tmp_path)
         hvdb.open(url, connection=Connection(api_key="wrong")).info()
 
 
-def test_an_index_changes_an_unnamed_vector_for_good_so_a_terminal_asks(qdrant, cli, factors, monkeypatch):
+def test_an_index_changes_an_unnamed_vector_for_good_so_it_needs_a_yes(qdrant, cli, factors, monkeypatch):
     server = qdrant()
     make_products(owner := owner_of(server), factors)
     before = owner.get_collection("products").config.params.vectors
@@ -184,7 +184,8 @@ def test_an_index_changes_an_unnamed_vector_for_good_so_a_terminal_asks(qdrant, 
         terminal.setattr("typer.confirm", lambda question, err: "for good" not in question)
         assert "Nothing was changed" in cli(*index, status=1).err
     assert owner.get_collection("products").config.params.vectors == before
-    assert "for good" in cli(*index).err
+    assert "--yes" in cli(*index, status=1).err
+    cli(*index, "--yes")
     assert set(owner.retrieve("products", [0], with_vectors=True)[0].vector) == {"", "hvdb_notion_color"}
     owner.upsert("products", [m.PointStruct(id=500, vector=factors.vectors[0].tolist())])
     cli("detach", *index[3:])
@@ -199,7 +200,7 @@ def test_custom_sharding(qdrant, factors):
         products.attach()
         factors.create(products, "color")
         unindexed = keys(products.search(id=0, notion="color"))
-        vector = products.index_notion("color").vector
+        vector = products.index_notion("color", confirm=True).vector
         assert keys(products.search(id=0, notion="color")) == unindexed
     having = m.Filter(must=[m.HasVectorCondition(has_vector=vector)])
     assert owner_of(server).count("products", having).count == 150
