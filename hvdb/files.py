@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -15,6 +16,7 @@ StrPath = str | os.PathLike[str]
 
 # A folder that holds this file is hvdb's own, and `ingest` does not look for photos in it.
 OWN_DATA_MARKER = ".hvdb-data"
+PRIVATE_FOLDER = 0o700
 
 _URL = re.compile(r"[A-Za-z][\w+.:-]+://")  # one letter would be a drive
 _URL_AS_A_PATH = re.compile(r"[A-Za-z][\w+.-]+:[/\\]")  # pathlib drops one of the two slashes
@@ -43,10 +45,21 @@ def default_database() -> Path:
 def cache_root() -> Path:
     """The folder for exported models and thumbnails: HVDB_CACHE, or else your cache folder."""
     if chosen := os.environ.get("HVDB_CACHE"):
-        return Path(chosen).expanduser()
+        return _with_private_caches(Path(chosen).expanduser())
     import platformdirs
 
-    return platformdirs.user_cache_path("hvdb", appauthor=False)
+    return _with_private_caches(platformdirs.user_cache_path("hvdb", appauthor=False))
+
+
+@cache
+def _with_private_caches(root: Path) -> Path:
+    """Only hvdb's own folders are closed to others: the root may be one that they share, such as /tmp."""
+    with suppress(OSError):
+        for folder in root.iterdir():
+            with suppress(OSError):  # it is someone else's, or on a read-only disk
+                if not folder.is_symlink() and (folder / OWN_DATA_MARKER).exists():
+                    folder.chmod(folder.stat().st_mode & PRIVATE_FOLDER)
+    return root
 
 
 def config_root() -> Path:
@@ -60,8 +73,9 @@ def config_root() -> Path:
 
 
 def make_own_folder(folder: Path) -> Path:
+    """A new one is its owner's alone."""
     if not (folder / OWN_DATA_MARKER).exists():
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         (folder / OWN_DATA_MARKER).touch()
     return folder
 

@@ -41,7 +41,7 @@ def part_vector(repository: Repository, key: str | int, part: int) -> Array:
 
 def part_thumbnail(repository: Repository, key: str | int, size: int, part: int) -> bytes:
     from hvdb.browse.originals import path_of
-    from hvdb.media.thumbnails import thumbnail
+    from hvdb.storage.thumbnail_cache import cached_thumbnail
 
     hit = find_part(repository, key, part)
-    return thumbnail(path_of(hit), size, hit.time)
+    return cached_thumbnail(repository, repository.ids_for(hit.id)[0], path_of(hit), size, hit.time)

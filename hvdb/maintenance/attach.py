@@ -17,6 +17,7 @@ from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
 from hvdb.storage.record import Attachment, Record, write_record
+from hvdb.storage.thumbnail_cache import forget_all_thumbnails
 
 _SAMPLED_POINTS = 64
 _CHECKED_IMAGES = 8
@@ -74,6 +75,7 @@ def detach(database: Database) -> None:
     for name in notions.names():
         notions.remove(name)
     drop_unused_vectors(repository)
+    forget_all_thumbnails(repository)
     database.store.drop(keep_points=True)
 
 
@@ -85,6 +87,8 @@ def delete_collection(database: Database) -> bool:
     if record and record.attachment:
         detach(database)
         return False
+    if record:
+        forget_all_thumbnails(database.with_record(record))
     # With no record, nothing shows that the points are hvdb's.
     database.store.drop(keep_points=record is None)
     return True

@@ -1,16 +1,10 @@
-"""Small JPEGs of any image that hvdb reads, cached on disk."""
+"""Small JPEGs of any image that hvdb reads."""
 
-from contextlib import suppress
 from io import BytesIO
 
-import xxhash
 from PIL import Image
 
-from hvdb.files import cache_root, make_own_folder, write_atomically
 from hvdb.media.decoding import decode
-from hvdb.media.opening import status_of
-
-_LARGEST_CACHED = 512
 
 
 def to_jpeg(image: Image.Image, size: int) -> bytes:
@@ -44,16 +38,4 @@ def thumbnail(path: str, size: int, time: float | None = None) -> bytes:
     Raises:
         ImageError: The file cannot be read or decoded.
     """
-    status = status_of(path)
-    request = (path, status.size, status.etag or status.mtime_ns, size, time)
-    name = xxhash.xxh3_128_hexdigest(ascii(request).encode())
-    folder = cache_root() / "thumbnails"
-    file = folder / name[:2] / f"{name}.jpg"
-    with suppress(OSError):
-        return file.read_bytes()
-    data = to_jpeg(decode(path, size, time=time).image, size)
-    if size <= _LARGEST_CACHED:
-        with suppress(OSError):  # a cache that cannot be written only costs time
-            (make_own_folder(folder) / name[:2]).mkdir(exist_ok=True)
-            write_atomically(file, data)
-    return data
+    return to_jpeg(decode(path, size, time=time).image, size)

@@ -1,4 +1,4 @@
-"""Writing points together with their notion vectors."""
+"""Writing and deleting points, with all that follows from them: notions' vectors, tags and thumbnails."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +12,7 @@ from hvdb.notions.stored import StoredNotions
 from hvdb.notions.tag_columns import keep_filled
 from hvdb.ports import Payload, PointId, Points
 from hvdb.storage.base import Repository
+from hvdb.storage.thumbnail_cache import forget_thumbnails
 
 
 def write_points(
@@ -21,6 +22,7 @@ def write_points(
 
     A server has no lock, so the points are written again if a notion changed meanwhile.
     """
+    forget_thumbnails(repository, ids)
     notions = StoredNotions(repository)
     vectors = repository.geometry.as_stored(vectors)
     with repository.store.exclusive():
@@ -33,6 +35,11 @@ def write_points(
                 if notions.stamps() == stamps:
                     raise
             written_with = stamps
+
+
+def delete_points(repository: Repository, ids: Sequence[PointId]) -> None:
+    forget_thumbnails(repository, ids)
+    repository.store.delete(ids)
 
 
 def finish_writing(repository: Repository) -> None:
