@@ -12,7 +12,7 @@ from hvdb.arrays import Array
 from hvdb.errors import StoreError
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.read_files import Reading
-from hvdb.notions.writing import write_points
+from hvdb.notions.writing import delete_points, write_points
 from hvdb.ports import Payload
 from hvdb.schema.asset import Part
 from hvdb.schema.columns import same_values
@@ -139,4 +139,4 @@ def _write(repository: OwnRepository, page: Writes) -> None:
         changed = {id: payload for id, payload in page.payloads if id in existing}
         repository.store.set_payloads(list(changed), list(changed.values()))
     if page.deleted:
-        repository.store.delete(page.deleted)
+        delete_points(repository, page.deleted)

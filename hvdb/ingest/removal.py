@@ -13,6 +13,7 @@ from hvdb.ingest.drafts import AssetDraft, Change, hand_on_to_copies, to_changes
 from hvdb.ingest.links import Spelling
 from hvdb.ingest.options import Confirm
 from hvdb.ingest.places import Place, is_named, paths_of, places_of
+from hvdb.notions.writing import delete_points
 from hvdb.ports import Store
 from hvdb.progress import log
 from hvdb.schema.asset import Asset
@@ -86,7 +87,7 @@ class Removal:
 
     def carry_out(self, repository: OwnRepository, changes: Iterable[Change]) -> None:
         for keys in chunked(self._bare_keys, 512):
-            self._store.delete([point_id(key) for key in keys])
+            delete_points(repository, [point_id(key) for key in keys])
         commit(repository, changes, {})
 
     def _is_present(self, assets: Iterable[Asset], file_systems: FileSystems) -> Callable[[str], bool]:

@@ -17,7 +17,7 @@ from hvdb.notions.indexing import (
 )
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
-from hvdb.notions.writing import write_points
+from hvdb.notions.writing import delete_points, write_points
 from hvdb.parallel import in_parallel
 from hvdb.ports import Layout, PointId, Points, Store
 from hvdb.schema.columns import same_values
@@ -162,7 +162,7 @@ def _copy_points(source: Store, target: Repository, report: CopyReport, prune: b
             advance(size)
     report.extra = max(0, target.store.count() - report.copied - report.unchanged)
     if prune:  # whatever the counts say: a strict server may only estimate them
-        report.removed, report.extra = _remove_extra(source, target.store), 0
+        report.removed, report.extra = _remove_extra(source, target), 0
 
 
 def _copy_batch(target: Repository, points: Points) -> tuple[int, int]:
@@ -194,10 +194,10 @@ def _differing_rows(points: Points, target: Repository) -> list[int]:
     return [row for row in range(len(points)) if not is_there(row)]
 
 
-def _remove_extra(source: Store, target: Store) -> int:
+def _remove_extra(source: Store, target: Repository) -> int:
     extra: list[PointId] = []
-    for points in target.scroll(payload=False):
+    for points in target.store.scroll(payload=False):
         extra += set(points.ids).difference(source.retrieve(points.ids, payload=False).ids)
     for batch in chunked(extra, 512):
-        target.delete(batch)
+        delete_points(target, batch)
     return len(extra)

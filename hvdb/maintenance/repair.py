@@ -26,6 +26,7 @@ from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
 from hvdb.storage.record import Record, write_record
 from hvdb.storage.sources import known_sources
+from hvdb.storage.thumbnail_cache import forget_all_thumbnails
 
 _LOSSES = (
     "Some data could not be saved, so a backup may hold more than this collection does. "
@@ -63,6 +64,7 @@ def repair(database: Database, model: CollectionModel) -> CheckReport:
         finish_stopped_commits(own)
         index_columns(store)
         if has_losses:
+            forget_all_thumbnails(own)
             own.update_record(uid=uuid.uuid4().hex)
             done.append(_LOSSES)
     findings = inspect(database)
