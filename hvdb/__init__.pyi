@@ -19,6 +19,7 @@ from .collection import open as open
 from .duplicates.groups import DuplicateGroup as DuplicateGroup
 from .errors import HvdbError as HvdbError
 from .files import cache_root as cache_root
+from .files import config_root as config_root
 from .geometry.delta import Hyperbolicity as Hyperbolicity
 from .geometry.scores import Scores as Scores
 from .ingest.options import IngestKeywords as IngestKeywords
