@@ -122,7 +122,8 @@ def test_other_sites_are_kept_out(http):
 
 
 def test_another_address_needs_a_token(cli, demo):
-    assert "--token" in cli("serve", "--host", "0.0.0.0", status=1).err
+    assert "needs a token" in cli("serve", "--host", "0.0.0.0", "--no-token", status=1).err
+    assert "either" in cli("serve", "--token", "secret", "--no-token", status=2).err
     http = TestClient(
         make_app(demo, Access("0.0.0.0", "secret", ["photos.example"])), base_url="http://photos.example"
     )

@@ -1,10 +1,10 @@
 """`hvdb serve`"""
 
 import sys
-import threading
-import webbrowser
+from contextlib import ExitStack
 from typing import Annotated
 
+import typer
 from typer import Option
 
 from hvdb_cli import options, output
@@ -12,14 +12,20 @@ from hvdb_cli.options import open_collection
 
 
 def command(
-    host: Annotated[
-        str, Option(metavar="ADDRESS", help="Any address but this machine's own needs --token.")
-    ] = "127.0.0.1",
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8765,
     token: Annotated[
         str | None,
-        Option("--token", envvar="HVDB_TOKEN", metavar="SECRET", help="What visitors must present."),
+        Option(
+            "--token",
+            envvar="HVDB_TOKEN",
+            metavar="SECRET",
+            help="What visitors must present. Default: one that hvdb makes and keeps.",
+        ),
     ] = None,
+    no_token: Annotated[
+        bool, Option("--no-token", help="Let in every user of this machine. Only on a loopback address.")
+    ] = False,
     allowed: Annotated[
         list[str] | None, Option("--allow-host", metavar="NAME", help="A host name that it is reached by.")
     ] = None,
@@ -40,15 +46,27 @@ def command(
     """
     from hvdb_cli.web.guard import Access
     from hvdb_cli.web.server import make_app, serve
+    from hvdb_cli.web.signing_in import browser_at, own_token, signed_in, token_file
 
-    access = Access(host, token, allowed or ())
-    with open_collection(db, collection, model, device, vector) as photos:
+    if token and no_token:
+        raise typer.BadParameter("give either a token (--token or HVDB_TOKEN) or --no-token")
+    file = None if token or no_token else token_file()
+    access = Access(host, own_token() if file else token or None, allowed or ())
+    with open_collection(db, collection, model, device, vector) as photos, ExitStack() as opened:
         photos.info()  # a missing collection is better said here than in the page
 
         def announce(url: str) -> None:
-            output.print_result(as_json, {"url": url}, f"Serving {collection} at {url}  (Ctrl-C stops it)")
+            is_watched = sys.stdout.isatty()  # anything else may be a log that others can read
+            summary = {"url": url, "token_file": file and str(file)}
+            output.print_result(as_json, summary, f"Serving {collection} at {url}  (Ctrl-C stops it)")
+            if file and not as_json:
+                print(
+                    f"Sign in once: {signed_in(url, access.token)}"
+                    if is_watched
+                    else f"The token is in {file}"
+                )
             sys.stdout.flush()
-            if browser and sys.stdout.isatty() and not token:
-                threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+            if browser and is_watched:
+                opened.enter_context(browser_at(url, access.token))
 
         serve(make_app(photos, access, model), host, port, announce)

@@ -19,6 +19,7 @@ from hvdb_cli.web.answers import refusal
 UPLOAD_PATH = "/api/uploads"
 MAX_UPLOAD_BYTES = 100 << 20
 MAX_JSON_BYTES = 1 << 20
+_COOKIE_SECONDS = 400 * 24 * 3600  # the longest that browsers allow
 _BEFORE_SIGNING_IN = ("/", "/style.css", "/icon.svg")  # the form that asks for the token, and its looks
 _HEADERS = {
     "Content-Security-Policy": (
@@ -38,7 +39,7 @@ class Access:
 
     def __post_init__(self) -> None:
         if not _is_loopback(self.host) and not self.token:
-            raise InputError(f"Others can reach {self.host}. Set a secret with --token or HVDB_TOKEN.")
+            raise InputError(f"Others can reach {self.host}, so it needs a token. Leave out --no-token.")
 
     def guarding(self, app: ASGIApp) -> ASGIApp:
         """The application behind these checks. As plain ASGI, which costs a request next to nothing."""
@@ -100,7 +101,8 @@ class Access:
         if any(_matches(each, self.token) for each in given):
             search = "&".join(pair for pair in pairs if not pair.startswith("token="))
             response = RedirectResponse(f"/?{search}" if search else "/", 303)  # keeps it out of bookmarks
-            response.set_cookie(*_cookie(self.token), httponly=True, samesite="lax")
+            name, value = _cookie(self.token)
+            response.set_cookie(name, value, _COOKIE_SECONDS, httponly=True, samesite="lax")
             return response
         if self._is_admitted(request):
             return None

@@ -1,0 +1,58 @@
+"""The user's own token, and opening a browser with it."""
+
+import html
+import os
+import secrets
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+import hvdb
+from hvdb.errors import InputError, first_line
+
+
+def token_file() -> Path:
+    return hvdb.config_root() / "serve-token.txt"
+
+
+def own_token() -> str:
+    """Made once and kept, so that a browser stays signed in across restarts."""
+    file = token_file()
+    try:
+        if not (file.is_file() and file.read_bytes().strip()):
+            _add_token(file)
+        if file.stat().st_mode & 0o077:
+            file.chmod(0o600)
+        return file.read_text(encoding="utf-8-sig", errors="replace").split()[0]
+    except OSError as error:
+        raise InputError(
+            f"Cannot keep a token in {file}: {first_line(error)}. Give one with --token or HVDB_TOKEN."
+        ) from error
+
+
+def _add_token(file: Path) -> None:
+    """Appended, so that servers which start together all read the same first line."""
+    file.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with open(file, "a", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+        print(secrets.token_urlsafe(24), file=stream)
+
+
+def signed_in(url: str, token: str | None) -> str:
+    return f"{url}?{urlencode({'token': token})}" if token else url
+
+
+@contextmanager
+def browser_at(url: str, token: str | None) -> Iterator[None]:
+    """A token goes by way of a private file, as every user of the machine can read a program's arguments."""
+    with tempfile.TemporaryDirectory(prefix="hvdb-") as folder:
+        if token:
+            file = Path(folder, "open.html")
+            target = html.escape(signed_in(url, token))
+            file.write_text(f'<meta http-equiv="refresh" content="0; url={target}">', encoding="utf-8")
+            url = file.as_uri()
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        yield
