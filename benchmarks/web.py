@@ -106,7 +106,7 @@ def library(options):
 @contextmanager
 def served(options):
     """A new server, with no thumbnails yet."""
-    command = [*HVDB, "serve", "--db", library(options), "--port", "0", "--json"]
+    command = [*HVDB, "serve", "--db", library(options), "--port", "0", "--no-token", "--json"]
     with tempfile.TemporaryDirectory() as cache:
         for entry in hvdb.cache_root().iterdir():
             if entry.name != "thumbnails":
