@@ -15,6 +15,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import hvdb
 from hvdb.errors import HvdbError, first_line
+from hvdb.text import without_signatures
 
 COMMANDS_BY_TASK = {
     "Main commands": {
@@ -64,8 +65,8 @@ class _GroupedByTask(TyperGroup):
                 formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
 
-class _RefusingRepeats(TyperCommand):
-    """Left to itself, the parser keeps an option's last value and drops the others."""
+class _CarefulCommand(TyperCommand):
+    """Left to itself, the parser keeps only an option's last value, and repeats any URL in its errors."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
@@ -73,7 +74,12 @@ class _RefusingRepeats(TyperCommand):
         for option in self.params:
             if times[option] > 1 and not option.multiple and not _is_plain_switch(option):
                 ctx.fail(f"Give {'/'.join([*option.opts, *option.secondary_opts])} only once.")
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as error:  # Typer's versions differ in where its errors' class lives
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = without_signatures(message)
+            raise
 
 
 def _is_plain_switch(option: Any) -> bool:
@@ -116,11 +122,11 @@ def build(loaded: Sequence[str]) -> typer.Typer:
         command = import_module(f"hvdb_cli.commands.{name}").command if name in loaded else lambda: None
         if isinstance(command, typer.Typer):
             for subcommand in command.registered_commands:
-                subcommand.cls = _RefusingRepeats
+                subcommand.cls = _CarefulCommand
             app.add_typer(command, name=name, help=summary, no_args_is_help=True)
         else:
             description = f"{summary}\n\n{cleandoc(command.__doc__ or '')}"
-            app.command(name, cls=_RefusingRepeats, help=description, short_help=summary)(command)
+            app.command(name, cls=_CarefulCommand, help=description, short_help=summary)(command)
     return app
 
 

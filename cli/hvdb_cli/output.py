@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from hvdb.errors import InputError
-from hvdb.text import printable
+from hvdb.text import printable, without_signatures
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -23,6 +23,7 @@ _SIGNATURE = "drawn by hvdb"
 
 
 def say(message: str, *, lines: bool = False) -> None:
+    message = without_signatures(message)
     print("\n".join(map(printable, message.split("\n"))) if lines else printable(message), file=sys.stderr)
 
 

@@ -4,6 +4,10 @@ import io
 import os
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import fsspec
 import numpy as np
@@ -139,6 +143,82 @@ def test_no_other_message_shows_a_secret(site, cli, quick, tmp_path):
     for typed in (f"{site}/none.jpg?sig=hunter2", f"{site}/text.jpg?sig=hunter2", f"{with_login}/0.jpg"):
         for command in (["search"], ["remove"], ["ingest", "site", "--metadata"]):
             assert "hunter2" not in cli(*command, typed, status=1).err
+
+
+def test_a_signed_url_is_searched_with_and_never_shown(site, cli, quick, tmp_path):
+    quick.ingest(save_pictures(tmp_path / "site", 2))
+    signed = f"{site}/0.jpg?name=UTF-8''a&sig=hunter2"
+    for arguments, status in [
+        (["search", signed, "site/1.jpg"], 0),
+        (["search", signed, "--json"], 0),
+        (["search", "--like", signed, "--json"], 0),
+        (["list", "--where", f"path={signed}"], 0),
+        (["search", "--id", signed], 1),
+        (["search", "site/1.jpg", "--notion", signed], 1),
+        (["search", "site/1.jpg", "-k", signed], 2),
+        (["info", signed], 2),
+    ]:
+        outcome = cli(*arguments, status=status)
+        assert "0.jpg?" in outcome.out + outcome.err, arguments
+        assert "hunter2" not in outcome.out + outcome.err, arguments
+    for name, url in (("first.png", signed), ("second.png", f"{site}/0.jpg?other")):
+        cli("search", url, "--sheet", name)
+    assert (tmp_path / "first.png").read_bytes() == (tmp_path / "second.png").read_bytes()
+
+
+@contextmanager
+def redirecting(folder, redirects):
+    """Serves the folder, but for the paths in `redirects`. Yields its URL and the paths asked for."""
+    asked = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def send_head(self):
+            asked.append(self.path)
+            if self.path not in redirects:
+                return super().send_head()
+            self.send_response(302)
+            self.send_header("Location", redirects[self.path])
+            self.end_headers()
+            return None
+
+        def log_message(self, *arguments):
+            """Keeps quiet."""
+
+    with ThreadingHTTPServer((servers.HOST, 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://{servers.HOST}:{server.server_port}", asked
+        finally:
+            server.shutdown()
+
+
+def test_a_redirect_is_followed_only_to_an_allowed_place(quick, tmp_path):
+    pytest.importorskip("aiohttp")
+    save_pictures(tmp_path / "site/photos/sub", 1)
+    save_pictures(tmp_path / "site/photos", 7)
+    save_pictures(tmp_path / "site/private", 1, start=50)
+    redirects = {}
+    with (
+        redirecting(tmp_path / "site", redirects) as (site, asked),
+        redirecting(tmp_path / "site", {}) as (other, asked_of_other),
+    ):
+        redirects |= {
+            "/photos/1.jpg": "0.jpg?size=large",
+            "/photos/2.jpg": "../private/50.jpg",
+            "/photos/3.jpg": f"{other}/private/50.jpg?sig=hunter2",
+            "/photos/4.jpg": "3.jpg",
+            "/photos/5.jpg": "/photos/%2e%2e/private/50.jpg",
+            "/photos/sub/": f"{other}/photos/sub/",
+        }
+        report = quick.ingest(f"{site}/photos")
+        assert counts(report) == {"added": 3, "failed": 5}
+        assert all("redirects to" in each.reason and "hunter2" not in each.reason for each in report.failed)
+        with pytest.raises(InputError, match="redirects to"):
+            quick.search(f"{site}/photos/3.jpg")
+        assert not asked_of_other and not any("private" in path for path in asked)
+
+        allowed.remember([other])
+        assert counts(quick.refresh()) == {"added": 3, "unchanged": 3, "failed": 2}
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,13 @@ from typer import Argument, Option
 
 import hvdb
 from hvdb.errors import NotFoundError
+from hvdb.text import without_signatures
 from hvdb_cli import options, output, results
 from hvdb_cli.options import open_collection
 
 
 class _Answer(NamedTuple):
-    name: str
+    name: str  # fit to show
     query: "hvdb.Query | None"
     hits: "list[hvdb.Hit]"
 
@@ -136,11 +137,15 @@ def _answer(
 ) -> "tuple[list[_Answer], list[hvdb.Id]]":
     """The answers, and the keys that have none."""
     if not queries:
-        return [_Answer(" + ".join(map(str, request.like)), None, photos.search(request))], []
+        name = without_signatures(" + ".join(map(str, request.like)))
+        return [_Answer(name, None, photos.search(request))], []
     unknown: list[hvdb.Id] = []
     pages = photos.search_many([query for _, query in queries], request, on_unknown=unknown.append)
     unanswered = set(unknown)
-    answers = [_Answer(name, query, hits) for (name, query), hits in zip(queries, pages, strict=True)]
+    answers = [
+        _Answer(without_signatures(name), query, hits)
+        for (name, query), hits in zip(queries, pages, strict=True)
+    ]
     return [answer for answer in answers if answer.query not in unanswered], unknown
 
 

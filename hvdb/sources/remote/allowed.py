@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from hvdb.errors import first_line
-from hvdb.files import absolute, config_root, is_url
+from hvdb.files import PRIVATE_FOLDER, absolute, config_root, is_url
 from hvdb.progress import log
 from hvdb.sources.remote.urls import ancestry, origin_of
 
@@ -33,9 +33,9 @@ def remember(urls: list[str]) -> None:
     new = [url for url in urls if remembered.isdisjoint(ancestry(url))]
     if not new:
         return
-    file = _file()
+    file = allowed_file()
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         with file.open("a", encoding="utf-8") as stream:  # an editor may have left the last line open
             stream.write("".join(f"\n{url}" for url in new) + "\n")
     except OSError as error:
@@ -62,16 +62,16 @@ def require_allowed(url: str) -> None:
         raise PermissionError(
             errno.EACCES,
             f"hvdb fetches only from places that you have ingested, and this one on {origin_of(url)} is not "
-            f"among them. Ingest its folder, or add that URL to {_file()}",
+            f"among them. Ingest its folder, or add that URL to {allowed_file()}",
         )
 
 
-def _file() -> Path:
+def allowed_file() -> Path:
     return config_root() / "allowed-urls.txt"
 
 
 def _remembered() -> frozenset[str]:
-    file = _file()
+    file = allowed_file()
     with suppress(OSError):
         status = file.stat()
         return _read(file, status.st_size, status.st_mtime_ns)

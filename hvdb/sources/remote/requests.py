@@ -204,9 +204,12 @@ def _connect(url: str, *, is_async: bool) -> tuple[Any, str]:
     if is_on_the_web(url):  # `url_to_fs` would take the :: of an IPv6 address for a chain of file systems
         import aiohttp
 
+        from hvdb.sources.remote.redirects import GUARD
+
         timeout = aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
         scheme = scheme_of(url)
         client = {"timeout": timeout} | _user_settings(scheme, "client_kwargs")
+        client["trace_configs"] = [*client.get("trace_configs", ()), GUARD]
         return fsspec.filesystem(scheme, use_listings_cache=False, client_kwargs=client), url
 
     options: dict[str, Any] = {"use_listings_cache": False} if is_async else {}

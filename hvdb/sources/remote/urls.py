@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from hvdb.errors import InputError
+from hvdb.text import without_signatures
 
 _WEB = ("http", "https")
 _WITH_USER_NAMES = ("ftp", "sftp", "ssh", "smb", "hdfs", "webhdfs", "abfs", "abfss", "az")
 _HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(:\d*)?")
 _CHAINED = re.compile(r"^[\w+.-]+::|::[\w+.-]+://|^(zip|tar|libarchive)://")
 _LOGIN = re.compile(r"(?<=://)(?:[^/\s]*|[^/\s]*:(?!\d+/)\S*)@")
-_WEB_QUERY = re.compile(r"(https?://[^\s?]*)\?[^\s'\"]*", re.IGNORECASE)
 
 
 def scheme_of(url: str) -> str:
@@ -49,7 +49,7 @@ def ancestry(url: str) -> Iterator[str]:
 
 def without_secrets(text: str) -> str:
     """The text with no login in any of its URLs, and no query, which may be a signature."""
-    return _WEB_QUERY.sub(r"\1?…", _LOGIN.sub("", text))
+    return without_signatures(_LOGIN.sub("", text))
 
 
 def require_plain(url: str) -> None:
