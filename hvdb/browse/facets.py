@@ -68,15 +68,15 @@ def facet(repository: Repository, name: str, where: Filter, containing: str, lim
 
 
 def _is_filled(field: Field) -> bool:
+    """The page asks this often, so without an index the first points have to tell."""
     store = field.repository.store
-    if store.is_server and not store.index_of(field.path):  # a strict one would refuse the filter
-        return False
-    if field.kind != "text":
-        return any(store.scroll([_gaps(field, [])], payload=False, batch=1))
-    if (indexed := store.distinct_values(field.path, 1)) is not None:
-        return bool(indexed)
+    if not store.is_server or store.index_of(field.path):
+        if field.kind != "text":
+            return any(store.scroll([_gaps(field, [])], payload=False, batch=1))
+        if (indexed := store.distinct_values(field.path, 1)) is not None:
+            return bool(indexed)
     first = next(store.scroll(batch=4 * _PROBE), Points([]))
-    return any(lookup(payload, field.path) for payload in first.payloads)
+    return any(lookup(payload, field.path) is not None for payload in first.payloads)
 
 
 def _from_index(field: Field, where: Filter) -> Mapping[Value, int] | None:
