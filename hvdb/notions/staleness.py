@@ -78,5 +78,6 @@ def _refit(repository: Repository, notion: Notion) -> None:
         fitted = refitted(repository, notion)
     except InputError as error:  # as when its labels are all gone
         log.warning("The notion %r keeps its fit: %s", notion.name, error.cause)
-    else:
+        return
+    if fitted is not notion:
         replace_fit(repository, notion, fitted)

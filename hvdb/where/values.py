@@ -29,30 +29,33 @@ class StoredValues:
         return self._listed[path]
 
     def _from_points(self, path: FieldPath) -> list[str]:
+        """The store skips the points whose value is known, so a field with few values takes few pages."""
         values: set[str] = set()
+        skipping: Filter = []
         start: PointId | None = None
+        points_read, has_lists = 0, False
         with task(f"Reading {path[-1]!r}, which has no index") as advance:
             while len(values) <= MAX_VALUES:
-                page = next(self.store.scroll(_may_hold_others(path, values), batch=_PAGE, start=start), None)
+                page = next(self.store.scroll(skipping, batch=_PAGE, start=start), None)
                 # A scroll includes its start, and a store may give fewer points than it was asked for.
                 if not page or page.ids == [start]:
                     break
                 start = page.ids[-1]
+                points_read += len(page)
                 for payload in page.payloads:
                     value = lookup(payload, path)
+                    has_lists |= isinstance(value, list)
                     items = value if isinstance(value, list) else [value]
                     values.update(item for item in items if isinstance(item, str))
+                if has_lists:
+                    skipping = []
+                elif points_read >= _PAGE and 0 < len(values) <= _MAX_SKIPPED_VALUES:
+                    skipping = _may_hold_others(path, sorted(values))
                 advance(len(page))
         return sorted(values)
 
 
-def _may_hold_others(path: FieldPath, known: set[str]) -> Filter:
-    """Skips the points whose one value is known, so that a field with few values takes few pages.
-
-    A list is never skipped: beside a known item it may hold a new one.
-    """
-    if EACH in path or not 0 < len(known) <= _MAX_SKIPPED_VALUES:
-        return []
-    values = sorted(known)
-    in_a_list = OneOf((*path, EACH), values)
-    return [AnyOf([Not(OneOf(path, values)), in_a_list])]
+def _may_hold_others(path: FieldPath, known: list[str]) -> Filter:
+    """A list is never skipped: beside a known item it may hold a new one."""
+    in_a_list = OneOf((*path, EACH), known)
+    return [AnyOf([Not(OneOf(path, known)), in_a_list])]
