@@ -7,6 +7,7 @@ import pytest
 import typer
 from helpers import save_pictures
 
+import hvdb
 from hvdb_cli.main import COMMANDS, build
 
 
@@ -21,6 +22,15 @@ def test_several_queries_give_one_line_each(cli, demo, demo_photos):
         "--json",
     ).out
     assert [len(json.loads(line)["hits"]) for line in out.splitlines()] == [10, 10, 10]
+
+
+@pytest.fixture(scope="module")
+def unchanging(demo_database, tmp_path_factory):
+    """One copy of the demo database for all the mistakes."""
+    with hvdb.open(tmp_path_factory.mktemp("mistakes")) as photos:
+        with hvdb.open(demo_database) as source:
+            source.copy_to(photos)
+        yield photos
 
 
 @pytest.mark.parametrize(
@@ -44,10 +54,13 @@ def test_several_queries_give_one_line_each(cli, demo, demo_photos):
         ("collection delete default", 1, "--yes"),
     ],
 )
-def test_mistakes_get_a_message_and_change_nothing(cli, demo, demo_photos, arguments, status, message):
-    before = demo.info()
+def test_mistakes_get_a_message_and_change_nothing(
+    cli, unchanging, demo_photos, monkeypatch, arguments, status, message
+):
+    monkeypatch.setenv("HVDB_DB", unchanging.location)
+    before = unchanging.info()
     assert message in cli(*arguments.replace("PHOTOS", str(demo_photos)).split(), status=status).err
-    assert demo.info() == before
+    assert unchanging.info() == before
 
 
 def test_managing_notions_and_collections(cli, demo):
@@ -109,9 +122,11 @@ def test_no_option_of_any_command_drops_a_value(capsys):
     assert {("export", "--vectors"), ("notion", "create", "--index"), ("search", "-k")} <= refused
 
 
-def test_repeatable_options_and_switches_may_be_repeated(cli, catalogue):
-    listed = cli("list", "--where", "year>2017", "--where", "year<2019", "--json", "--json").out
-    assert {json.loads(line)["payload"]["year"] for line in listed.splitlines()} == {2018}
+def test_repeatable_options_and_switches_may_be_repeated(cli, quick, tmp_path):
+    files = save_pictures(tmp_path / "photos", 3)
+    quick.ingest(files)
+    listed = cli("list", "--where", "name!=0", "--where", "name!=2", "--paths", "--paths").out
+    assert listed.splitlines() == [str(files[1])]
     assert "either FILE or --out" in cli("notion", "export", "color", "a", "--out", "b", status=2).err
 
 

@@ -22,18 +22,25 @@ def http(demo):
     return client_of(demo)
 
 
+@pytest.fixture(scope="module")
+def reader(demo_database):
+    """For requests that change nothing, and so need no copy of the database."""
+    with hvdb.open(demo_database) as photos:
+        yield client_of(photos)
+
+
 @pytest.fixture
 def cat(demo_photos):
     return str(demo_photos / "cat-red.jpg")
 
 
-def test_browsing_reaches_every_point_once(http):
+def test_browsing_reaches_every_point_once(reader):
     seen, cursor = [], ""
     while cursor is not None:
-        page = http.get("/api/points", params={"limit": 20, "cursor": cursor}).json()
+        page = reader.get("/api/points", params={"limit": 20, "cursor": cursor}).json()
         seen, cursor = seen + [hit["id"] for hit in page["hits"]], page["cursor"]
     assert len(seen) == len(set(seen)) == 48
-    assert "/api/search" in http.get("/openapi.json").json()["paths"]
+    assert "/api/search" in reader.get("/openapi.json").json()["paths"]
 
 
 def test_searching_and_saving_a_notion(http, demo, cat):
@@ -64,8 +71,8 @@ def test_searching_and_saving_a_notion(http, demo, cat):
         ({"text": "x", "draft": {"text": "a\nb"}, "preset": "colors"}, 400),
     ],
 )
-def test_limits(http, body, status):
-    response = http.post("/api/search", json=body)
+def test_limits(reader, body, status):
+    response = reader.post("/api/search", json=body)
     assert response.status_code == status
     assert isinstance(response.json()["detail"], str)
 
@@ -143,9 +150,11 @@ def test_errors_have_a_wording_for_the_page(http):
     )
 
 
-def test_each_answer_has_its_own_warnings(http):
+def test_each_answer_has_its_own_warnings(reader):
     def warnings(number):
-        return http.post("/api/search", json={"text": "x", "where": [f"name=no{number}"]}).json()["warnings"]
+        return reader.post("/api/search", json={"text": "x", "where": [f"name=no{number}"]}).json()[
+            "warnings"
+        ]
 
     with ThreadPoolExecutor(4) as pool:
         for number, (warning,) in enumerate(pool.map(warnings, range(8))):
