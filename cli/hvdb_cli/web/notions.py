@@ -26,8 +26,8 @@ def routes(photos: hvdb.Collection, drafts: Drafts) -> APIRouter:
                 edited = drafts.fit(draft).notion
                 notion = photos.store_notion(edited, name=request.name, index=index, replace=request.replace)
             else:
-                prompts = read_draft(draft).prompts if draft else chosen or []
-                notion = photos.create_notion(request.name, prompts, replace=request.replace)
+                prompts = read_draft(draft).prompts if draft else chosen
+                notion = photos.create_notion(request.name, prompts or [], replace=request.replace)
         return Answer(notion.summary() | {"warnings": warnings}, 201)
 
     @router.delete("/api/notions/{name}")

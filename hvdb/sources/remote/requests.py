@@ -208,7 +208,7 @@ def _connect(url: str, *, is_async: bool) -> tuple[Any, str]:
 
         timeout = aiohttp.ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
         scheme = scheme_of(url)
-        client = {"timeout": timeout} | _user_settings(scheme, "client_kwargs")
+        client: dict[str, Any] = {"timeout": timeout} | _user_settings(scheme, "client_kwargs")
         client["trace_configs"] = [*client.get("trace_configs", ()), GUARD]
         return fsspec.filesystem(scheme, use_listings_cache=False, client_kwargs=client), url
 
