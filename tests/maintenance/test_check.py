@@ -7,13 +7,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 from helpers import PIXELS, everything, keys, picture, save_pictures
+from stores import sample
 
 import hvdb
 from hvdb import registry
 from hvdb.errors import ConflictError, DamageError, HvdbError
 from hvdb.ports import Points, VectorSpec
 from hvdb.schema.payload import point_id
-from hvdb_qdrant.sparse_files import copy_sparse
 
 
 def fill(photos, folder):
@@ -90,30 +90,21 @@ def test_a_vector_that_cannot_be_rebuilt_stays_a_problem_until_its_file_is_back(
     assert (quick.check().problems, quick.search(picture(0))[0].id) == ([], "mug")
 
 
-def delete(path):
-    path.unlink()
-
-
 def truncate(path):
     os.truncate(path, min(path.stat().st_size, 4096) // 2)
 
 
-def zero(path):
-    size = path.stat().st_size
-    os.truncate(path, 0)
-    os.truncate(path, size)
-
-
-@pytest.mark.parametrize("harm", [delete, truncate, zero])
+@pytest.mark.parametrize("harm", [sample.delete, truncate, sample.zero])
 def test_damage_to_any_file_gives_the_right_answer_or_an_error_and_is_repaired(quick, db, tmp_path, harm):
     """tests/stores harms every file. Here one of each name goes through the whole repair."""
     fill(quick, tmp_path)
     right = answers(quick)
     quick.close()
-    by_name = {path.name: path.relative_to(db) for path in sorted(db.rglob("*")) if path.is_file()}
+    files = [path.relative_to(db) for path in sorted(db.rglob("*")) if path.is_file()]
+    by_name = {"a spare" if file.parent.name == "spares" else file.name: file for file in files}
     noticed = 0
     for number, file in enumerate(by_name.values()):
-        copy = shutil.copytree(db, tmp_path / f"copy{number}", copy_function=copy_sparse)
+        copy = sample.copy(db, tmp_path / f"copy{number}")
         harm(copy / file)
         with hvdb.open(copy, model=PIXELS) as photos:
             try:
@@ -138,6 +129,16 @@ def test_a_damaged_source_never_reaches_its_backup(quick, db, tmp_path):
         with pytest.raises(DamageError):
             quick.copy_to(backup, prune=True)
         assert backup.info().parts == 8
+
+
+def test_a_rotten_payload_is_not_sealed_in_and_does_not_spoil_the_backup(cli, quick, db, tmp_path):
+    fill(quick, tmp_path)
+    cli("copy", "--to", "backup")
+    sample.rot(db, next(db.rglob("payload_storage/page_0.dat")))
+    for command in (["remove", "lib/5.jpg"], ["copy", "--to", "backup"]):
+        assert "page_0.dat has changed" in cli(*command, status=1).err
+    assert "page_0.dat has changed" in cli("check", status=1).out
+    assert cli("check", "--db", "backup", "--json").json["sound"]
 
 
 def test_a_pruning_copy_mirrors_notions_parts_and_folders(quick, tmp_path):
@@ -166,7 +167,7 @@ def test_a_repair_that_loses_points_cannot_overwrite_the_backup(quick, db, tmp_p
         quick.copy_to(backup)
         quick.close()
         for path in db.glob(f"collections/default/shard/segments/*/{file}"):
-            zero(path)
+            sample.zero(path)
         assert quick.check(repair=True).is_sound
         if is_lossy:
             with pytest.raises(ConflictError):
