@@ -6,13 +6,14 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+import hvdb
 from hvdb.errors import InputError
 from hvdb.text import printable, without_signatures
 
@@ -28,7 +29,15 @@ def say(message: str, *, lines: bool = False) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, default=asdict))
+    print(json.dumps(value, default=_as_object))
+
+
+def _as_object(value: Any) -> dict[str, Any]:
+    """A failure is a message, and may name a signed URL from a catalogue."""
+    named = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, hvdb.Failure):
+        return {name: without_signatures(text) for name, text in named.items()}
+    return named
 
 
 def print_line(text: str) -> None:
@@ -50,8 +59,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         typer.secho(line, bold=(bool(header) and number == 0) or None)
 
 
-def print_fields(fields: Mapping[str, object]) -> None:
-    print_table((), fields.items())
+def print_fields(values: Mapping[str, object]) -> None:
+    print_table((), values.items())
 
 
 def print_paths(paths: Sequence[str], *, null: bool) -> None:
