@@ -1,14 +1,18 @@
-"""Writing points together with their notion vectors."""
+"""Writing and deleting points, with all that follows from them: notions' vectors, tags and thumbnails."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from hvdb.arrays import Array
-from hvdb.errors import StoreError
-from hvdb.notions.indexing import fill_index
-from hvdb.notions.staleness import warn_of_stale_notions
+from hvdb.errors import ConflictError, StoreError
+from hvdb.notions.indexing import fill_index, finish_index, replace_fit
+from hvdb.notions.notion import Notion
+from hvdb.notions.staleness import refit_stale_notions
 from hvdb.notions.stored import StoredNotions
+from hvdb.notions.tag_columns import keep_filled
 from hvdb.ports import Payload, PointId, Points
 from hvdb.storage.base import Repository
+from hvdb.storage.thumbnail_cache import forget_thumbnails
 
 
 def write_points(
@@ -18,6 +22,7 @@ def write_points(
 
     A server has no lock, so the points are written again if a notion changed meanwhile.
     """
+    forget_thumbnails(repository, ids)
     notions = StoredNotions(repository)
     vectors = repository.geometry.as_stored(vectors)
     with repository.store.exclusive():
@@ -32,15 +37,30 @@ def write_points(
             written_with = stamps
 
 
+def delete_points(repository: Repository, ids: Sequence[PointId]) -> None:
+    forget_thumbnails(repository, ids)
+    repository.store.delete(ids)
+
+
 def finish_writing(repository: Repository) -> None:
-    """Give their vectors to the points that a new notion missed, and bring the search graph up to date."""
+    """Bring the notions, their vectors, the tags and the search graph up to date with the points."""
+    refit_stale_notions(repository)
     existing = repository.store.vectors()
-    notions = StoredNotions(repository).all()
-    for notion in notions:
-        if notion.vector in existing:
+    for notion in StoredNotions(repository).all():
+        if notion.index == "building":  # a refit was stopped, or is still at work
+            _finish_refit(repository, notion, has_vector=notion.vector in existing)
+        elif notion.vector in existing:
             fill_index(repository, notion)
+    keep_filled(repository)
     repository.store.optimize()
-    warn_of_stale_notions(repository, notions)
+
+
+def _finish_refit(repository: Repository, notion: Notion, *, has_vector: bool) -> None:
+    if has_vector:
+        with suppress(ConflictError):
+            finish_index(repository, notion)
+    else:
+        replace_fit(repository, notion, notion)
 
 
 def _notion_vectors(repository: Repository, vectors: Array) -> dict[str, Array]:
