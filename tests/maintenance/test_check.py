@@ -133,9 +133,10 @@ def test_a_damaged_source_never_reaches_its_backup(quick, db, tmp_path):
 
 def test_a_rotten_payload_is_not_sealed_in_and_does_not_spoil_the_backup(cli, quick, db, tmp_path):
     fill(quick, tmp_path)
+    cli("ingest", *save_pictures(tmp_path / "later", 1, start=20))  # so its payload is not the one that rots
     cli("copy", "--to", "backup")
     sample.rot(db, next(db.rglob("payload_storage/page_0.dat")))
-    for command in (["remove", "lib/5.jpg"], ["copy", "--to", "backup"]):
+    for command in (["remove", "later/20.jpg"], ["copy", "--to", "backup"]):
         assert "page_0.dat has changed" in cli(*command, status=1).err
     assert "page_0.dat has changed" in cli("check", status=1).out
     assert cli("check", "--db", "backup", "--json").json["sound"]

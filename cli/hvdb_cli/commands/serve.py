@@ -46,7 +46,7 @@ def command(
     """
     from hvdb_cli.web.guard import Access
     from hvdb_cli.web.server import make_app, serve
-    from hvdb_cli.web.signing_in import browser_at, own_token, signed_in, token_file
+    from hvdb_cli.web.signing_in import browser_at, own_token, token_file
 
     if token and no_token:
         raise typer.BadParameter("give either a token (--token or HVDB_TOKEN) or --no-token")
@@ -56,17 +56,12 @@ def command(
         photos.info()  # a missing collection is better said here than in the page
 
         def announce(url: str) -> None:
-            is_watched = sys.stdout.isatty()  # anything else may be a log that others can read
             summary = {"url": url, "token_file": file and str(file)}
             output.print_result(as_json, summary, f"Serving {collection} at {url}  (Ctrl-C stops it)")
             if file and not as_json:
-                print(
-                    f"Sign in once: {signed_in(url, access.token)}"
-                    if is_watched
-                    else f"The token is in {file}"
-                )
+                print(f"The token is in {file}")
             sys.stdout.flush()
-            if browser and is_watched:
+            if browser and sys.stdout.isatty():
                 opened.enter_context(browser_at(url, access.token))
 
         serve(make_app(photos, access, model), host, port, announce)

@@ -41,17 +41,13 @@ def _add_token(file: Path) -> None:
         print(secrets.token_urlsafe(24), file=stream)
 
 
-def signed_in(url: str, token: str | None) -> str:
-    return f"{url}?{urlencode({'token': token})}" if token else url
-
-
 @contextmanager
 def browser_at(url: str, token: str | None) -> Iterator[None]:
     """A token goes by way of a private file, as every user of the machine can read a program's arguments."""
     with tempfile.TemporaryDirectory(prefix="hvdb-") as folder:
         if token:
             file = Path(folder, "open.html")
-            target = html.escape(signed_in(url, token))
+            target = html.escape(f"{url}?{urlencode({'token': token})}")
             file.write_text(f'<meta http-equiv="refresh" content="0; url={target}">', encoding="utf-8")
             url = file.as_uri()
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
