@@ -1,5 +1,6 @@
 """An asset's files, as the store remembers them."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +9,9 @@ from hvdb.schema.asset import Asset, Part
 from hvdb.sources.volumes import SourceFile
 
 Parts = tuple[Part, ...]
+
+# There it is the time of making, and a renamed file inherits it from the last one that had the name.
+_CTIME_TELLS_NOTHING = os.name == "nt"
 
 
 class Place(NamedTuple):
@@ -47,6 +51,7 @@ def is_unwritten(part: Part, file: SourceFile) -> bool:
     Two files that were swapped can have the same size and time. The inode alone cannot tell, as some drives
     number them anew with each mount, nor can the ctime, which a chmod changes. Both together can.
     """
-    is_other_file = part.inode not in (None, str(file.inode)) and part.ctime_ns != file.ctime_ns
+    may_have_moved = _CTIME_TELLS_NOTHING or part.ctime_ns != file.ctime_ns
+    is_other_file = may_have_moved and part.inode not in (None, str(file.inode))
     has_same_stamps = (part.size, part.mtime_ns, part.etag) == (file.size, file.mtime_ns, file.etag)
     return has_same_stamps and not is_other_file

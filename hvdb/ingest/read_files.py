@@ -110,7 +110,7 @@ def _describe(file: SourceFile, media: MediaFile) -> Part:
         size=media.size,
         mtime_ns=media.mtime_ns,
         inode=str(media.inode),
-        ctime_ns=media.ctime_ns,
+        ctime_ns=file.ctime_ns,  # on Windows, an open file gives another time than its path does
         etag=media.etag,
         sidecar_stamp=file.sidecar_stamp,
     )
