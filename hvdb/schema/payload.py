@@ -155,7 +155,12 @@ def _restored(own: Payload) -> Payload:
 @lru_cache(maxsize=64)
 def _folders(folder: str) -> tuple[str, ...]:
     """Every folder above a file, by path and by name: one keyword index then answers "under this folder"."""
+    upwards: list[str] = []
     parent, name = os.path.split(folder)
-    if is_url(folder) and not is_url(parent):  # a bucket or a host
-        return folder, name
-    return (*_folders(parent), folder, name) if name else (folder,)
+    while name:
+        upwards += (name, folder)
+        if is_url(folder) and not is_url(parent):  # a bucket or a host
+            return tuple(reversed(upwards))
+        folder = parent
+        parent, name = os.path.split(folder)
+    return (folder, *reversed(upwards))

@@ -15,6 +15,8 @@ from hvdb.sources.companions import BelongTogether, Name, Sorted, possible_pairs
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.volumes import FolderEntry, SourceFile, Volume
 
+_MAX_DEPTH = 200  # a point lists every folder above it, so its size grows with the square of this
+
 
 def is_under(path: str, folder: str) -> bool:
     return path == folder or path.startswith(f"{folder}/" if is_url(folder) else os.path.join(folder, ""))
@@ -169,6 +171,9 @@ class Scan:
     def _file(
         self, volume: Volume, path: str, root: str, sidecar_paths: tuple[str, ...]
     ) -> SourceFile | None:
+        if path.count(os.sep) > _MAX_DEPTH:
+            self.failures.append(Failure(path, f"it lies more than {_MAX_DEPTH} folders deep"))
+            return None
         try:
             size, mtime_ns, inode, ctime_ns, etag = volume.status(path)
         except OSError as error:

@@ -95,19 +95,24 @@ class LocalVolume:
         pass
 
     def is_gone(self, path: str) -> bool:
-        try:
-            os.lstat(path)
-        except (FileNotFoundError, NotADirectoryError):
-            parent = os.path.dirname(path)
-            return os.path.exists(parent) or (parent != path and self.is_gone(parent))
-        except OSError:
-            pass
+        while _has_no_entry(path) and (parent := os.path.dirname(path)) != path:
+            if os.path.exists(parent):
+                return True
+            path = parent
         return False
 
     def why_unplugged(self, root: str) -> str | None:
         if root not in self._unplugged:
             self._unplugged[root] = _why_unplugged(root)
         return self._unplugged[root]
+
+
+def _has_no_entry(path: str) -> bool:
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
 
 
 def _why_unplugged(root: str) -> str | None:

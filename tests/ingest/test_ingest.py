@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 
+import numpy as np
 import pytest
 from helpers import PIXELS, counts, everything, picture, save_pictures
 
@@ -111,3 +112,21 @@ def test_reading_makes_no_database(db):
     with hvdb.open(db) as photos, pytest.raises(NotFoundError, match=r"Make it with ingest\(\)"):
         photos.search(text="x")
     assert not db.exists()
+
+
+def test_a_photo_too_many_folders_deep_is_refused_and_the_run_goes_on(quick, tmp_path):
+    folders = [os.path.join(*["d"] * depth) for depth in range(1, 1001)]
+    for folder in folders:
+        os.mkdir(folder)
+    try:
+        picture(0).save(f"{folders[99]}/0.jpg")
+        picture(1).save(f"{folders[-1]}/1.jpg")
+        report = quick.ingest("d")
+    finally:  # pytest's own cleaning is recursive
+        os.remove(f"{folders[-1]}/1.jpg")
+        os.removedirs(folders[-1])
+    assert (report.added, report.failed[0].reason) == (1, "it lies more than 200 folders deep")
+    assert list(everything(quick, f"folder={tmp_path / folders[50]}")) == [f"{tmp_path / folders[99]}/0.jpg"]
+    row = {"id": "deep", "path": f"{folders[-1]}/1.jpg"}
+    assert quick.ingest_vectors(np.eye(12)[:1], hvdb.Metadata([row], "id")).added == 1
+    assert quick.remove(row["path"]) == 1
