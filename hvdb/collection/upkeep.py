@@ -13,6 +13,7 @@ from hvdb.storage.model import CollectionModel
 
 if TYPE_CHECKING:
     from hvdb.analysis.overview import Info
+    from hvdb.ingest.options import Confirm
     from hvdb.maintenance.attach import AttachReport
     from hvdb.maintenance.check import CheckReport
     from hvdb.maintenance.copy import CopyReport
@@ -131,6 +132,7 @@ class Upkeep(Handle):
         *,
         layout: Layout | None = None,
         prune: bool = False,
+        confirm: Confirm = False,
         model: StrPath | None = None,
         precision: PrecisionChoice = "auto",
     ) -> CopyReport:
@@ -140,6 +142,7 @@ class Upkeep(Handle):
             target: A collection that does not exist yet, or an earlier copy of this one.
             layout: How a new one is stored.
             prune: Whether to remove the points and notions that only the target has.
+            confirm: Allows a prune of over half of the target. A function is given the doubt, and answers.
             model: Move to this model: embed every file again, keep the keys and columns, and fit the notions
                 again. Only this argument does that, never the model that `target` was opened with.
             precision: With `model`, as for `ingest`.
@@ -150,13 +153,16 @@ class Upkeep(Handle):
         Raises:
             DamageError: This collection is damaged. The target has not been touched.
             ConflictError: The target is another collection.
+            InputError: A prune was not confirmed. The target has not been touched.
         """
         source, layout = self._database.to_read(), layout or Layout()
         if model:
             from hvdb.maintenance.reembed import copy_to_model
 
             new_model = CollectionModel(target._database.name, os.fspath(model), target._model.device)
-            return copy_to_model(source, target._database, new_model, layout, precision, prune=prune)
+            return copy_to_model(
+                source, target._database, new_model, layout, precision, prune=prune, confirm=confirm
+            )
         from hvdb.maintenance.copy import copy
 
-        return copy(source, target._database, layout, prune=prune)
+        return copy(source, target._database, layout, prune=prune, confirm=confirm)

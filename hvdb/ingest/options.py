@@ -73,6 +73,15 @@ class IngestKeywords(TypedDict, total=False):
     ray: str | None
 
 
+def is_confirmed(confirm: Confirm, doubt: str) -> bool:
+    return confirm(doubt) if callable(confirm) else confirm
+
+
+def is_most(count: int, total: int) -> bool:
+    """Whether losing so many looks like an accident."""
+    return 2 * count > total
+
+
 def open_catalogue(store: Store, source: MetadataSource, *, needs_paths: bool) -> Catalogue:
     from hvdb.catalogue.catalogue import Catalogue, Metadata  # an ingest without one starts sooner
 

@@ -1,5 +1,6 @@
 """Copying a collection with its notions to another database. Running it again copies only what differs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,6 +9,8 @@ from more_itertools import chunked
 
 from hvdb import progress
 from hvdb.errors import ConflictError, DamageError, InputError, Remedy, StoreError
+from hvdb.filters import Filter
+from hvdb.ingest.options import Confirm, is_confirmed, is_most
 from hvdb.notions.indexing import (
     delete_notion,
     drop_unused_vectors,
@@ -57,8 +60,10 @@ class CopyReport:
     failed: list[Failure] = field(default_factory=list)
 
 
-def copy(source: Repository, destination: Database, layout: Layout, *, prune: bool) -> CopyReport:
-    is_new = check_copy(source, destination, source.record.uid)
+def copy(
+    source: Repository, destination: Database, layout: Layout, *, prune: bool, confirm: Confirm
+) -> CopyReport:
+    is_new = check_copy(source, destination, source.record.uid, prune=prune, confirm=confirm)
     if prune and (unused := unused_vectors(source)):
         raise _damage(source, f"The vector {unused[0]} belongs to no notion, which may be lost.")
     notions = StoredNotions(source).all()
@@ -82,7 +87,7 @@ def copy(source: Repository, destination: Database, layout: Layout, *, prune: bo
     return report
 
 
-def check_copy(source: Repository, destination: Database, uid: str) -> bool:
+def check_copy(source: Repository, destination: Database, uid: str, *, prune: bool, confirm: Confirm) -> bool:
     """Refuse what would harm the destination. Returns whether it is yet to be made."""
     if not source.is_sole_writer:
         raise InputError(f"{source.name!r} belongs to another application. Copy it with Qdrant's snapshots.")
@@ -96,7 +101,20 @@ def check_copy(source: Repository, destination: Database, uid: str) -> bool:
             f"{destination.store.location} has another collection named {destination.name!r}.",
             Remedy("Choose a name with {}.", "--to-collection", "collection="),
         )
+    if existing and prune:
+        _require_no_accident(source, existing, confirm)
     return existing is None
+
+
+def _require_no_accident(source: Repository, target: Repository, confirm: Confirm) -> None:
+    """An emptied source must never empty its backup."""
+    going = sum(1 for _ in _extra_points(source.store, target.store, target.first_parts()))
+    total = target.count_assets()
+    doubt = f"{going:,} of the {total:,} assets in the destination would go, as {source.name!r} lacks them"
+    if is_most(going, total) and not is_confirmed(confirm, doubt):
+        raise InputError(
+            f"Nothing was copied: {doubt}.", Remedy("If that is right, add {}.", "--yes", "confirm=True")
+        )
 
 
 def _damage(source: Repository, fault: str) -> DamageError:
@@ -192,10 +210,13 @@ def _differing_rows(points: Points, target: Repository) -> list[int]:
     return [row for row in range(len(points)) if not is_there(row)]
 
 
+def _extra_points(source: Store, target: Store, where: Filter = ()) -> Iterator[PointId]:
+    for points in target.scroll(where, payload=False):
+        yield from set(points.ids).difference(source.retrieve(points.ids, payload=False).ids)
+
+
 def _remove_extra(source: Store, target: Store) -> int:
-    extra: list[PointId] = []
-    for points in target.scroll(payload=False):
-        extra += set(points.ids).difference(source.retrieve(points.ids, payload=False).ids)
+    extra = list(_extra_points(source, target))
     for batch in chunked(extra, 512):
         target.delete(batch)
     return len(extra)
