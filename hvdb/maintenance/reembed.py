@@ -17,6 +17,7 @@ from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commi
 from hvdb.ingest.disk import file_at
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.known import stored_pictures
+from hvdb.ingest.options import Confirm
 from hvdb.ingest.places import Parts, places_of
 from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ingest.report import Tally
@@ -59,6 +60,7 @@ def copy_to_model(
     precision: PrecisionChoice,
     *,
     prune: bool,
+    confirm: Confirm,
 ) -> CopyReport:
     """Each batch is stored as it is done, and what is stored is not embedded again."""
     if pending_documents(source.store):
@@ -69,7 +71,7 @@ def copy_to_model(
     info = model.encoder(None).info
     # The same for each run, and not the source's: a plain copy must never mix the two models' vectors.
     uid = uuid.uuid5(uuid.NAMESPACE_OID, source.record.uid + info.fingerprint).hex
-    check_copy(source, destination, uid)
+    check_copy(source, destination, uid, prune=prune, confirm=confirm)
     encoder = model.bulk_encoder(None, precision, lambda side: _trial_images(source, side))
     record = replace(new_record(info.dim, info, precision), uid=uid)
     target = destination.create(record, layout)

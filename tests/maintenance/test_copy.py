@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import Factors, ingest_array
+from helpers import PIXELS, Factors, ingest_array, save_pictures
 
 import hvdb
 from hvdb import Connection
@@ -74,3 +74,14 @@ def test_copy_never_writes_into_another_collection(catalogue, tmp_path):
             catalogue.copy_to(other)
     with pytest.raises(InputError, match="the same collection"):
         catalogue.copy_to(catalogue)
+
+
+@pytest.mark.parametrize("flags", [[], ["--model", PIXELS]])
+def test_an_emptied_source_never_empties_its_backup(cli, quick, tmp_path, flags):
+    quick.ingest(save_pictures(tmp_path / "lib", 4))
+    copy = ["copy", "--to", "backup", "--prune", "--json", *flags]
+    cli(*copy)
+    quick.remove("lib")
+    assert "4 of the 4 assets in the destination would go" in cli(*copy, status=1).err
+    assert cli("info", "--db", "backup", "--json").json["points"] == 4
+    assert cli(*copy, "--yes").json["removed"] == 4

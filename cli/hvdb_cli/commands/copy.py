@@ -21,6 +21,7 @@ def command(
     prune: Annotated[
         bool, Option("--prune", help="Also remove the points and notions that only the destination has.")
     ] = False,
+    yes: options.Yes = False,
     # No HVDB_MODEL here: a variable left in a shell must not turn a backup into hours of embedding.
     model: Annotated[
         str | None,
@@ -55,6 +56,7 @@ def command(
             target,
             layout=hvdb.Layout(shards, replicas, on_disk, quantization),
             prune=prune,
+            confirm=yes or (lambda doubt: output.confirm(f"{doubt}. Prune anyway?")),
             model=model,
             precision=precision,
         )
