@@ -1,7 +1,7 @@
 """A catalogue: a table whose rows give pictures their ids and columns."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.catalogue.cells import Cell, as_text
-from hvdb.catalogue.finder import SEVERAL_FILES, Finder
+from hvdb.catalogue.finder import NO_FILE, SEVERAL_FILES, Finder
 from hvdb.catalogue.header import WantedColumns
 from hvdb.catalogue.ids import Ids
 from hvdb.catalogue.kinds import DateOrder, DecimalMark, Hints, type_columns
@@ -59,6 +59,7 @@ class Catalogue:
 
     Attributes:
         name: The file, for messages.
+        checksum: Of its cells.
         kinds: The kind of each column that has a value. A column of lists has the kind of its items.
         forms: "list" or "single" for each of those columns. The collection must remember these beside
             the kinds, and hand them back as `stored_forms`.
@@ -85,7 +86,7 @@ class Catalogue:
         named = [metadata.id_column, metadata.path_column, *(metadata.path_column or "").split(",")]
         wanted = WantedColumns([*PICTURE_COLUMNS, *ID_COLUMNS], required=list(filter(None, named)))
         table = self._table = load_table(metadata.file, wanted)
-        self.name = table.name
+        self.name, self.checksum = table.name, table.checksum()
         if OWN in table.columns:
             raise InputError(f"hvdb keeps the name {OWN} for itself. Rename that column in {self.name}.")
 
@@ -112,37 +113,51 @@ class Catalogue:
         """Whether any row has this id, matched or not. In a row with shifted cells, any cell counts."""
         return self._ids is not None and id in self._ids
 
-    def match(self, paths: Collection[str], problems: list[Failure]) -> Iterator[Listing]:
-        """The assets that the rows make of these files, lazily.
+    def ids(self) -> Iterator[str]:
+        return filter(None, self._each_id())
+
+    def match(
+        self,
+        paths: Collection[str],
+        problems: list[Failure],
+        may_match_nothing: Callable[[], bool] = lambda: False,
+    ) -> Iterator[Listing]:
+        """The assets that the rows make of these files, lazily. One that has no picture has no paths.
 
         With ids, several assets may share a file. Without, a file is in one at most.
 
         Args:
             paths: The files that are being ingested.
             problems: Receives the rows, and the references, that cannot be used.
+            may_match_nothing: Is asked if no row finds a file.
 
         Raises:
             InputError: No row matches a file. It is raised before the first listing.
         """
-        columns, finder = self._way_to_match(paths)
+        columns, finder = self._way_to_match(paths, may_match_nothing)
         report = Problems(self._table, problems)
         gatherer = Gatherer(self._table, self._first_rows(self._rows_with_files(columns)), report)
         rows_of_files: dict[str, int] = {}
         for product in gatherer.products(self._rows(columns)):
+            place = self._table.place(product.row)
+            results = [(row, each) for row, cell in product.files for each in finder.find_all(cell)]
+            if all(each.fault == NO_FILE for _, each in results):
+                yield Listing(product.id, product.columns, (), False, place)
+                continue
             found: dict[str, None] = {}
-            is_complete = not product.has_bad_row
-            for row, cell in product.files:
-                for reference, path, fault in finder.find_all(cell):
-                    if fault:
-                        report.add(row, fault, reference)
-                        is_complete = False
-                    elif product.id is None and rows_of_files.setdefault(path, row) != row:
-                        line = self._table.lines[rows_of_files[path]]
-                        report.add(row, f"this file is already on line {line}", reference)
-                    else:
-                        found[path] = None
+            # An id can find only one of a product's photos.
+            is_complete = not product.has_bad_row and (product.id is None or columns == self._files.paths)
+            for row, (reference, path, fault) in results:
+                if fault:
+                    report.add(row, fault, reference)
+                    is_complete = False
+                elif product.id is None and rows_of_files.setdefault(path, row) != row:
+                    line = self._table.lines[rows_of_files[path]]
+                    report.add(row, f"this file is already on line {line}", reference)
+                else:
+                    found[path] = None
             if found:
-                yield Listing(product.id, product.columns, tuple(found), is_complete)
+                yield Listing(product.id, product.columns, tuple(found), is_complete, place)
         report.finish()
 
     def for_vectors(self) -> Iterator[Listing]:
@@ -213,13 +228,17 @@ class Catalogue:
         blocks = chain.from_iterable(self._table.blocks(name, self._usable) for name in columns)
         return filter(None, chain.from_iterable(blocks))
 
-    def _way_to_match(self, paths: Collection[str]) -> tuple[Sequence[str], Finder]:
+    def _way_to_match(
+        self, paths: Collection[str], may_match_nothing: Callable[[], bool]
+    ) -> tuple[Sequence[str], Finder]:
         """The first set of columns by which any row finds a file."""
         for columns in self._files.attempts:
             finder = Finder(paths, self._table.folder, self._file_cells(columns))
             if any(found.path for cell in self._file_cells(columns) for found in finder.find_all(cell)):
                 return columns, finder
-        raise self._nothing_matches(paths)
+        if not may_match_nothing():
+            raise self._nothing_matches(paths)
+        return self._files.attempts[-1], Finder(paths, self._table.folder, ())
 
     def _nothing_matches(self, paths: Collection[str]) -> InputError:
         table = self._table

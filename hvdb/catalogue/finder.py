@@ -57,7 +57,7 @@ class Finder:
             names = list(filter(None, map(str.strip, _BETWEEN_NAMES.split(listed[0]))))
             if len(names) > 1 and all(each.path for each in map(self._find, names)):
                 return list(map(self._find, names))
-        return found or [Found(str(cell), fault="the row names no picture")]
+        return found or [Found(str(cell), fault=NO_FILE)]
 
     def _whole(self, cell: str) -> str | None:
         """A file whose own name looks like a list, as "a.jpg copy.jpg" does."""
@@ -89,7 +89,10 @@ class Finder:
             # For a real file only another way to that very file will do, unless the files are all remote.
             if os.path.isfile(path) and self._by_real_path:
                 return self._by_real_path.get(os.path.realpath(path))
-        found = self._by_ending(reference, is_from_elsewhere=bool(_ABSOLUTE.match(reference)))
+        is_from_elsewhere = (
+            bool(_ABSOLUTE.match(reference)) and os.path.dirname(reference) not in self._folders
+        )
+        found = self._by_ending(reference, is_from_elsewhere)
         if found is None and reference.endswith(".0"):  # a number that went through pandas
             return self._by_ending(reference.removesuffix(".0"), is_from_elsewhere=False)
         return found
@@ -114,6 +117,10 @@ class Finder:
                 ending = "/".join(parts[-depth:])
                 index[ending] = _AMBIGUOUS if ending in index else path
         return self._indexes[depth, with_extension]
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return set(map(os.path.dirname, self._paths))
 
     @cached_property
     def _unclaimed(self) -> list[str]:

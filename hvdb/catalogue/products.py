@@ -34,6 +34,7 @@ class ProductRows:
 
     id: str | None
     columns: Payload
+    row: int  # the index of the first
     files: list[tuple[int, Cell]]  # each cell that names some, with the index of its row
     has_bad_row: bool = False  # which may name further files
 
@@ -81,7 +82,7 @@ class Gatherer:
         self._of_the_product = [name for name in table.columns if not _ABOUT_THE_PICTURE.search(name)]
 
     def products(self, rows: Iterable[CatalogueRow]) -> Iterator[ProductRows]:
-        """The products that name a file, in order."""
+        """In order. One that names no file has no columns."""
         for id, neighbours in groupby(rows, attrgetter("id")):
             if id:
                 yield from self._product(id, neighbours)
@@ -93,16 +94,16 @@ class Gatherer:
             if fault := self._table.faults.get(row.number):
                 self._problems.add(row.number, fault)
             elif not row.files:
-                self._problems.add(row.number, "the row names no picture")
+                yield ProductRows(None, {}, row.number, [])
             elif row.id is None:
-                yield ProductRows(None, row.columns or {}, _files(row))
+                yield ProductRows(None, row.columns or {}, row.number, _files(row))
             else:
                 self._problems.add(row.number, "the id is blank", row.files[0])
 
     def _product(self, id: str, rows: Iterator[CatalogueRow]) -> Iterator[ProductRows]:
         lines, faults = self._table.lines, self._table.faults
         head = next(rows)
-        product = ProductRows(id, head.columns or {}, [])
+        product = ProductRows(id, head.columns or {}, head.number, [])
         is_reported = False
         for row in chain([head], rows):
             if row.number in faults:
@@ -124,7 +125,7 @@ class Gatherer:
         if product.files:
             yield product
         elif not is_reported:
-            self._problems.add(head.number, "the row names no picture")
+            yield ProductRows(id, {}, head.number, [])
 
     def _repeats_an_id(self, row: CatalogueRow, head: CatalogueRow, product: ProductRows) -> bool:
         is_further_up = self._first_rows[row.number] < head.number

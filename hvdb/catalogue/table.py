@@ -12,6 +12,7 @@ from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
+import xxhash
 from more_itertools import chunked, constrained_batches
 
 from hvdb.arrays import Array
@@ -79,6 +80,13 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return list(self._loose_names)
+
+    def checksum(self) -> str:
+        """Of the cells, so it stays the same when a program writes the same table again."""
+        digest = xxhash.xxh3_128()
+        for _, packed in self._blocks:
+            digest.update(marshal.dumps(packed, 2))
+        return digest.hexdigest()
 
     def place(self, row: int) -> str:
         """Where the row with this index stands, for messages."""

@@ -40,10 +40,14 @@ class Ingesting(Handle):
         Args:
             *paths: Folders and files, or iterables of them. Each may be a URL, such as "s3://bucket/photos".
             metadata: A catalogue: a file or its URL, rows in memory as dictionaries, or a `Metadata` that
-                also says how to read them.
-            exclude: Patterns of names or paths to leave out, such as "*.tmp.jpg" or "private/*".
-            prune: Whether to remove what is stored under the paths and no longer on disk.
-            confirm: Allows a prune that looks like an accident. A function is given the doubt, and answers.
+                also says how to read them. The folders remember a file with its options, and use it when
+                no other is given.
+            exclude: Patterns of names or paths to leave out, such as "*.tmp.jpg" or "private/*". They
+                add to those that the folders remember, unless one is "".
+            prune: Whether to remove what is stored under the paths and is now gone, excluded, or dropped
+                from its catalogue.
+            confirm: Allows a prune that looks like an accident, and lets a catalogue that seems older than
+                the files' names overrule them. A function is given the doubt, and answers.
             shard: (I, N) takes only the Ith of N stable shares of the files.
             precision: "auto", "fp32", "fp16" or "int8". By default the collection's; "auto" for a new one.
             max_pixels: A larger picture is refused.
@@ -73,7 +77,7 @@ class Ingesting(Handle):
         return Pipeline(self._database, self._model, as_sources(paths, exclude), options, FileSystems()).run()
 
     def refresh(self, **options: Unpack[IngestKeywords]) -> IngestReport:
-        """Ingest the folders that the collection knows, each with its excludes.
+        """Ingest the folders that the collection knows, each with its excludes and catalogues.
 
         A folder that is missing or empty is taken for an unplugged drive, and passed over. A URL that cannot
         be listed is passed over too, and is among the report's failures.
@@ -144,14 +148,14 @@ class Ingesting(Handle):
 
         return ingest_vectors(self._database, self._model, vectors, metadata, layout or Layout())
 
-    def remove(self, *targets: StrPath, confirm: Confirm = True) -> int:
-        """Take assets out of the collection. No file is touched.
+    def remove(self, *targets: StrPath, confirm: Confirm = False) -> int:
+        """Take assets out, until an ingest names their file or folder. No file is touched.
 
         If a removed file is gone from the disk and a copy of it is stored with no id or columns, the copy
         gets them.
 
         Args:
-            *targets: Keys, files or folders. The collection forgets a folder, so `refresh` leaves it out.
+            *targets: Keys, files or folders. A catalogue's file is only forgotten.
             confirm: Whether a folder may go even if ids or columns go with it. A function is told how many,
                 and answers.
 

@@ -12,14 +12,14 @@ from functools import cache
 from typing import NamedTuple
 
 from hvdb.ingest.commit import Vectors, vectors_of
-from hvdb.ingest.disk import State, is_as_it_was_read
-from hvdb.ingest.identify import Situation
+from hvdb.ingest.disk import State, is_as_it_was_read, state_of
 from hvdb.ingest.places import Parts
 from hvdb.ingest.plan import Plan
 from hvdb.ingest.read_files import Reading
 from hvdb.ingest.related_assets import RelatedAssets
 from hvdb.ingest.report import Tally
 from hvdb.ingest.runners import DoneJob
+from hvdb.ingest.situation import Situation
 from hvdb.ports import Store
 from hvdb.schema.asset import Part
 from hvdb.schema.listing import Listing
@@ -50,12 +50,14 @@ class DeferredSwaps:
         store: Store,
         plan: Plan,
         file_systems: FileSystems,
-        is_listed: Callable[[str], bool],
+        has_own_row: Callable[[str, Listing], bool],
         tally: Tally,
+        *,
+        rows_overrule: bool,
     ) -> None:
         self.is_settled = True
         self._store, self._plan, self._file_systems = store, plan, file_systems
-        self._is_listed, self._tally = is_listed, tally
+        self._has_own_row, self._tally, self._rows_overrule = has_own_row, tally, rows_overrule
         self._bystanders = 0  # how many assets the last batch had to look at, beyond its own
         self._contested: list[DoneJob] = []
         self._unreadable: set[str] = set()
@@ -99,8 +101,9 @@ class DeferredSwaps:
             vacated,
             present,
             listings,
-            self._is_listed,
             filled_names(self._store),
+            self._has_own_row,
+            self._rows_overrule,
         )
         return situation, vectors_of(readings.values())
 
@@ -148,7 +151,18 @@ class DeferredSwaps:
                 has_rival = State.VACATED in states and self._others_of_size(new.size, file.size)
                 if has_rival or State.CHANGED in states:
                     return True
-        return False
+        return self._drops_a_moving_picture(done.job.listing, related)
+
+    def _drops_a_moving_picture(self, listing: Listing | None, related: RelatedAssets) -> bool:
+        """Only once the picture has been followed can it be seen whether the row is older than the move."""
+        if not listing or not listing.is_complete or not (own := related.by_key.get(listing.id or "")):
+            return False
+        return any(
+            self._plan.files_of_size(part.size or 0)
+            and state_of(part, self._file_systems) in (State.VACATED, State.CHANGED)
+            for part in own.parts
+            if part.path not in listing.paths
+        )
 
     def _others_of_size(self, size: int | None, own_size: int) -> int:
         return 0 if size is None else self._plan.files_of_size(size) - (size == own_size)

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from hvdb.files import is_url
-from hvdb.ingest.links import Spelling
-from hvdb.ingest.options import IngestOptions, open_catalogue
+from hvdb.ingest.catalogues import Catalogues
+from hvdb.ingest.options import IngestOptions
+from hvdb.ingest.scope import Scope
 from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout, ModelInfo
@@ -16,8 +17,7 @@ from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
 from hvdb.storage.record import Record, new_record
-from hvdb.storage.sources import Source, known_sources, remember_sources
-from hvdb.storage.tags import require_not_filled
+from hvdb.storage.sources import Source
 
 
 class Destination:
@@ -27,9 +27,9 @@ class Destination:
         repository: None until the collection is made.
         record: As it was before the ingest. None for a new collection.
         urls: The remote sources.
-        catalogue: The ingest's, read with the types of the stored columns.
+        scope: What is taken, and what is left out.
+        catalogues: The one that was given, or else those that are remembered.
         videos: Whether videos are taken.
-        spelling: Spells paths as the collection does.
     """
 
     def __init__(
@@ -40,20 +40,16 @@ class Destination:
         options: IngestOptions,
         file_systems: FileSystems,
     ) -> None:
-        self._database, self._model, self._sources = database, model, sources
-        self._options, self._file_systems = options, file_systems
+        self._database, self._model, self._options = database, model, options
         self._is_open = False
         self.name, self.store = database.name, database.store
         self.repository = database.find_own("add, change or prune any")
         self.record = self.repository.record if self.repository else None
         self.urls = [source.path for source in sources if is_url(source.path)]
-        self.catalogue = None
-        if options.metadata is not None:
-            self.catalogue = open_catalogue(database.store, options.metadata, needs_paths=True)
-            require_not_filled(database.store, self.catalogue.kinds)
+        self.scope = Scope(database.store, sources, file_systems)
+        self.catalogues = Catalogues(database.store, self.scope, options.metadata)
         takes_videos = self.record.videos if self.record else True
         self.videos = takes_videos if options.videos is None else options.videos
-        self.spelling = Spelling(source.path for source in known_sources(database.store))
 
     def has_assets_under(self, path: str) -> bool:
         return self.repository is not None and self.repository.store.count(under(path)) > 0
@@ -71,6 +67,11 @@ class Destination:
         info = model_info()
         return self._open(new_record(info.dim, info, self._options.precision))
 
+    def note_catalogues_as_stored(self) -> None:
+        if self.repository and self.catalogues.open:
+            self.catalogues.note_as_stored()
+            self.scope.save()
+
     def finish(self) -> None:
         if self.repository:
             keep_filled(self.repository)
@@ -83,14 +84,10 @@ class Destination:
             self._model.require_same(repository.record, record.model)  # another process may have made it
         if repository.record.videos != self.videos:
             repository.update_record(videos=self.videos)
-        if self.catalogue is not None:
-            register_columns(repository.store, self.catalogue.kinds, self.catalogue.forms)
-        folders = [
-            Source(self.spelling.of_root(source.path), source.exclude)
-            for source in self._sources
-            if self._file_systems.is_folder(source.path)
-        ]
-        remember(self.urls)
-        remember_sources(repository.store, folders)
+        for catalogue in self.catalogues.open:
+            register_columns(repository.store, catalogue.rows.kinds, catalogue.rows.forms)
+        files = [each.known.file for each in self.catalogues.open if each.known]
+        remember([*self.urls, *filter(is_url, files)])
+        self.scope.save()
         self.repository, self._is_open = repository, True
         return repository

@@ -1,27 +1,25 @@
-"""What an ingest is asked to store: the files under its sources, and what a catalogue says of them."""
-
-from __future__ import annotations
+"""What an ingest is asked to store: the files under its sources, and what its catalogues say of them."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from more_itertools import map_reduce, unique_everseen
+from more_itertools import chunked, unique_everseen
 
-from hvdb.ingest.links import Spelling
+from hvdb.ingest.catalogues import OpenCatalogue
+from hvdb.ingest.destination import Destination
 from hvdb.ingest.options import IngestOptions
+from hvdb.ingest.shares import sizes_for_every_share
 from hvdb.media import belong_together
 from hvdb.progress import log
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure, Skipped
+from hvdb.sources import rules
 from hvdb.sources.file_systems import FileSystems
-from hvdb.sources.folders import Scan
+from hvdb.sources.folders import Scan, is_under
 from hvdb.sources.volumes import SourceFile
-from hvdb.storage.sources import Source
-
-if TYPE_CHECKING:
-    from hvdb.catalogue.catalogue import Catalogue
+from hvdb.storage.assets import assets_with_keys
 
 
 class Discovered(NamedTuple):
@@ -29,6 +27,8 @@ class Discovered(NamedTuple):
 
     files: tuple[SourceFile, ...]
     listing: Listing | None = None
+    catalogue: OpenCatalogue | None = None
+    is_repeated: bool = False  # the row was stored as it is, so only a new file makes it count
 
 
 class Discovery:
@@ -36,82 +36,115 @@ class Discovery:
 
     def __init__(
         self,
-        sources: Sequence[Source],
-        catalogue: Catalogue | None,
-        spelling: Spelling,
+        paths: Sequence[str],
+        destination: Destination,
         options: IngestOptions,
         file_systems: FileSystems,
-        videos: bool,
     ) -> None:
-        self.roots = list(dict.fromkeys(spelling.of_root(source.path) for source in sources))
         self.files_being_written = 0
-        self.paths_with_ids: set[str] = set()
-        self._catalogue = catalogue
-        self._spelling = spelling
-        self._options = options
+        self._destination, self._options, self._file_systems = destination, options, file_systems
+        self._scope, self._catalogues = destination.scope, destination.catalogues.open
         self._row_problems: list[Failure] = []
+        self._removed_ids: list[Skipped] = []
         self._keys_without_ids: set[str] = set()
-        self._unlisted_files: dict[str, SourceFile] = {}
-        paths_by_exclude = map_reduce(sources, lambda source: source.exclude, lambda source: source.path)
-        are_a_pair = partial(belong_together, status=file_systems.status)
-        self._scans = [
-            Scan(paths, exclude, videos=videos, belong_together=are_a_pair, file_systems=file_systems)
-            for exclude, paths in paths_by_exclude.items()
-        ]
+        self._files: dict[str, SourceFile] = {}  # only if there are catalogues
+        self._scan = Scan(
+            paths,
+            self._scope.why_left_out,
+            videos=destination.videos,
+            belong_together=partial(belong_together, status=file_systems.status),
+            file_systems=file_systems,
+        )
 
     def __iter__(self) -> Iterator[Discovered]:
-        if self._catalogue is None:
-            everything = (Discovered((self._spelling.of_file(file),)) for file in self._scanned())
-            return filter(self._is_due, everything)
-        return filter(self._is_due, self._with_listings(self._catalogue))
+        sizes = sizes_for_every_share(self._destination, self._options, self._file_systems)
+        loose = (Discovered((self._scope.spelling.of_file(file),)) for file in self._scan)
+        for each in self._with_listings() if self._catalogues else loose:
+            is_shared = any(file.size in sizes for file in each.files)
+            if (is_shared or self._options.in_share(_name(each))) and not self._is_being_written(each):
+                yield each
 
     @property
     def failures(self) -> list[Failure]:
-        return [failure for scan in self._scans for failure in scan.failures] + self._row_problems
+        return self._destination.catalogues.failures + self._scan.failures + self._row_problems
 
     @property
     def skipped(self) -> list[Skipped]:
-        return list(unique_everseen(each for scan in self._scans for each in scan.skipped))
+        return list(unique_everseen(self._scan.skipped + self._removed_ids))
 
-    def is_listed(self, key: str) -> bool:
-        """Whether the catalogue has a listing of its own for the asset with this key."""
-        return key in self._keys_without_ids or (self._catalogue is not None and self._catalogue.has_id(key))
+    def has_own_row(self, path: str, beside: Listing) -> bool:
+        """Whether a catalogue such as this listing's has a row whose key is the path."""
+        if beside.id is None:
+            return path in self._keys_without_ids
+        return any(catalogue.rows.has_id(path) for catalogue in self._catalogues)
 
-    def unlisted(self, paths: set[str]) -> list[Discovered]:
-        """Those of the paths that the scan found and the catalogue does not list."""
-        return [
-            Discovered((self._unlisted_files[path],)) for path in sorted(paths & self._unlisted_files.keys())
-        ]
+    def loose(self, paths: set[str]) -> list[Discovered]:
+        """Those of the paths that the scan found, with no listings."""
+        return [Discovered((self._files[path],)) for path in sorted(paths & self._files.keys())]
 
-    def _scanned(self) -> Iterator[SourceFile]:
-        files = (file for scan in self._scans for file in scan)
-        return files if len(self._scans) == 1 else unique_everseen(files, key=lambda file: file.path)
+    def again(self, listings: Iterable[Listing]) -> list[Discovered]:
+        return [Discovered(tuple(map(self._files.__getitem__, each.paths)), each) for each in listings]
 
-    def _with_listings(self, catalogue: Catalogue) -> Iterator[Discovered]:
-        files = {file.path: self._spelling.of_file(file) for file in self._scanned()}
-        self._unlisted_files = unlisted = {file.path: file for file in files.values()}
-        for listing in catalogue.match(files, self._row_problems) if files else ():
-            listed = tuple(files[path] for path in listing.paths)
-            paths = tuple(file.path for file in listed)
-            for path in paths:
-                unlisted.pop(path, None)
-            if listing.id is None:
-                self._keys_without_ids.add(paths[0])
-            else:
-                self.paths_with_ids.update(paths)
-            yield Discovered(listed, listing._replace(paths=paths))
-        if unlisted:
+    def _with_listings(self) -> Iterator[Discovered]:
+        found = {file.path: self._scope.spelling.of_file(file) for file in self._scan}
+        self._files = {file.path: file for file in found.values()}
+        unlisted = dict(self._files)
+        for catalogue in self._catalogues:
+            for each in self._listed(catalogue, found):
+                for file in each.files:
+                    unlisted.pop(file.path, None)
+                yield each
+        if self._options.metadata is not None and len(self._files) > len(unlisted) > 0:
             example = next(iter(unlisted))
             log.warning("Files that have no row in the catalogue: %d, such as %s.", len(unlisted), example)
         yield from (Discovered((file,)) for file in unlisted.values())
 
-    def _is_due(self, discovered: Discovered) -> bool:
-        if not self._options.in_share(discovered.files[0].path):
-            return False
-        if quiet := self._options.quiet_seconds:
-            # A copy may keep the original's mtime, but each write moves the ctime.
-            ages = (time.time() - file.ctime_ns / 1e9 for file in discovered.files)
-            if any(abs(age) < quiet for age in ages):
-                self.files_being_written += 1
-                return False
-        return True
+    def _listed(self, catalogue: OpenCatalogue, found: dict[str, SourceFile]) -> Iterator[Discovered]:
+        if (folders := catalogue.folders) is not None:
+            found = {
+                path: file
+                for path, file in found.items()
+                if any(is_under(file.path, folder) for folder in folders)
+            }
+        if not found:
+            return
+        may_match_nothing = partial(self._may_match_nothing, catalogue)
+        problems = self._row_problems if catalogue.sees_all_files else []
+        for listing in catalogue.rows.match(found, problems, may_match_nothing):
+            if listing.id in self._scope.removed.ids:
+                self._removed_ids.append(Skipped(str(listing.id), rules.REMOVED))
+                continue
+            is_repeated = catalogue.is_unchanged and listing.id not in self._scope.ids_taken_back
+            files = tuple(found[path] for path in listing.paths if self._may_list(found[path], is_repeated))
+            listing = listing._replace(
+                paths=tuple(file.path for file in files),
+                is_complete=listing.is_complete and len(files) == len(listing.paths),
+            )
+            if listing.id is None and files:
+                self._keys_without_ids.add(files[0].path)
+            yield Discovered(files, listing, catalogue, is_repeated)
+
+    def _may_match_nothing(self, catalogue: OpenCatalogue) -> bool:
+        """A table of updates needs only ids. One that is remembered may be about other files than these."""
+        if catalogue.folders is not None:
+            return True
+        repository = self._destination.repository
+        batches = chunked(catalogue.rows.ids(), 1024)
+        return repository is not None and any(assets_with_keys(repository.store, ids) for ids in batches)
+
+    def _may_list(self, file: SourceFile, is_repeated: bool) -> bool:
+        removed = self._scope.removed.files.get(file.path)
+        return removed is None or (removed.may_be_listed and not is_repeated)
+
+    def _is_being_written(self, discovered: Discovered) -> bool:
+        # A copy may keep the original's mtime, but each write moves the ctime.
+        ages = (time.time() - file.ctime_ns / 1e9 for file in discovered.files)
+        is_too_new = any(abs(age) < self._options.quiet_seconds for age in ages)
+        self.files_being_written += is_too_new
+        return is_too_new
+
+
+def _name(discovered: Discovered) -> str:
+    return (
+        discovered.listing.place if discovered.listing and not discovered.files else discovered.files[0].path
+    )

@@ -9,7 +9,10 @@ from msgspec.structs import replace
 from hvdb.ingest.pairing import find_destinations
 from hvdb.ingest.places import Parts, Place, default_key, is_named, paths_of, places_of
 from hvdb.ports import Payload
-from hvdb.schema.asset import Asset
+from hvdb.schema.asset import Asset, Part
+from hvdb.text import storable
+
+_MAX_LATER_PATHS = 8  # that a picture remembers, besides the one under which it was listed
 
 
 class Change(NamedTuple):
@@ -41,15 +44,25 @@ class AssetDraft:
     def move(self, destinations: Mapping[Place, Parts]) -> None:
         """Replace the parts at these places. A vector that the user gave stays with its content."""
         moved: dict[Place, Parts] = {}
+        is_bare = self.is_bare
         for place, old in places_of(self.parts).items():
             new = destinations.get(place, old)
             if new and new[0].hash == place.hash and old[0].vector_hash:
                 new = (replace(new[0], vector_hash=old[0].vector_hash), *new[1:])
-            moved |= places_of(new)
+            moved |= places_of(new if is_bare else _as_listed(new, old[0]))
         self.parts = tuple(part for parts in moved.values() for part in parts)
 
     def merge_away(self) -> None:
         self.parts, self.is_merged = (), True
+
+
+def _as_listed(parts: Parts, before: Part) -> Parts:
+    """The parts, with what a catalogue knew of the picture that they stand for."""
+    trail = tuple(dict.fromkeys([*before.former_paths, storable(str(before.path))]))
+    trail = trail[:1] + trail[1:][-_MAX_LATER_PATHS:]
+    if parts and parts[0].path == before.path:
+        trail = before.former_paths
+    return tuple(replace(part, catalogue=before.catalogue, former_paths=trail) for part in parts)
 
 
 def hand_on_to_copies(
@@ -58,20 +71,30 @@ def hand_on_to_copies(
     """An asset whose file is lost takes over a copy of it that has no id or columns of its own."""
     valued = [draft for draft in drafts if not draft.is_bare]
     lost = {place for draft in valued for place in places_of(draft.parts) if is_lost(place)}
-    taken = {path for draft in valued for path in paths_of(draft.parts)}
-    copies = {
+    copies = spare_drafts(drafts, is_present)
+    heirs = find_destinations(lost, {path: copy.parts[0].hash for path, copy in copies.items()})
+    hand_on(drafts, {place: copies[path] for place, path in heirs.items()})
+
+
+def spare_drafts(drafts: Sequence[AssetDraft], is_present: Callable[[str], bool]) -> dict[str, AssetDraft]:
+    """Those that another asset may take over, by path."""
+    taken = {path for draft in drafts if not draft.is_bare for path in paths_of(draft.parts)}
+    return {
         path: draft
         for draft in drafts
         if draft.is_bare
         for path in paths_of(draft.parts)
         if path not in taken and is_present(path)
     }
-    heirs = find_destinations(lost, {path: copy.parts[0].hash for path, copy in copies.items()})
-    destinations = {place: copies[path].parts for place, path in heirs.items()}
-    for draft in valued:
-        draft.move(destinations)
-    for path in heirs.values():
-        copies[path].merge_away()
+
+
+def hand_on(drafts: Sequence[AssetDraft], heirs: Mapping[Place, AssetDraft]) -> None:
+    destinations = {place: heir.parts for place, heir in heirs.items()}
+    for draft in drafts:
+        if not draft.is_bare:
+            draft.move(destinations)
+    for heir in heirs.values():
+        heir.merge_away()
 
 
 def to_changes(drafts: Sequence[AssetDraft]) -> list[Change]:

@@ -5,55 +5,54 @@ The hash says what a picture is, and the path only where it is:
 1. An asset's key and columns follow its picture, wherever that has gone.
 2. If the picture is nowhere else and no other asset's picture has come to its path, the file was edited, and
    the asset stays with it.
-3. A catalogue overrules both.
-4. A file that is then nobody's is a new asset.
+3. A catalogue overrules both, unless it is older than the files' names.
+4. A file that is then nobody's is a new asset, unless it was removed.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hvdb.ingest.drafts import AssetDraft, Change, hand_on_to_copies, to_changes
+from hvdb.ingest.listings import apply_listings
 from hvdb.ingest.pairing import find_destinations
 from hvdb.ingest.places import Parts, Place, paths_of, places_of
-from hvdb.schema.asset import Asset
-from hvdb.schema.columns import merge_columns
+from hvdb.ingest.situation import Situation
+from hvdb.schema.asset import Part
 from hvdb.schema.listing import Listing
 
 
-@dataclass(frozen=True)
-class Situation:
-    assets: Sequence[Asset]  # all that have one of the paths, contents or keys in question
-    read: Mapping[str, Parts]  # what is now at these paths
-    vacated: Set[str] = frozenset()  # stored paths whose pictures have left
-    present: Set[str] = frozenset()  # the paths that a lost picture's asset may take over
-    listings: Sequence[Listing] = ()
-    is_listed: Callable[[str], bool] = lambda key: False  # whether the catalogue has this key
-    tag_names: Set[str] = frozenset()  # the columns that are not the user's
+class Identified(NamedTuple):
+    changes: list[Change]  # one for each of the assets, and one for each new asset
+    disputed: list[Listing]
+    kept_out: list[Part]  # one for each file that was removed
 
 
-def identify(situation: Situation) -> list[Change]:
-    """A change for each of the assets, and one for each new asset."""
+def identify(situation: Situation, was_removed: Callable[[Part, set[str | None]], bool]) -> Identified:
+    """`was_removed` is given a file that is nobody's, and the stored hashes that may be its own."""
     drafts = [AssetDraft.of(asset, situation.tag_names) for asset in situation.assets]
     destinations = _follow_pictures(drafts, situation)
     for draft in drafts:
         draft.move(destinations)
         if draft.is_bare and draft.parts[0].displaced:
             draft.parts = ()
-    drafts += _apply_listings(drafts, situation)
+    disputed = apply_listings(drafts, situation)
     held = {path for draft in drafts for path in paths_of(draft.parts)}
-    drafts += [
-        AssetDraft(None, None, {}, parts) for path, parts in situation.read.items() if path not in held
-    ]
+    hashes = {part.hash for asset in situation.assets for part in asset.parts}
+    kept_out = []
+    for parts in (parts for path, parts in situation.read.items() if path not in held):
+        if was_removed(parts[0], hashes):
+            kept_out.append(parts[0])
+        else:
+            drafts.append(AssetDraft(None, None, {}, parts))
     if situation.present:
         hand_on_to_copies(
             drafts,
             is_lost=lambda place: place.displaced or place.path in situation.vacated,
             is_present=situation.present.__contains__,
         )
-    return to_changes(drafts)
+    return Identified(to_changes(drafts), disputed, kept_out)
 
 
 def released_paths(situation: Situation, changes: Sequence[Change]) -> set[str]:
@@ -84,61 +83,3 @@ def _follow_pictures(drafts: list[AssetDraft], situation: Situation) -> dict[Pla
         for place in overwritten - paths.keys()
     }
     return displaced | {place: situation.read[path] for place, path in paths.items()}
-
-
-def _apply_listings(drafts: list[AssetDraft], situation: Situation) -> list[AssetDraft]:
-    """Change the drafts as the catalogue says, and return those that it adds."""
-    named = {draft.name: draft for draft in drafts if draft.name is not None}
-    by_first_path: dict[str, AssetDraft] = {}
-    named_earlier = defaultdict(list)  # by path: those with an id that this catalogue does not have
-    for each in drafts:
-        paths = paths_of(each.parts)
-        if each.name is None and paths:
-            by_first_path[paths[0]] = each
-        elif each.name is not None and not situation.is_listed(each.name):
-            for path in paths:
-                named_earlier[path].append(each)
-
-    added = []
-    for listing in situation.listings:
-        first_path = listing.paths[0]
-        own = by_first_path.get(first_path) if listing.id is None else named.get(listing.id)
-        if listing.id is None and not own and named_earlier[first_path]:
-            for each in named_earlier[first_path]:
-                each.columns = merge_columns(each.columns, listing.columns)
-        elif parts := _listed_parts(listing, own, situation):  # none if no file of it could be read
-            absorbed = _absorbed(listing, by_first_path, situation)
-            draft = own or (absorbed[0] if absorbed else AssetDraft(None, None, {}, ()))
-            if not own and not absorbed:
-                added.append(draft)
-            _rewrite(draft, listing, parts, absorbed)
-    return added
-
-
-def _rewrite(draft: AssetDraft, listing: Listing, parts: Parts, absorbed: list[AssetDraft]) -> None:
-    for other in absorbed:
-        if other is not draft:
-            draft.columns = other.columns | draft.columns
-            other.merge_away()
-    draft.name, draft.parts = listing.id, parts
-    draft.columns = merge_columns(draft.columns, listing.columns)
-
-
-def _listed_parts(listing: Listing, draft: AssetDraft | None, situation: Situation) -> Parts:
-    """A file that was not read, as it is unchanged or unreadable, keeps the parts that it has."""
-    places = places_of(draft.parts if draft else ())
-    held = {place.path: parts for place, parts in places.items() if not place.displaced}
-    return tuple(part for path in listing.paths for part in held.get(path) or situation.read.get(path, ()))
-
-
-def _absorbed(
-    listing: Listing, by_first_path: dict[str, AssetDraft], situation: Situation
-) -> list[AssetDraft]:
-    """The assets that were stored under the listing's paths before it gathered them."""
-    return [
-        by_first_path.pop(path)
-        for path in listing.paths
-        if path in by_first_path
-        and not situation.is_listed(path)
-        and set(paths_of(by_first_path[path].parts)) <= set(listing.paths)
-    ]

@@ -23,8 +23,13 @@ class Spelling:
             return path
         if os.path.isdir(path):
             return (self._respelled(path) or (path,))[0]
+        return self.of_entry(path)
+
+    def of_entry(self, path: str) -> str:
+        """Only the folder that holds it is followed."""
         folder, name = os.path.split(path)
-        return os.path.join((self._respelled(folder) or (folder,))[0], name)
+        respelled = self._respelled(folder)
+        return os.path.join(respelled[0], name) if respelled else path
 
     def of_file(self, file: SourceFile) -> SourceFile:
         folder, _, name = file.path.rpartition(os.sep)

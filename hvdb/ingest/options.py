@@ -11,16 +11,15 @@ import xxhash
 
 from hvdb.errors import InputError
 from hvdb.files import StrPath, absolute, is_misplaced_url, is_url
-from hvdb.ports import Layout, PrecisionChoice, Store
+from hvdb.ports import Layout, PrecisionChoice
 from hvdb.schema.limits import MAX_PIXELS
 from hvdb.schema.problems import Failure
 from hvdb.sources.remote.reading import accept_named
 from hvdb.sources.remote.urls import require_storable
-from hvdb.storage.columns import stored_forms, stored_kinds
 from hvdb.storage.sources import Source
 
 if TYPE_CHECKING:
-    from hvdb.catalogue.catalogue import Catalogue, Metadata
+    from hvdb.catalogue.catalogue import Metadata
 
 Paths = StrPath | Iterable[StrPath]
 MetadataSource: TypeAlias = "Metadata | StrPath | Iterable[Mapping[str, object]]"
@@ -80,13 +79,6 @@ def is_confirmed(confirm: Confirm, doubt: str) -> bool:
 def is_most(count: int, total: int) -> bool:
     """Whether losing so many looks like an accident."""
     return 2 * count > total
-
-
-def open_catalogue(store: Store, source: MetadataSource, *, needs_paths: bool) -> Catalogue:
-    from hvdb.catalogue.catalogue import Catalogue, Metadata  # an ingest without one starts sooner
-
-    metadata = source if isinstance(source, Metadata) else Metadata(source)
-    return Catalogue(metadata, stored_kinds(store), needs_paths=needs_paths, stored_forms=stored_forms(store))
 
 
 def as_sources(paths: Iterable[Paths], exclude: Iterable[str]) -> list[Source]:

@@ -2,10 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from hvdb.ports import Payload
 from hvdb.schema.asset import Asset, Part
+from hvdb.schema.listing import Listing
+from hvdb.schema.payload import StoredPart
 from hvdb.sources.volumes import SourceFile
 
 Parts = tuple[Part, ...]
@@ -43,6 +46,17 @@ def default_key(parts: Sequence[Part]) -> str | None:
 
 def is_named(asset: Asset) -> bool:
     return asset.key != default_key(asset.parts)
+
+
+def is_bare(stored: StoredPart, tag_names: Set[str]) -> bool:
+    """Whether it is a whole asset, with no id and no columns of the user's."""
+    return stored.key == stored.part.path and stored.total == 1 and stored.columns.keys() <= tag_names
+
+
+def is_about(listing: Listing, key: str, columns: Payload) -> bool:
+    """A row that is read without ids says nothing of an asset if it has another id in that asset's column."""
+    id_columns = (name for name, value in columns.items() if str(value) == key)
+    return all(str(listing.columns.get(name, key)) == key for name in id_columns)
 
 
 def is_unwritten(part: Part, file: SourceFile) -> bool:

@@ -1,39 +1,41 @@
-"""Removing what is no longer on disk. An unplugged drive must never empty the index."""
+"""Removing what is gone, excluded or no longer listed. An unplugged drive must never empty the index."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from more_itertools import chunked
 
 from hvdb.errors import InputError, Remedy
 from hvdb.files import is_url
-from hvdb.ingest.discover import Discovery
-from hvdb.ingest.options import IngestOptions
-from hvdb.ingest.places import is_named, paths_of
+from hvdb.ingest.destination import Destination
+from hvdb.ingest.options import IngestOptions, is_confirmed, is_most
 from hvdb.ingest.removal import Removal
 from hvdb.progress import log
 from hvdb.schema.payload import StoredPart
 from hvdb.sources.file_systems import FileSystems
-from hvdb.storage.assets import assets_with_keys, stored_parts, under
-from hvdb.storage.own import OwnRepository
+from hvdb.storage.assets import stored_parts, under
+
+
+class PrunePlan(NamedTuple):
+    removal: Removal
+    names: set[str]  # of the files and the ids that go
+    keys: set[str]  # of the assets that go
+    doubts: list[str]  # why it looks like an accident
 
 
 class Pruning:
     """Begun before an ingest, to see the roots as they were, and run after it, when moves are known."""
 
-    def __init__(
-        self,
-        repository: OwnRepository,
-        roots: Sequence[str],
-        options: IngestOptions,
-        file_systems: FileSystems,
-    ) -> None:
-        self._repository = repository
+    def __init__(self, destination: Destination, options: IngestOptions, file_systems: FileSystems) -> None:
+        assert destination.repository
+        self._repository, self._scope = destination.repository, destination.scope
+        self._catalogues = {each.mark: each.rows for each in destination.catalogues.open if each.mark}
         self._options = options
         self._file_systems = file_systems
         self._seen_afterwards = FileSystems()
         self._confirmed: set[str] = set()
-        counts = {root: self._count_assets(root) for root in roots}
+        counts = {root: self._count_assets(root) for root in self._scope.roots}
         self._assets_before = {
             root: count for root, count in counts.items() if count and self._may_prune(root)
         }
@@ -42,36 +44,48 @@ class Pruning:
         parts = (stored for root in self._assets_before for stored in self._parts_to_judge(root))
         return sorted({str(stored.part.path) for stored in parts if self._is_lost(stored)})
 
-    def run(self, discovery: Discovery) -> int:
-        """Returns the number of assets that went. The store is not held while a question waits."""
-        store = self._repository.store
-        removal, keys_by_root = Removal(store, self._seen_afterwards), defaultdict(set)
+    def plan(self) -> PrunePlan:
+        removal, names, doubts = Removal(self._repository.store, self._seen_afterwards), set(), []
+        losing_by_root: dict[str, set[str]] = defaultdict(set)
         for root in self._assets_before:
-            unlisted_keys = set()
+            ids_by_mark: dict[str, set[str]] = defaultdict(set)
             for stored in self._parts_to_judge(root):
-                if self._is_lost(stored):
+                part = stored.part
+                if part.catalogue in self._catalogues:
+                    ids_by_mark[part.catalogue].add(stored.key)
+                if self._is_lost(stored) or self._scope.is_excluded(str(part.path)):
                     removal.add_part(stored)
-                    keys_by_root[root].add(stored.key)
-                elif stored.part.path in discovery.paths_with_ids and not discovery.is_listed(stored.key):
-                    unlisted_keys.add(stored.key)
-            for key in self._superseded(unlisted_keys, discovery):
-                removal.add_asset(key)
-                keys_by_root[root].add(key)
+                    names.add(str(part.path))
+                    losing_by_root[root].add(stored.key)
+                else:
+                    removal.note_move(part)
+            for mark, ids in ids_by_mark.items():
+                rows = self._catalogues[mark]
+                dropped = {id for id in ids if not rows.has_id(id)}
+                removal.add_assets(dropped)
+                names |= dropped
+                if is_most(len(dropped), len(ids)):
+                    doubts.append(f"{len(dropped):,} of the {len(ids):,} ids from {rows.name} would go")
         going = removal.keys_that_go(removal.changes())
-        if not removal.keys:
-            return 0
-        if not all(self._may_lose(root, len(keys & going)) for root, keys in keys_by_root.items()):
-            return 0
-        with store.exclusive():
-            removal.carry_out(self._repository, removal.changes())
-        return len(going)
+        for root, keys in losing_by_root.items():
+            count, total = len(keys & going), self._assets_before[root]
+            if is_most(count, total) and not self._file_systems.why_unplugged(root):
+                doubts.append(f"{count:,} of the {total:,} assets under {root} would go")
+        return PrunePlan(removal, names, going, doubts)
 
-    def _superseded(self, keys: set[str], discovery: Discovery) -> Iterator[str]:
-        """The ids that the catalogue no longer has, where it gives all of their pictures to other ids."""
-        for asset in assets_with_keys(self._repository.store, keys).values():
-            paths = [path for path in paths_of(asset.parts) if not self._is_gone(path)]
-            if is_named(asset) and discovery.paths_with_ids.issuperset(paths):
-                yield asset.key
+    def run(self) -> set[str]:
+        """Returns the keys of the assets that went. The store is not held while a question waits."""
+        plan = self.plan()
+        for doubt in plan.doubts:
+            if self._is_confirmed(doubt):
+                continue
+            if not self._options.quiet_seconds:
+                raise _refusal(doubt)
+            log.warning("%s", _refusal(doubt).for_command_line())  # a watch goes on
+            return set()
+        if plan.removal.keys:
+            plan.removal.carry_out(self._repository)
+        return plan.keys
 
     def _count_assets(self, root: str) -> int:
         if self._options.shard[1] == 1 and not self._repository.first_parts():
@@ -108,27 +122,13 @@ class Pruning:
             raise _refusal(doubt)
         return True
 
-    def _may_lose(self, root: str, count: int) -> bool:
-        total = self._assets_before[root]
-        doubt = f"{count:,} of the {total:,} entries under {root} would go"
-        if 2 * count <= total or self._file_systems.why_unplugged(root) or self._is_confirmed(doubt):
-            return True
-        if not self._options.quiet_seconds:
-            raise _refusal(doubt)
-        log.warning("%s", _refusal(doubt).for_command_line())  # a watch goes on
-        return False
-
     def _is_confirmed(self, doubt: str) -> bool:
-        confirm = self._options.confirm
-        if doubt in self._confirmed or self._options.dry_run:
-            return True
-        if confirm(doubt) if callable(confirm) else confirm:
+        if self._options.dry_run or doubt in self._confirmed or is_confirmed(self._options.confirm, doubt):
             self._confirmed.add(doubt)
         return doubt in self._confirmed
 
 
 def _refusal(doubt: str) -> InputError:
     return InputError(
-        f"Nothing was pruned: {doubt}.",
-        Remedy("If the files are really gone, add {}.", "--yes", "confirm=True"),
+        f"Nothing was pruned: {doubt}.", Remedy("If that is right, add {}.", "--yes", "confirm=True")
     )

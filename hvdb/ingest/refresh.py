@@ -10,7 +10,6 @@ from hvdb.errors import HvdbError, InputError, Remedy
 from hvdb.files import is_url
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.pipeline import Pipeline
-from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport
 from hvdb.progress import log
 from hvdb.schema.problems import Failure
@@ -29,9 +28,10 @@ _TICK_MS = 500
 
 
 def remembered_sources(database: Database) -> list[Source]:
+    """Only their paths: an ingest looks up the rest, and would take excludes for newly given ones."""
     repository = database.require_own("add, change or prune any")
     if sources := known_sources(repository.store):
-        return sources
+        return [Source(source.path) for source in sources]
     roots = sorted({stored.part.root for stored in stored_parts(repository.store) if stored.part.root})
     seen_in = f" Its files are from: {', '.join(roots[:10])}{', …' if roots[10:] else ''}." if roots else ""
     raise InputError(
@@ -41,7 +41,7 @@ def remembered_sources(database: Database) -> list[Source]:
 
 
 def refresh(database: Database, model: CollectionModel, options: IngestOptions) -> IngestReport:
-    """Ingest the folders that the collection knows, each with its excludes."""
+    """Ingest the folders that the collection knows, each with its excludes and catalogues."""
     sources, file_systems = remembered_sources(database), FileSystems()
     absent = _absent(sources, file_systems)
     plugged = [source for source in sources if source.path not in absent]
@@ -51,12 +51,13 @@ def refresh(database: Database, model: CollectionModel, options: IngestOptions) 
     for path, reason in absent.items():
         log.warning("Passing over %s, which is %s.", path, reason)
     options = replace(options, spare_unplugged=True)
-    report = Pipeline(database, model, plugged, options, file_systems).run()
+    ingest = Pipeline(database, model, plugged, options, file_systems)
+    report = ingest.run()
     # A drive is unplugged on purpose. A key expires by itself, and a nightly job has to notice.
     report.failed += [Failure(path, why) for path, why in absent.items() if is_url(path) and why != "empty"]
     repository = database.require_own("prune any")
     if not options.prune and repository.count_assets() > report.usable:
-        lost = Pruning(repository, [source.path for source in plugged], options, file_systems).lost_paths()
+        lost = ingest.lost_paths()
         if lost:
             log.info("Stored files that are gone: %d, such as %s. --prune forgets them.", len(lost), lost[0])
     return report
@@ -65,14 +66,14 @@ def refresh(database: Database, model: CollectionModel, options: IngestOptions) 
 def watch(
     database: Database,
     model: CollectionModel,
-    sources: Sequence[Source],
+    named: Sequence[Source],
     options: IngestOptions,
     stop: threading.Event,
 ) -> Iterator[IngestReport]:
     """Ingest now, and again after each change. Only the first ingest's error ends the watch."""
-    for source in sources:
+    for source in named:
         FileSystems().volume(source.path).require(source.path)
-    sources = sources or remembered_sources(database)
+    sources = named or remembered_sources(database)
     options = replace(options, spare_unplugged=True, quiet_seconds=QUIET_SECONDS)
     local_roots = [source.path for source in sources if not is_url(source.path)]
     rescan_seconds = _RESCAN_SECONDS if len(local_roots) == len(sources) else _REMOTE_RESCAN_SECONDS
@@ -84,6 +85,8 @@ def watch(
         if time.monotonic() < due:
             continue
         file_systems = FileSystems()
+        # Naming a folder that has since been removed would bring it back.
+        sources = named or [Source(source.path) for source in known_sources(database.store)]
         absent_before, absent = absent, _absent(sources, file_systems)
         for url in filter(is_url, absent.keys() - absent_before.keys()):
             log.warning("Passing over %s, which is %s.", url, absent[url])

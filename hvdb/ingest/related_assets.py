@@ -42,7 +42,7 @@ class RelatedAssets:
         hashes = {part.hash for part in new_parts + old_parts if part.hash}
         assets |= assets_with_hashes(store, hashes)
         assets |= assets_with_keys(store, (ids | paths) - assets.keys())
-        self.assets = list(assets.values())
+        self.assets, self.by_key = list(assets.values()), assets
 
         self.twins: dict[str | None, list[Part]] = defaultdict(list)
         self.states: dict[str, State] = {}

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
@@ -11,24 +11,26 @@ from msgspec.structs import replace
 
 from hvdb.ingest.commit import is_change
 from hvdb.ingest.drafts import Change
-from hvdb.ingest.identify import Situation
-from hvdb.ingest.places import is_named, paths_of
+from hvdb.ingest.places import paths_of
+from hvdb.ingest.situation import Situation
 from hvdb.progress import log
 from hvdb.schema.asset import Asset
 from hvdb.schema.problems import Failure, Skipped
+from hvdb.sources.rules import NO_PICTURE
 
 Outcome = Literal["unchanged", "updated", "moved", "added"]  # for one asset, a later one outweighs
 
 _LOGGED_OF_A_KIND = 5
+_MAX_LISTED_ROWS = 100_000  # of those with no picture
 _PARTICULARS = re.compile(r"""'[^']*'|"[^"]*"|\S*[/\\.]\w\S*|\d+""")
 
 
 @dataclass(frozen=True)
 class Planned:
-    """A file that a dry run found to differ from what is stored.
+    """A file or a row that a dry run found to differ from what is stored.
 
     Attributes:
-        path: The file.
+        path: The file, or the id of an asset whose row has changed or was dropped.
         state: "new", "changed", or "gone" for one that a prune would remove.
     """
 
@@ -47,9 +49,9 @@ class IngestReport:
         unchanged: As they were.
         removed: Pruned, or overwritten by another asset's file.
         failed: The files and rows that should have been used and could not be.
-        skipped: How many files and folders were left out on purpose, for each reason.
-        skipped_paths: Each of those, with its reason.
-        planned: In a dry run, the files that would be read or pruned.
+        skipped: How many files, folders and rows were left out on purpose, for each reason.
+        skipped_paths: Each of those, with its reason. Of rows with no picture, the first 100,000.
+        planned: In a dry run, what would be read, changed or pruned.
     """
 
     added: int = 0
@@ -71,18 +73,18 @@ class IngestReport:
 class Tally:
     """Fills in a report. An asset counts once, however many of its files come up."""
 
-    def __init__(self, logged_before: Iterable[Failure] = ()) -> None:
-        self._logged_before = set(logged_before)
+    def __init__(self, logged_before: Iterable[Failure] = (), *, has_rows: bool = False) -> None:
+        self._logged_before, self._has_rows = set(logged_before), has_rows
+        self._skipped: Counter[str] = Counter()
         self.report = IngestReport()
         self._outcomes: dict[str, Outcome] = {}
         self._failed: set[Failure] = set()
         self._failures_by_kind: Counter[str] = Counter()
         self._example_by_kind: dict[str, str] = {}
         self._displaced: list[str] = []
-        self._exchanged: list[str] = []
 
     def count(self, asset: Asset, outcome: Outcome) -> None:
-        if len(asset.parts) > 1 or asset.key != asset.parts[0].path:  # the others can come up only once
+        if self._has_rows or len(asset.parts) > 1 or asset.key != asset.parts[0].path:  # others come up once
             earlier = self._outcomes.get(asset.key)
             if earlier:
                 outcome = max(earlier, outcome, key=get_args(Outcome).index)
@@ -101,8 +103,6 @@ class Tally:
 
     def count_changes(self, situation: Situation, changes: Sequence[Change]) -> None:
         """What `identify` made of a situation. An unchanged asset that was only looked at does not count."""
-        if situation.listings:
-            self._note_exchanges(changes)
         listed_keys = {listing.id or listing.paths[0] for listing in situation.listings}
         for change in changes:
             after = change.after
@@ -111,16 +111,17 @@ class Tally:
             )
             self.count_change(change, was_asked_for=was_asked_for)
 
-    def count_planned(self, assets: Sequence[Asset], paths_to_read: Sequence[str]) -> None:
-        """For a dry run: the assets that some files are stored as, and the files that would be read."""
+    def count_planned(self, assets: Sequence[Asset], names: Sequence[str]) -> None:
+        """For a dry run: the assets that a file or a row is stored as, and the files or ids that differ."""
         self.report.added += not assets
         for asset in assets:
-            self.count(asset, "updated" if paths_to_read else "unchanged")
-        self.report.planned += [Planned(path, "changed" if assets else "new") for path in paths_to_read]
+            self.count(asset, "updated" if names else "unchanged")
+        self.report.planned += [Planned(name, "changed" if assets else "new") for name in names]
 
-    def count_planned_removals(self, paths: Sequence[str]) -> None:
-        self.report.planned += [Planned(path, "gone") for path in paths]
-        self.report.removed = len(paths)
+    def count_removals(self, keys: Set[str]) -> None:
+        self.report.removed += len(keys)
+        for key in keys & self._outcomes.keys():
+            self._add(self._outcomes.pop(key), -1)
 
     def fail(self, failure: Failure) -> None:
         """Only the first few of a kind are logged as they happen."""
@@ -140,11 +141,14 @@ class Tally:
         else:
             self._example_by_kind.setdefault(kind, failure.reason)
 
-    def skip(self, skipped: Sequence[Skipped]) -> None:
-        self.report.skipped_paths = list(skipped)
-        self.report.skipped = dict(Counter(each.reason for each in skipped).most_common())
+    def skip(self, skipped: Iterable[Skipped]) -> None:
+        for each in skipped:
+            self._skipped[each.reason] += 1
+            if each.reason != NO_PICTURE or self._skipped[NO_PICTURE] <= _MAX_LISTED_ROWS:
+                self.report.skipped_paths.append(each)
 
     def sum_up(self) -> IngestReport:
+        self.report.skipped = dict(self._skipped.most_common())
         for kind, example in self._example_by_kind.items():
             more = self._failures_by_kind[kind] - _LOGGED_OF_A_KIND
             log.warning("Skipped %s more like this: %s", f"{more:,}", example)
@@ -155,22 +159,7 @@ class Tally:
                 len(self._displaced),
                 self._displaced[0],
             )
-        if self._exchanged:
-            log.warning(
-                "Ids to which the catalogue gives a picture that another id had: %d, such as %s. "
-                "If files were renamed after the catalogue was written, correct it and ingest it again.",
-                len(self._exchanged),
-                self._exchanged[0],
-            )
         return self.report
-
-    def _note_exchanges(self, changes: Sequence[Change]) -> None:
-        """An id that gets the picture which another gives up suggests a catalogue older than the files."""
-        kept = [(before, after) for before, after, _ in changes if before and after and is_named(before)]
-        given_up = {hash for before, after in kept for hash in _hashes(before) - _hashes(after)}
-        self._exchanged += [
-            after.key for before, after in kept if given_up & (_hashes(after) - _hashes(before))
-        ]
 
     def _add(self, outcome: Outcome, number: int) -> None:
         setattr(self.report, outcome, getattr(self.report, outcome) + number)
@@ -186,12 +175,10 @@ def _outcome(before: Asset | None, after: Asset) -> Outcome:
 
 
 def _without_stamps(asset: Asset) -> Asset:
-    blank = dict.fromkeys(["root", "mtime_ns", "inode", "ctime_ns", "etag", "sidecar_stamp"])
+    blank = dict.fromkeys(
+        ["root", "mtime_ns", "inode", "ctime_ns", "etag", "sidecar_stamp", "catalogue", "former_paths"]
+    )
     return replace(asset, parts=tuple(replace(part, **blank) for part in asset.parts))
-
-
-def _hashes(asset: Asset) -> set[str | None]:
-    return {part.hash for part in asset.parts}
 
 
 def _displaced_count(asset: Asset) -> int:

@@ -14,10 +14,10 @@ from hvdb.catalogue.catalogue import Catalogue, Metadata
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
+from hvdb.ingest.catalogues import open_catalogue
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
-from hvdb.ingest.options import open_catalogue
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
@@ -31,7 +31,7 @@ from hvdb.storage.model import CollectionModel, clip_remedies
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
 from hvdb.storage.record import Record, new_record
-from hvdb.storage.tags import filled_names, require_not_filled
+from hvdb.storage.tags import filled_names
 
 MAX_DIM = 8192
 _BATCH = 512
@@ -54,7 +54,6 @@ def ingest_vectors(
     else:
         catalogue = open_catalogue(database.store, metadata, needs_paths=False)
         ids = [listing.id for listing in catalogue.for_vectors()]
-        require_not_filled(database.store, catalogue.kinds)
     if len(ids) != len(vectors):
         raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
     record = existing.record if existing else None

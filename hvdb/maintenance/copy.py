@@ -30,6 +30,7 @@ from hvdb.storage.columns import register_columns, stored_forms, stored_kinds
 from hvdb.storage.journal import pending_documents
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
+from hvdb.storage.removed import REMOVED
 from hvdb.storage.sources import forget_sources, known_sources, remember_sources
 from hvdb.storage.tags import TAGS
 
@@ -130,8 +131,9 @@ def copy_settings(source: Repository, target: OwnRepository, prune: bool) -> Non
     if source.record.videos != target.record.videos:
         target.update_record(videos=source.record.videos)
     register_columns(target.store, stored_kinds(source.store), stored_forms(source.store))
-    if tags := source.store.read_document(TAGS):
-        target.store.write_document(TAGS, tags)
+    for name in (TAGS, REMOVED):
+        if document := source.store.read_document(name):
+            target.store.write_document(name, document)
     folders = known_sources(source.store)
     if prune:
         forgotten = {each.path for each in known_sources(target.store)} - {each.path for each in folders}

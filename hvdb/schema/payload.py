@@ -51,7 +51,10 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
 _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids depend on this
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
-_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "vector_hash")
+_BOOKKEEPING = (
+    *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp"),
+    *("vector_hash", "catalogue", "former_paths"),
+)
 
 
 class StoredPart(NamedTuple):

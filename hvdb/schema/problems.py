@@ -18,10 +18,10 @@ class Failure:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A file or a folder that was left out on purpose.
+    """A file, a folder or a catalogue's row that was left out on purpose.
 
     Attributes:
-        path: The file or folder.
+        path: The file or folder. For a row, its catalogue and line, or the id that was removed.
         reason: The rule or the extension, in the same words for all that it leaves out.
     """
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 from hvdb.errors import first_line
@@ -27,7 +27,7 @@ class Scan:
 
     Args:
         paths: Folders to walk, and files to take whatever their names. Either may be a URL that is allowed.
-        exclude: Patterns of names, or of paths from a given folder, to leave out.
+        why_left_out: The user's reason, if there is one, to leave out the file or folder with a path.
         videos: Whether to take videos.
         belong_together: Given the paths of a photo and of a RAW file or clip with the same name, whether
             they are one picture. By default the name alone says so.
@@ -42,7 +42,7 @@ class Scan:
     def __init__(
         self,
         paths: Iterable[StrPath],
-        exclude: Sequence[str] = (),
+        why_left_out: Callable[[str], str | None] = lambda path: None,
         *,
         videos: bool = False,
         belong_together: BelongTogether = lambda photo, other: True,
@@ -52,14 +52,14 @@ class Scan:
         self.roots = sorted(self._named, key=lambda root: (len(root), root))
         self.failures: list[Failure] = []
         self.skipped: list[Skipped] = []
-        self._excludes = rules.Excludes(exclude)
+        self._why_left_out = why_left_out
         self._videos = videos
         self._belong_together = belong_together
         self._file_systems = file_systems or FileSystems()
 
     def __iter__(self) -> Iterator[SourceFile]:
         folders = [root for root in self.roots if self._file_systems.is_folder(root)]
-        self._list_ahead([(root, root) for root in folders if is_url(root)])
+        self._list_ahead(list(filter(is_url, folders)))
         self.failures.clear()
         self.skipped.clear()
         visited: dict[object, str] = {}
@@ -69,7 +69,7 @@ class Scan:
         while pending or links:
             folder, root = pending.pop() if pending else links.popleft()
             volume = self._file_systems.volume(folder)
-            subfolders, names = self._divide(self._entries(folder, visited), root)
+            subfolders, names = self._divide(self._entries(folder, visited))
             pending += [(entry.path, root) for entry in reversed(subfolders) if not entry.is_symlink()]
             links += [(entry.path, root) for entry in subfolders if entry.is_symlink()]
             pictures, skipped = self._sort(volume, names)
@@ -81,15 +81,11 @@ class Scan:
                     yield file
         yield from self._named_files(sorted(named_files))
 
-    def _list_ahead(self, level: list[tuple[str, str]]) -> None:
+    def _list_ahead(self, level: list[str]) -> None:
         """List remote folders side by side, level by level, but none that is left out."""
         while level:
-            self._file_systems.expect(folders=(folder for folder, _ in level))
-            level = [
-                (entry.path, root)
-                for folder, root in level
-                for entry in self._divide(self._entries(folder, {}), root)[0]
-            ]
+            self._file_systems.expect(folders=level)
+            level = [entry.path for folder in level for entry in self._divide(self._entries(folder, {}))[0]]
 
     def _entries(self, folder: str, visited: dict[object, str]) -> Sequence[FolderEntry]:
         """What a folder holds, or nothing if it is not to be read."""
@@ -110,15 +106,14 @@ class Scan:
             return []
         return entries
 
-    def _divide(self, entries: Sequence[FolderEntry], root: str) -> tuple[list[FolderEntry], list[Name]]:
+    def _divide(self, entries: Sequence[FolderEntry]) -> tuple[list[FolderEntry], list[Name]]:
         """The subfolders and the files that no rule leaves out."""
         subfolders, names = [], []
-        has_excludes = bool(self._excludes)
         for entry in entries:
             if entry.name.startswith("."):
                 self._skip(entry.path, rules.HIDDEN)
-            elif has_excludes and self._excludes.match(entry.path, root):
-                self._skip(entry.path, rules.EXCLUDED)
+            elif reason := self._why_left_out(entry.path):
+                self._skip(entry.path, reason)
             elif entry.is_symlink() and not os.path.exists(entry.path):
                 self.failures.append(Failure(entry.path, "a link to nothing"))
             elif not entry.is_dir():
@@ -148,8 +143,8 @@ class Scan:
         for path in paths:
             folder, volume = os.path.dirname(path), self._file_systems.volume(path)
             is_video = path.rpartition(".")[2].lower() in VIDEO
-            if self._excludes.match(path, folder):
-                self.skipped.append(Skipped(path, rules.EXCLUDED))
+            if reason := self._why_left_out(path):
+                self.skipped.append(Skipped(path, reason))
             elif is_video and not self._videos and not volume.is_gone(path):
                 self.skipped.append(Skipped(path, rules.VIDEO_NOT_ASKED_FOR))
             elif file := self._file(volume, path, folder, sidecars_in(folder).get(path, ())):

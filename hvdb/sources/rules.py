@@ -9,6 +9,8 @@ from hvdb.files import absolute, is_url
 
 HIDDEN = "hidden"
 EXCLUDED = "excluded"
+REMOVED = "removed earlier"
+NO_PICTURE = "a row with no picture"
 SYSTEM_FOLDER = "a system folder"
 OWN_DATA = "hvdb's own data"
 APPLE_PREVIEWS = "Apple Photos' previews"
@@ -52,9 +54,6 @@ class Excludes:
     def __init__(self, patterns: Sequence[str]) -> None:
         expressions = [translate(_normalised(pattern)) for pattern in patterns]
         self._any = re.compile("|".join(expressions), re.IGNORECASE) if expressions else None
-
-    def __bool__(self) -> bool:
-        return self._any is not None
 
     def match(self, path: str, root: str) -> bool:
         """Whether a path found under `root` is excluded."""

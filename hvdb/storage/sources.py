@@ -1,11 +1,12 @@
-"""The folders that a collection knows, each with what its last ingest excluded."""
+"""The folders that a collection knows, each with its excludes and its catalogues."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from hvdb.ports import Store
-from hvdb.progress import log
 from hvdb.schema.document import from_json, to_json
 from hvdb.sources.folders import is_under
 
@@ -13,9 +14,25 @@ SOURCES = "sources"
 FORMAT = 1
 
 
+class KnownCatalogue(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A catalogue's file and options, as `Metadata` has them."""
+
+    file: str
+    id_column: str | None = None
+    path_column: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal_mark: Literal["point", "comma"] | None = None
+    list_columns: str | None = None
+    checksum: str | None = None  # of the file, when all of its rows had been stored
+
+
 class Source(msgspec.Struct, frozen=True):
     path: str
     exclude: tuple[str, ...] = ()
+    catalogues: tuple[KnownCatalogue, ...] = ()  # the one that was last given comes last
+
+    def without_catalogues(self, files: Iterable[str]) -> "Source":
+        return replace(self, catalogues=tuple(each for each in self.catalogues if each.file not in files))
 
 
 class Sources(msgspec.Struct, frozen=True):
@@ -34,20 +51,15 @@ def remember_sources(store: Store, sources: Iterable[Source]) -> None:
     with store.exclusive():
         known = known_sources(store)
         by_path = {source.path: source for source in [*known, *sources]}
-        for old in known:
-            if dropped := [pattern for pattern in old.exclude if pattern not in by_path[old.path].exclude]:
-                log.warning(
-                    "%s no longer excludes %s, as that was not given this time.", old.path, ", ".join(dropped)
-                )
         _replace(store, known, list(by_path.values()))
 
 
-def forget_sources(store: Store, folders: Iterable[str]) -> None:
-    """Forget the folders, and those under them."""
+def forget_sources(store: Store, paths: Iterable[str]) -> None:
+    """Forget the folders with those under them, and the catalogues that have these paths."""
     with store.exclusive():
         known = kept = known_sources(store)
-        for folder in folders:
-            kept = [source for source in kept if not is_under(source.path, folder)]
+        for path in paths:
+            kept = [source.without_catalogues([path]) for source in kept if not is_under(source.path, path)]
         _replace(store, known, kept)
 
 

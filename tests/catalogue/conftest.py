@@ -13,6 +13,7 @@ class Matched:
     catalogue: Catalogue
     listings: list
     problems: list  # their reasons
+    without_picture: list  # the places of those rows
 
     @property
     def files(self):
@@ -41,6 +42,11 @@ def match(tmp_path, save):
         catalogue = Catalogue(metadata, kinds or {}, needs_paths=True, stored_forms=forms)
         problems = []
         listings = list(catalogue.match([str(tmp_path / "img" / file) for file in files], problems))
-        return Matched(catalogue, listings, [each.reason for each in problems])
+        return Matched(
+            catalogue,
+            [each for each in listings if each.paths],
+            [each.reason for each in problems],
+            [each.place for each in listings if not each.paths],
+        )
 
     return run

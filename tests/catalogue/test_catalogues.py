@@ -32,10 +32,8 @@ def test_rows_find_their_files_and_problems_have_line_numbers(quick, tmp_path):
         "\n".join(["Image File;SKU", *map(";".join, zip(paths, skus, strict=True))])
     )
     report = quick.ingest("img", metadata=Metadata("c.csv", "sku"))
-    assert sorted(each.reason for each in report.failed) == [
-        "c.csv, line 6: no such image among the ingested files",
-        "c.csv, line 7: the id 'a' is already on line 2",
-    ]
+    assert [each.reason for each in report.failed] == ["c.csv, line 7: the id 'a' is already on line 2"]
+    assert report.skipped_paths == [hvdb.Skipped("c.csv, line 6", "a row with no picture")]
     files = {os.path.basename(key): os.path.basename(hit.path) for key, hit in everything(quick).items()}
     assert files == {
         "a": "0.jpg",

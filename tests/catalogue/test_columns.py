@@ -88,9 +88,9 @@ def test_a_stray_cell_is_named_and_a_row_of_units_spoils_no_type(column, match, 
     assert column(["1", "about 2", "3"]) == ["1", "about 2", "3"]
     assert "line 3 has 'about 2'" in caplog.text
     matched = match("path,price\n,USD\nmug.jpg,5")
-    assert (matched.catalogue.kinds, matched.problems) == (
+    assert (matched.catalogue.kinds, matched.without_picture) == (
         {"price": "integer"},
-        ["c.csv, line 2: the row names no picture"],
+        ["c.csv, line 2"],
     )
 
 

@@ -40,7 +40,7 @@ def test_ids_match_the_names_of_files(match, options, ids):
         "id,colour\n15970,red\n7,blue\n8,green", files=["7.png", "15970.jpg", "77.jpg"], **options
     )
     assert matched.files == list(zip(ids, ["15970.jpg", "7.png"], strict=True))
-    assert (matched.column("id"), matched.problems) == ([15970, 7], [f"c.csv, line 4: {NO_FILE}"])
+    assert (matched.column("id"), matched.without_picture) == ([15970, 7], ["c.csv, line 4"])
 
 
 def test_ids_are_tried_when_urls_lead_nowhere_but_not_when_names_do(match):
@@ -111,7 +111,7 @@ def test_an_id_given_twice_by_mistake_joins_nothing(match):
 def test_a_row_without_a_file_does_not_take_its_id(match):
     matched = match("sku,title,image\nA,Old,\nA,Mug,mug.jpg\nB,Old,\nC,Bag,bag.jpg\nB,Cap,cap.jpg", "sku")
     assert matched.column("title") == ["Mug", "Bag", "Cap"]
-    assert matched.problems == ["c.csv, line 4: the row names no picture"]
+    assert (matched.problems, matched.without_picture) == ([], ["c.csv, line 4"])
 
 
 def test_the_rows_below_a_bad_first_row_do_not_blank_its_product(match):
@@ -133,9 +133,9 @@ def test_only_rows_with_ids_may_share_a_file(match):
 
 def test_problems_past_the_limit_are_counted(match, monkeypatch):
     monkeypatch.setattr(products, "MAX_LISTED_PROBLEMS", 2)
-    problems = match("id\nmug\na\nb\nc\nd\ne").problems
+    problems = match("id\nmug\n" + "mug\n" * 5).problems
     assert problems[1:] == [
-        f"c.csv, line 4: {NO_FILE}",
+        "c.csv, line 4: this file is already on line 2",
         "c.csv, line 5: 3 more problems from here on are not listed",
     ]
 
@@ -160,7 +160,8 @@ def test_every_layout_of_a_shop_gives_the_same_products(match, seed):
     for lines in layouts:
         matched = match("\n".join(lines), "sku", files=present)
         assert (matched.files, matched.column("title")) == (expected, [each[0] for each in expected])
-        assert len(matched.problems) == len(files) - len(present)
+        assert len(matched.problems) == sum(len(shop[sku]) - len(kept) for sku, *kept in expected)
+        assert len(matched.without_picture) == len(shop) - len(expected)
 
 
 def test_vectors_take_one_listing_for_each_row(save, tmp_path):

@@ -74,14 +74,91 @@ def test_columns_without_ids_follow_a_swap_of_files_with_one_size_and_time(quick
 
 
 @pytest.mark.parametrize("is_ingested_between", [False, True])
-def test_a_catalogue_overrules_a_swap_with_a_warning(shop, caplog, is_ingested_between):
+def test_a_stale_catalogue_overrules_a_swap_only_with_a_yes(shop, caplog, is_ingested_between):
     swap("lib/0.jpg", "lib/1.jpg")
     if is_ingested_between:
         shop.ingest("lib")
-    shop.ingest("lib", metadata=catalogue_of(S0="lib/0.jpg", S1="lib/1.jpg"))
-    assert "a picture that another id had: 2" in caplog.text
+    stale = hvdb.Metadata([{"sku": f"S{n}", "image": f"lib/{n}.jpg", "price": n} for n in range(2)], "sku")
+    shop.ingest("lib", metadata=stale)
+    assert "as files were renamed: 2" in caplog.text
+    assert (named(shop)["S0"], named(shop)["S1"]) == ("lib/1.jpg", "lib/0.jpg")
+    assert (prices(shop)["lib/1.jpg"], prices(shop)["lib/0.jpg"]) == (0, 1)
+    shop.ingest("lib", metadata=stale, confirm=True)
     assert named(shop) == {f"S{n}": f"lib/{n}.jpg" for n in range(5)}
     assert_vectors_are_the_files(shop)
+
+
+def test_a_corrected_catalogue_needs_no_yes(shop, caplog):
+    swap("lib/0.jpg", "lib/1.jpg")
+    shop.ingest("lib", metadata=catalogue_of(NEW="lib/1.jpg", S0="lib/1.jpg", S1="lib/0.jpg"))
+    assert "renamed" not in caplog.text
+    assert [named(shop)[sku] for sku in ("NEW", "S0", "S1")] == ["lib/1.jpg", "lib/1.jpg", "lib/0.jpg"]
+
+
+def test_a_correction_that_is_stale_before_it_is_ingested_moves_no_id(shop):
+    picture(9).save("lib/9.jpg")
+    os.rename("lib/0.jpg", "lib/renamed.jpg")
+    shop.ingest("lib")
+    swap("lib/renamed.jpg", "lib/9.jpg")
+    shop.ingest("lib", metadata=catalogue_of(S0="lib/renamed.jpg"))
+    assert named(shop)["S0"] == "lib/9.jpg"
+
+
+def test_a_stale_row_takes_no_namesake_of_its_file(shop, monkeypatch):
+    monkeypatch.setattr("hvdb.ingest.defer_swaps._BATCH_JOBS", 1)
+    monkeypatch.setattr("hvdb.ingest.runners.usable_cores", lambda: 64)
+    save_pictures(Path("lib/new"), 2, start=8)
+    os.rename("lib/new/8.jpg", "lib/new/0.jpg")
+    os.rename("lib/new/9.jpg", "lib/new/1.jpg")
+    os.rename("lib/0.jpg", "lib/renamed.jpg")
+    os.remove("lib/1.jpg")
+    shop.ingest("lib", metadata=catalogue_of(S0="0.jpg", S1=os.path.abspath("lib/1.jpg")))
+    assert (named(shop)["S0"], named(shop)["S1"]) == ("lib/renamed.jpg", "lib/1.jpg")
+
+
+def test_a_stale_row_never_gives_a_lost_id_the_next_picture(shop):
+    os.replace("lib/4.jpg", "lib/3.jpg")
+    for _ in range(2):
+        shop.ingest("lib", metadata=catalogue_of(S3="lib/3.jpg", S4="lib/4.jpg"), prune=True)
+        assert named(shop) == {"S0": "lib/0.jpg", "S1": "lib/1.jpg", "S2": "lib/2.jpg", "S4": "lib/3.jpg"}
+
+
+def test_stale_rows_without_ids_overwrite_no_columns(quick, tmp_path):
+    save_pictures(tmp_path / "lib", 2)
+    rows = [{"image": f"lib/{n}.jpg", "price": n} for n in range(2)]
+    quick.ingest("lib", metadata=rows)
+    swap("lib/0.jpg", "lib/1.jpg")
+    quick.ingest("lib", metadata=rows)
+    assert prices(quick) == {"lib/0.jpg": 1, "lib/1.jpg": 0}
+
+
+@pytest.mark.parametrize("first", [1, 2, 3])
+def test_each_share_follows_pictures_into_the_others(shop, first):
+    for n in reversed(range(5)):
+        os.rename(f"lib/{n}.jpg", f"lib/{n + 1}.jpg")
+    picture(9).save("lib/0.jpg")
+    for number in (first, *{1, 2, 3} - {first}):
+        shop.ingest("lib", shard=(number, 3), prune=True, confirm=True)
+        assert named(shop) == {f"S{n}": f"lib/{n + 1}.jpg" for n in range(5)}
+    assert shop.info().points == 6
+
+
+def test_a_picture_that_is_edited_while_its_library_moves_keeps_its_id(shop):
+    os.rename("lib", "new")
+    picture(9).save("new/3.jpg")
+    shop.ingest("new")
+    shop.remove("lib")
+    assert named(shop) == {f"S{n}": f"new/{n}.jpg" for n in range(5)}
+    assert_vectors_are_the_files(shop)
+
+    os.renames("new", "all/a")
+    shop.ingest("all")
+    shop.remove("new")
+    os.rename("all/a", "all/b")
+    picture(8).save("all/b/2.jpg")
+    shop.ingest("all")
+    assert shop.ingest("all", prune=True).removed == 0
+    assert prices(shop) == {f"all/b/{n}.jpg": 10 + n for n in range(5)}
 
 
 def test_an_edited_file_keeps_its_id(shop):
@@ -123,21 +200,15 @@ def test_tags_do_not_keep_a_copy_from_taking_over(shop):
     assert named(shop) == {f"S{n}": f"new/{n}.jpg" for n in range(5)}
 
 
-def test_removing_a_folder_that_is_still_there_warns_that_its_ids_go(cli, shop):
+def test_removing_a_folder_needs_a_yes_if_its_ids_go(cli, shop):
     shutil.copytree("lib", "backup")
     shop.ingest("backup")
     with pytest.raises(hvdb.HvdbError, match="Nothing was removed"):
-        shop.remove("lib", confirm=lambda doubt: False)
-    assert "ids or columns go with them: 5" in cli("remove", "lib").err
+        shop.remove("lib")
+    assert "ids or columns go with them: 5" in cli("remove", "lib", status=1).err
+    assert (len(named(shop)), len(shop.info().folders)) == (5, 2)
+    cli("remove", "lib", "--yes")
     assert (named(shop), shop.info().points) == ({}, 5)
-
-
-def test_a_changed_id_leaves_no_ghost_after_a_prune(shop):
-    renamed = catalogue_of(NEW="lib/0.jpg", S1="lib/1.jpg", S2="lib/2.jpg", S3="lib/3.jpg")
-    shop.ingest("lib", metadata=renamed)
-    assert named(shop)["S0"] == named(shop)["NEW"]
-    assert shop.ingest("lib", metadata=renamed, prune=True).removed == 1
-    assert sorted(named(shop)) == ["NEW", "S1", "S2", "S3", "S4"]  # no other id has S4's picture
 
 
 def test_a_file_that_a_catalogue_lets_go_becomes_an_asset(shop):

@@ -79,7 +79,7 @@ def test_a_dry_run_lists_everything_and_changes_nothing(cli, db, quick, tmp_path
 
 def test_repeated_problems_are_summarised(cli, tmp_path):
     save_pictures(tmp_path / "a", 1)
-    Path("c.csv").write_text("\n".join(["sku,image", *(f"S{n},a/{n}.jpg" for n in range(300))]))
+    Path("c.csv").write_text("\n".join(["sku,image", *(f"S{n},a/0.jpg{',x' * (n > 0)}" for n in range(300))]))
     done = cli("ingest", "a", "--metadata", "c.csv", "--id-column", "sku", "--model", PIXELS, "--json")
     assert len(done.json["failed"]) == 299
     assert len(done.err.splitlines()) < 10
@@ -158,9 +158,8 @@ def test_a_watch_waits_for_whole_files_and_spares_an_unplugged_drive(quick, tmp_
     assert stored_files(quick) == ["a/1.jpg", "a/slow.jpg", "drive/2.jpg", "drive/3.jpg", "drive/new.jpg"]
 
 
-def test_files_that_are_gone_and_excludes_that_are_dropped_get_a_word(cli, quick, tmp_path):
+def test_files_that_are_gone_get_a_word(cli, quick, tmp_path):
     save_pictures(tmp_path / "a", 3)
-    quick.ingest("a", exclude=["2.jpg"])
+    quick.ingest("a")
     os.remove("a/0.jpg")
     assert "Stored files that are gone: 1" in cli("ingest").err
-    assert "no longer excludes 2.jpg" in cli("ingest", "a").err

@@ -56,14 +56,14 @@ def test_prune_stays_under_the_given_paths(quick, paths, tmp_path):
     os.remove("ab/10.jpg")
     paths[0].unlink()
     assert counts(quick.ingest("a")) == {"unchanged": 5}
-    assert counts(quick.ingest("a", prune=True, exclude=["1.jpg"])) == {"unchanged": 4, "removed": 1}
+    assert counts(quick.ingest("a", prune=True)) == {"unchanged": 5, "removed": 1}
     assert str(tmp_path / "ab/10.jpg") in everything(quick)
 
 
 def test_pruning_most_entries_needs_a_yes(cli, paths):
     for path in paths[1:]:
         path.unlink()
-    assert "5 of the 6 entries" in cli("ingest", "a", "--prune", status=1).err
+    assert "5 of the 6 assets" in cli("ingest", "a", "--prune", status=1).err
     assert cli("ingest", "a", "--prune", "--yes", "--json").json["removed"] == 5
 
 

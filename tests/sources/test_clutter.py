@@ -5,10 +5,14 @@ import os
 from helpers import save_pictures
 
 from hvdb.sources.folders import Scan
+from hvdb.sources.rules import Excludes
 
 
 def found(*roots, exclude=()):
-    return sorted(os.path.relpath(file.path) for file in Scan(roots, exclude))
+    def why_left_out(path):
+        return "excluded" if Excludes(exclude).match(path, os.path.abspath(roots[0])) else None
+
+    return sorted(os.path.relpath(file.path) for file in Scan(roots, why_left_out))
 
 
 def test_clutter_is_skipped(db, tmp_path):

@@ -21,6 +21,10 @@ def touch(*names):
         name.touch()
 
 
+def excluding(pattern):
+    return lambda path: "excluded" if Path(path).match(pattern) else None
+
+
 def outcome(*paths, **options):
     """The names of each picture's sidecars, and the reason for all else."""
     scan = Scan(paths or ["."], **options)
@@ -50,7 +54,7 @@ def test_all_that_is_left_out_has_its_reason():
     }
     touch(*kept, *left_out, *(f"{folder}/x.jpg" for folder in folders), "db/.hvdb-data")
     os.symlink("trash", "alias")
-    taken, skipped = outcome(exclude=["draft*"])
+    taken, skipped = outcome(why_left_out=excluding("draft*"))
     assert sorted(taken) == sorted(kept)
     assert skipped == left_out | folders | {"alias": "a folder already reached by another link"}
 
@@ -68,7 +72,7 @@ def test_every_file_is_accounted_for_once(seed):
     touch(*names)
     scan = Scan(
         [".", "sub", *chance.sample(sorted(names), 3)],
-        exclude=["b.n*"],
+        why_left_out=excluding("b.n*"),
         videos=seed % 2 == 0,
         belong_together=lambda photo, other: chance.random() < 0.5,
     )

@@ -25,10 +25,12 @@ def command(
     ] = None,
     device: options.Device = "auto",
     exclude: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Skip matching names or paths. Repeatable.")
+        list[str] | None,
+        Option(metavar="GLOB", help="Skip matching names or paths from now on. Repeatable; '' clears."),
     ] = None,
     prune: Annotated[
-        bool, Option("--prune", help="Remove entries under the paths whose files are gone.")
+        bool,
+        Option("--prune", help="Remove assets that are gone, excluded, or dropped from their catalogue."),
     ] = False,
     yes: options.Yes = False,
     videos: Annotated[
@@ -100,8 +102,8 @@ def command(
         raise typer.BadParameter(
             "--vectors needs --metadata and --id-column, and takes no paths and no option about files"
         )
-    if (id_column or path_column or list_columns) and not metadata:
-        raise typer.BadParameter("--id-column, --path-column and --list-columns need --metadata")
+    if (id_column or path_column or list_columns or date_order or decimal_mark) and not metadata:
+        raise typer.BadParameter("--id-column and the other options of a catalogue need --metadata")
     if exclude and not paths:
         raise typer.BadParameter("--exclude needs the paths that it applies to")
     if watch and dry_run:
@@ -113,7 +115,7 @@ def command(
     settings: hvdb.IngestKeywords = {
         "metadata": table,
         "prune": prune,
-        "confirm": yes if yes or watch else lambda doubt: output.confirm(f"{doubt}. Prune anyway?"),
+        "confirm": yes if yes or watch else lambda doubt: output.confirm(f"{doubt}. Go ahead?"),
         "shard": share,
         "precision": precision,
         "max_pixels": max_pixels or hvdb.MAX_PIXELS,

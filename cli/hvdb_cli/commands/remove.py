@@ -1,6 +1,5 @@
 """`hvdb remove`"""
 
-import sys
 from typing import Annotated
 
 from typer import Argument
@@ -20,12 +19,7 @@ def command(
     hvdb remove ./photos/private SKU-123
     """
     with open_collection(db, collection) as photos:
-        count = photos.remove(*targets, confirm=yes or _ask_on_a_terminal)
+        count = photos.remove(
+            *targets, confirm=yes or (lambda doubt: output.confirm(f"{doubt}. Remove anyway?"))
+        )
     output.print_result(as_json, {"removed": count}, f"{count:,} removed")
-
-
-def _ask_on_a_terminal(doubt: str) -> bool:
-    if sys.stdin.isatty():
-        return output.confirm(f"{doubt}. Remove anyway?")
-    output.say(f"Warning: {doubt}.")
-    return True

@@ -1,0 +1,173 @@
+"""The catalogues of an ingest: the one that it is given, or else those that its folders remember."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import xxhash
+from msgspec.structs import asdict, replace
+
+from hvdb.errors import InputError, NotFoundError
+from hvdb.files import absolute, is_url
+from hvdb.ingest.options import MetadataSource
+from hvdb.ingest.scope import Scope
+from hvdb.ports import Store
+from hvdb.progress import log
+from hvdb.schema.problems import Failure
+from hvdb.sources.folders import is_under
+from hvdb.sources.remote.allowed import is_allowed
+from hvdb.sources.remote.urls import require_storable
+from hvdb.storage.columns import stored_forms, stored_kinds
+from hvdb.storage.sources import KnownCatalogue, Source
+from hvdb.storage.tags import require_not_filled
+
+if TYPE_CHECKING:
+    from hvdb.catalogue.catalogue import Catalogue, Metadata
+    from hvdb.catalogue.table import TableSource
+
+_OPTIONS = ("id_column", "path_column", "date_order", "decimal_mark", "list_columns")
+_DESCRIPTOR = re.compile(r"/dev/stdin$|/dev/fd/|/proc/")
+
+
+@dataclass(frozen=True, eq=False)
+class OpenCatalogue:
+    """A catalogue that has been read.
+
+    Attributes:
+        rows: The table.
+        known: How to find and read it again. None for rows in memory, a pipe or a signed URL.
+        folders: Those that remember it. None if it was given, and so is for all the files.
+        is_unchanged: Whether all of its rows have been stored. It then speaks only of files that are new.
+        sees_all_files: False if its folders are ingested in part, so that its rows' problems are no news.
+    """
+
+    rows: Catalogue
+    known: KnownCatalogue | None
+    folders: list[str] | None = None
+    is_unchanged: bool = False
+    sees_all_files: bool = True
+
+    @property
+    def mark(self) -> str | None:
+        return mark_of(self.known.file) if self.known else None
+
+
+class Catalogues:
+    """Making it adds a given catalogue to the scope's sources, and writes nothing.
+
+    Attributes:
+        open: In the order in which they are to be applied.
+        failures: The remembered ones that cannot be used.
+        marks_in_use: Of every catalogue that the collection can still read.
+    """
+
+    def __init__(self, store: Store, scope: Scope, given: MetadataSource | None) -> None:
+        self._store, self._scope = store, scope
+        self.failures: list[Failure] = []
+        self._known = {each.file: each for source in scope.sources.values() for each in source.catalogues}
+        self.marks_in_use = {mark_of(file) for file in self._known if is_url(file) or os.path.exists(file)}
+        self.open = self._open_remembered() if given is None else [self._open_given(given)]
+
+    def note_as_stored(self) -> None:
+        """For the folders that were ingested whole. The scope has yet to be saved."""
+        checksums = {each.known.file: each.rows.checksum for each in self.open if each.known}
+        for path, source in self._scope.sources.items():
+            if source.catalogues and self._is_ingested_whole(source):
+                stamped = (
+                    replace(each, checksum=checksums.get(each.file, each.checksum))
+                    for each in source.catalogues
+                )
+                self._scope.sources[path] = replace(source, catalogues=tuple(stamped))
+
+    def _open_given(self, given: MetadataSource) -> OpenCatalogue:
+        from hvdb.catalogue.catalogue import Metadata  # an ingest without one starts sooner
+
+        metadata = given if isinstance(given, Metadata) else Metadata(given)
+        file = _lasting_name(metadata)
+        if not file:
+            return OpenCatalogue(self._read(metadata), None)
+        options = {name: getattr(metadata, name) for name in _OPTIONS if getattr(metadata, name) is not None}
+        known = replace(self._known.get(file, KnownCatalogue(file)), checksum=None, **options)
+        sources = self._scope.sources
+        for path in sources.keys() & self._scope.roots:
+            others = sources[path].without_catalogues([file]).catalogues
+            sources[path] = replace(sources[path], catalogues=(*others, known))
+        return OpenCatalogue(self._read(_metadata(known, metadata.file)), known)
+
+    def _open_remembered(self) -> list[OpenCatalogue]:
+        sources_by_file: dict[str, list[Source]] = {}
+        for source in self._scope.sources.values():
+            if source.catalogues and any(_overlap(source.path, root) for root in self._scope.roots):
+                for known in source.catalogues:
+                    sources_by_file.setdefault(known.file, []).append(source)
+        opened = []
+        for file, sources in sources_by_file.items():
+            try:
+                opened.append(self._reopen(file, sources))
+            except NotFoundError:
+                log.warning(
+                    "Passing over the catalogue %s, which is missing. `hvdb remove` forgets it.", file
+                )
+            except InputError as error:
+                self.failures.append(Failure(file, error.for_command_line()))
+        return opened
+
+    def _reopen(self, file: str, sources: list[Source]) -> OpenCatalogue:
+        if is_url(file) and not is_allowed(file):
+            raise InputError("you have not ingested this catalogue on this machine. Name it, if you trust it")
+        versions = [each for source in sources for each in source.catalogues if each.file == file]
+        rows = self._read(_metadata(versions[-1], file))
+        is_unchanged = all(each.checksum == rows.checksum for each in versions)
+        sees_all_files = all(
+            self._is_ingested_whole(source)
+            for source in self._scope.sources.values()
+            if any(each.file == file for each in source.catalogues)
+        )
+        folders = [source.path for source in sources]
+        return OpenCatalogue(rows, versions[-1], folders, is_unchanged, sees_all_files)
+
+    def _is_ingested_whole(self, source: Source) -> bool:
+        return any(is_under(source.path, root) for root in self._scope.roots)
+
+    def _read(self, metadata: Metadata) -> Catalogue:
+        return open_catalogue(self._store, metadata, needs_paths=True)
+
+
+def open_catalogue(store: Store, metadata: Metadata, *, needs_paths: bool) -> Catalogue:
+    """Read with the types of the stored columns."""
+    from hvdb.catalogue.catalogue import Catalogue
+
+    rows = Catalogue(metadata, stored_kinds(store), needs_paths=needs_paths, stored_forms=stored_forms(store))
+    require_not_filled(store, rows.kinds)
+    return rows
+
+
+def mark_of(file: str) -> str:
+    """By which an id remembers its catalogue."""
+    return xxhash.xxh3_64_hexdigest(file.encode(errors="surrogateescape"))
+
+
+def _metadata(known: KnownCatalogue, file: TableSource) -> Metadata:
+    from hvdb.catalogue.catalogue import Metadata
+
+    return Metadata(file, **{name: value for name, value in asdict(known).items() if name in _OPTIONS})
+
+
+def _lasting_name(metadata: Metadata) -> str | None:
+    if not isinstance(metadata.file, str | os.PathLike):
+        return None
+    file = absolute(metadata.file)
+    if not is_url(file):
+        return file if os.path.isfile(file) and not _DESCRIPTOR.match(file) else None
+    try:
+        require_storable(file)
+    except InputError:
+        return None
+    return file
+
+
+def _overlap(first: str, second: str) -> bool:
+    return is_under(first, second) or is_under(second, first)

@@ -1,0 +1,85 @@
+"""What was removed or excluded stays out until it is named."""
+
+import os
+import shutil
+
+import pytest
+from helpers import counts, everything, picture, save_pictures
+
+import hvdb
+
+PUBLIC = ["lib/0.jpg", "lib/1.jpg", "lib/2.jpg"]
+PRIVATE = ["lib/private/deep/3.jpg", "lib/private/deep/4.jpg"]
+
+
+def files(photos):
+    return sorted(os.path.relpath(hit.path) for hit in everything(photos).values())
+
+
+@pytest.fixture
+def photos(quick, tmp_path):
+    save_pictures(tmp_path / "lib", 3)
+    save_pictures(tmp_path / "lib/private/deep", 2, start=3)
+    quick.ingest("lib")
+    return quick
+
+
+def test_a_removed_folder_stays_out_until_it_is_named(photos):
+    photos.ingest("lib/private/deep")
+    photos.remove("lib/private")
+    picture(9).save("lib/private/9.jpg")
+    os.symlink("lib/private/deep", "link")
+    assert photos.refresh().skipped == {"removed earlier": 1}
+    photos.ingest("lib")
+    photos.ingest(".")
+    with hvdb.open("backup") as backup:
+        photos.copy_to(backup)
+        assert counts(backup.refresh()) == {"unchanged": 3}
+    assert files(photos) == PUBLIC
+    assert photos.ingest("lib/private").added == 3
+    assert counts(photos.refresh()) == {"unchanged": 6}
+
+
+def test_a_removed_file_stays_out_when_it_is_edited_or_renumbered(photos):
+    photos.remove("lib/1.jpg")
+    assert photos.refresh(dry_run=True).planned == []
+    for n in reversed(range(3)):
+        os.rename(f"lib/{n}.jpg", f"lib/{n + 1}.jpg")
+    assert counts(photos.refresh(prune=True)) == {"moved": 2, "unchanged": 2}
+    assert photos.refresh(dry_run=True).planned == []
+    picture(9).save("lib/2.jpg")
+    assert photos.refresh().skipped == {"removed earlier": 1}
+    assert files(photos) == ["lib/1.jpg", "lib/3.jpg", *PRIVATE]
+    assert photos.ingest("lib/2.jpg").added == 1
+
+
+def test_removing_a_copy_or_a_deleted_file_keeps_nothing_else_out(photos):
+    shutil.copy("lib/0.jpg", "lib/copy.jpg")
+    photos.refresh()
+    os.remove("lib/1.jpg")
+    photos.remove("lib/copy.jpg", "lib/1.jpg")
+    shutil.copy("lib/0.jpg", "lib/another.jpg")
+    picture(9).save("lib/1.jpg")
+    photos.refresh()
+    assert files(photos) == [*PUBLIC, "lib/another.jpg", *PRIVATE]
+
+
+@pytest.mark.parametrize("pattern", ["private", "private/*"])
+def test_a_prune_removes_what_is_excluded(photos, pattern):
+    photos.ingest("lib/private")
+    plan = photos.ingest("lib", exclude=[pattern], prune=True, dry_run=True)
+    assert [os.path.relpath(each.path) for each in plan.planned] == PRIVATE
+    assert counts(photos.ingest("lib", exclude=[pattern], prune=True)) == {"unchanged": 3, "removed": 2}
+    photos.refresh()
+    assert files(photos) == PUBLIC
+    photos.ingest("lib/private")
+    assert counts(photos.refresh(prune=True)) == {"unchanged": 5}
+
+
+def test_excludes_add_up_and_hold_from_above_until_they_are_cleared(cli, photos):
+    photos.ingest("lib", exclude=["private"])
+    photos.ingest("lib", exclude=["2.jpg"])
+    photos.ingest("lib", prune=True, confirm=True)
+    photos.ingest(".")
+    assert files(photos) == PUBLIC[:2]
+    assert cli("ingest", "lib", "--exclude", "", "--json").json["added"] == 3
