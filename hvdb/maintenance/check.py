@@ -23,6 +23,7 @@ from hvdb.storage.base import Repository
 from hvdb.storage.columns import COLUMNS, FORMS, stored_forms, stored_kinds
 from hvdb.storage.journal import pending_documents, read_pending
 from hvdb.storage.opening import Database
+from hvdb.storage.removed import REMOVED, read_removed
 from hvdb.storage.sources import SOURCES, known_sources
 from hvdb.storage.tags import TAGS, tag_columns
 
@@ -107,6 +108,7 @@ def _check_documents(repository: Repository, findings: Findings) -> None:
         COLUMNS: partial(stored_kinds, store),
         FORMS: partial(stored_forms, store),
         SOURCES: partial(known_sources, store),
+        REMOVED: partial(read_removed, store),
         TAGS: partial(tag_columns, store),
         **{name: partial(read_pending, store, name) for name in pending_documents(store)},
         **{notions.document_of(name): partial(notions.find, name) for name in notions.names()},
