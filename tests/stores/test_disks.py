@@ -10,36 +10,6 @@ from stores.sample import IDS, KEPT, assert_right_answers, opened
 from hvdb.errors import StoreError
 
 
-@pytest.fixture
-def on_mount(tmp_path):
-    """Runs Python code after shell commands that mount something at $MOUNT, for that process alone."""
-    mount, scratch = tmp_path / "mount", tmp_path / "scratch"
-    mount.mkdir()
-    scratch.mkdir()
-    private = ["unshare", "--user", "--map-root-user", "--mount"]
-    probe = [*private, "mount", "-t", "tmpfs", "none", mount]
-    if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("this user cannot mount file systems")
-
-    def run(commands, code):
-        settings = ["env", f"MOUNT={mount}", f"TMPDIR={scratch}"]
-        code = f"import pytest; from hvdb.errors import *; db = Path(sys.argv[1])\n{code}"
-        command = [
-            *private,
-            *settings,
-            "sh",
-            "-ec",
-            f'{commands}; exec "$@"',
-            "-",
-            *sample.python(code, mount),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-        assert done.returncode == 0, done.stderr
-        assert not list(scratch.iterdir())
-
-    return run
-
-
 def test_deletes_work_when_writes_are_refused(sound, monkeypatch):
     real = shutil.disk_usage
     monkeypatch.setattr(shutil, "disk_usage", lambda path: real(path)._replace(free=10 << 20))
@@ -89,6 +59,18 @@ with opened(db) as store:
     on_mount("mount -t tmpfs -o size=150m none $MOUNT; cp -r --sparse=always sound/* $MOUNT", FILL + code)
 
 
+def test_no_false_alarm_where_edges_writes_change_no_times(sound, on_mount):
+    """So it is on tmpfs. Changing a point moves it, and the next load finishes that in the old segment."""
+    code = """
+with opened(db) as store:
+    for number in range(3):
+        store.set_payloads(IDS[number:][:1], PAYLOADS[number:][:1])
+        store.close()
+        assert (store.count(), store.find_damage()) == (len(KEPT), [])
+"""
+    on_mount("mount -t tmpfs -o size=500m none $MOUNT; cp -r --sparse=always sound/* $MOUNT", code)
+
+
 @pytest.mark.parametrize("megabytes", [8, 32, 64])
 def test_a_sparse_copy_on_a_small_disk_in_memory(sound, on_mount, megabytes):
     """There, even reading a hole of a mapped file takes room, and the lack of it kills the process."""
@@ -99,9 +81,6 @@ for _ in range(2):
         assert store.find_damage() == []
 """
     on_mount(f"mount -t tmpfs -o size={megabytes}m none $MOUNT; cp -r --sparse=always sound/* $MOUNT", code)
-
-
-READ_ONLY = "mount --bind sound $MOUNT; mount -o remount,bind,ro $MOUNT"
 
 
 @pytest.mark.parametrize("state", ["sealed", "unsealed", "without locks", "left by a kill"])
@@ -130,7 +109,7 @@ with opened(db) as store, opened("copy") as target:
             write()
     assert store.clone_to(target)
 """
-    on_mount(READ_ONLY, code)
+    on_mount(sample.READ_ONLY, code)
     with opened(tmp_path / "copy") as copy:
         copy.upsert(sample.points(KEPT[:5]))
         assert_right_answers(copy)
@@ -143,4 +122,4 @@ with opened(db) as reader, opened("sound") as writer:
         assert_right_answers(reader, KEPT[deleted:])
         writer.delete([IDS[KEPT[deleted]]])
 """
-    on_mount(READ_ONLY, code)
+    on_mount(sample.READ_ONLY, code)

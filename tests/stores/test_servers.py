@@ -34,6 +34,19 @@ def test_a_wrong_key_and_a_dead_server_are_explained(cli, server, monkeypatch):
     assert "cannot be reached" in cli("info", "--db", server.url, status=1).err
 
 
+def test_a_copy_gives_each_server_only_its_own_key(cli, server, catalogue, monkeypatch):
+    server.key = "first-secret"
+    monkeypatch.setenv("QDRANT_API_KEY", server.key)
+    cli("copy", "--to", server.url)
+    cli("copy", "--db", server.url, "--to", f"{server.url}/", "--to-collection", "again")
+    with LoopbackQdrant(key="second-secret") as second:
+        between_servers = ["copy", "--db", server.url, "--to", second.url]
+        assert "HVDB_TO_API_KEY" in cli(*between_servers, status=1).err
+        monkeypatch.setenv("HVDB_TO_API_KEY", second.key)
+        assert cli(*between_servers, "--json").json["copied"] == 150
+    assert (server.keys_seen, second.keys_seen) == ({"first-secret"}, {None, "second-secret"})
+
+
 def test_transient_failures_are_retried_and_a_lost_connection_is_resumed(server, factors, tmp_path):
     with hvdb.open(server.url, connection=Connection(batch_size=50)) as photos:
         upserts = iter([503, "drop", 429, None])
@@ -138,15 +151,21 @@ def test_two_users_creating_one_name_do_not_overwrite_each_other(server, factors
         )
 
 
-def test_the_layout_reaches_the_server(cli, server, catalogue):
+@pytest.mark.parametrize(
+    ("version", "on_disk", "in_memory"),
+    [
+        ("1.19.0", {"memory": "cold"}, {"memory": "pinned"}),
+        ("1.18.3", {"on_disk": True}, {"always_ram": True}),
+    ],
+)
+def test_the_layout_reaches_the_server(cli, server, catalogue, version, on_disk, in_memory):
+    server.version = version
     cli("copy", "--to", server.url, "--shards", 6, "--replicas", 2, "--on-disk", "--quantization", "scalar")
     created = dict(server.requests)["PUT /collections/default"]
-    assert (
-        created["shard_number"],
-        created["replication_factor"],
-        created["vectors"]["image"]["on_disk"],
-    ) == (6, 2, True)
-    assert created["quantization_config"]["scalar"]["type"] == "int8"
+    assert (created["shard_number"], created["replication_factor"]) == (6, 2)
+    assert on_disk.items() <= created["vectors"]["image"].items()
+    assert on_disk.items() <= dict(server.requests)["PUT /collections/default/index"]["field_schema"].items()
+    assert created["quantization_config"]["scalar"] == {"type": "int8", **in_memory}
     assert dict(server.requests)["PUT /collections/default__hvdb"]["replication_factor"] == 2
     assert "need a Qdrant server" in cli("copy", "--to", "folder", "--shards", 2, status=1).err
 
