@@ -46,8 +46,9 @@ class Ingesting(Handle):
                 add to those that the folders remember, unless one is "".
             prune: Whether to remove what is stored under the paths and is now gone, excluded, or dropped
                 from its catalogue.
-            confirm: Allows a prune that looks like an accident, and lets a catalogue that seems older than
-                the files' names overrule them. A function is given the doubt, and answers.
+            confirm: Allows a prune that looks like an accident, a stored column to become text, and a
+                catalogue that seems older than the files' names to overrule them. A function is given the
+                doubt, and answers.
             shard: (I, N) takes only the Ith of N stable shares of the files.
             precision: "auto", "fp32", "fp16" or "int8". By default the collection's; "auto" for a new one.
             max_pixels: A larger picture is refused.
@@ -129,7 +130,12 @@ class Ingesting(Handle):
         )
 
     def ingest_vectors(
-        self, vectors: StrPath | Array, metadata: Metadata, *, layout: Layout | None = None
+        self,
+        vectors: StrPath | Array,
+        metadata: Metadata,
+        *,
+        layout: Layout | None = None,
+        confirm: Confirm = False,
     ) -> IngestReport:
         """Store embeddings that were made elsewhere. An asset that exists keeps its file.
 
@@ -137,6 +143,7 @@ class Ingesting(Handle):
             vectors: An array or a .npy file, with a row for each asset.
             metadata: A catalogue with the same rows in the same order, and its `id_column`.
             layout: How a new collection is stored.
+            confirm: Allows a stored column to become text. A function is given the doubt, and answers.
 
         Returns:
             The counts.
@@ -146,7 +153,7 @@ class Ingesting(Handle):
         """
         from hvdb.ingest.vectors import ingest_vectors
 
-        return ingest_vectors(self._database, self._model, vectors, metadata, layout or Layout())
+        return ingest_vectors(self._database, self._model, vectors, metadata, layout or Layout(), confirm)
 
     def remove(self, *targets: StrPath, confirm: Confirm = False) -> int:
         """Take assets out, until an ingest names their file or folder. No file is touched.

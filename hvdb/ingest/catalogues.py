@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import xxhash
 from msgspec.structs import asdict, replace
 
-from hvdb.errors import InputError, NotFoundError
+from hvdb.errors import InputError, NotFoundError, Remedy
 from hvdb.files import absolute, is_url
-from hvdb.ingest.options import MetadataSource
+from hvdb.ingest.options import Confirm, IngestOptions, MetadataSource, is_confirmed
 from hvdb.ingest.scope import Scope
-from hvdb.ports import Store
+from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
+from hvdb.schema.columns import common_kind
 from hvdb.schema.problems import Failure
 from hvdb.sources.folders import is_under
 from hvdb.sources.remote.allowed import is_allowed
@@ -64,8 +66,9 @@ class Catalogues:
         marks_in_use: Of every catalogue that the collection can still read.
     """
 
-    def __init__(self, store: Store, scope: Scope, given: MetadataSource | None) -> None:
+    def __init__(self, store: Store, scope: Scope, options: IngestOptions) -> None:
         self._store, self._scope = store, scope
+        self._confirm, given = options.dry_run or options.confirm, options.metadata
         self.failures: list[Failure] = []
         self._known = {each.file: each for source in scope.sources.values() for each in source.catalogues}
         self.marks_in_use = {mark_of(file) for file in self._known if is_url(file) or os.path.exists(file)}
@@ -133,7 +136,9 @@ class Catalogues:
         return any(is_under(source.path, root) for root in self._scope.roots)
 
     def _read(self, metadata: Metadata) -> Catalogue:
-        return open_catalogue(self._store, metadata, needs_paths=True)
+        rows = open_catalogue(self._store, metadata, needs_paths=True)
+        require_kinds_kept(self._store, rows.name, rows.kinds, self._confirm)
+        return rows
 
 
 def open_catalogue(store: Store, metadata: Metadata, *, needs_paths: bool) -> Catalogue:
@@ -143,6 +148,17 @@ def open_catalogue(store: Store, metadata: Metadata, *, needs_paths: bool) -> Ca
     rows = Catalogue(metadata, stored_kinds(store), needs_paths=needs_paths, stored_forms=stored_forms(store))
     require_not_filled(store, rows.kinds)
     return rows
+
+
+def require_kinds_kept(store: Store, table: str, kinds: Mapping[str, FieldKind], confirm: Confirm) -> None:
+    """One mistyped cell must not turn every stored price into text, which is for good."""
+    for name, stored in stored_kinds(store).items():
+        if stored != "text" and common_kind(stored, kinds.get(name, stored)) == "text":
+            doubt = f"{table} would turn the stored column {name!r} into text, for good"
+            if not is_confirmed(confirm, doubt):
+                raise InputError(
+                    f"{doubt}.", Remedy("Correct its cells, or add {}.", "--yes", "confirm=True")
+                )
 
 
 def mark_of(file: str) -> str:

@@ -47,7 +47,7 @@ class Destination:
         self.record = self.repository.record if self.repository else None
         self.urls = [source.path for source in sources if is_url(source.path)]
         self.scope = Scope(database.store, sources, file_systems)
-        self.catalogues = Catalogues(database.store, self.scope, options.metadata)
+        self.catalogues = Catalogues(database.store, self.scope, options)
         takes_videos = self.record.videos if self.record else True
         self.videos = takes_videos if options.videos is None else options.videos
 

@@ -14,10 +14,11 @@ from hvdb.catalogue.catalogue import Catalogue, Metadata
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
-from hvdb.ingest.catalogues import open_catalogue
+from hvdb.ingest.catalogues import open_catalogue, require_kinds_kept
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
+from hvdb.ingest.options import Confirm
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
@@ -38,7 +39,12 @@ _BATCH = 512
 
 
 def ingest_vectors(
-    database: Database, model: CollectionModel, source: StrPath | Array, metadata: Metadata, layout: Layout
+    database: Database,
+    model: CollectionModel,
+    source: StrPath | Array,
+    metadata: Metadata,
+    layout: Layout,
+    confirm: Confirm,
 ) -> IngestReport:
     """Row i of the vectors belongs to row i of the catalogue. All is checked before anything is written."""
     if not metadata.id_column:
@@ -60,6 +66,7 @@ def ingest_vectors(
     info = model.encoder(record).info if model.chosen else None
     record = record or new_record(info.dim if info else vectors.shape[1], info)
     _validate(vectors, record, ids)
+    require_kinds_kept(database.store, catalogue.name, catalogue.kinds, confirm)
 
     repository = database.create(record, layout)
     if info:

@@ -52,7 +52,7 @@ def test_a_catalogue_changes_with_no_new_embedding(quick, tmp_path):
 
     def ingest(text):  # with this limit, any file that had to be decoded would fail
         (tmp_path / "c.csv").write_text(text, encoding="utf-8")
-        return counts(quick.ingest("img", metadata=Metadata("c.csv", "sku"), max_pixels=1))
+        return counts(quick.ingest("img", metadata=Metadata("c.csv", "sku"), max_pixels=1, confirm=True))
 
     assert ingest(CLEAN) == {"updated": 2}
     assert ingest(CLEAN) == {"unchanged": 2}

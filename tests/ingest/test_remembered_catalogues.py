@@ -154,3 +154,13 @@ def test_a_removed_photo_stays_out_of_its_product(shop):
     shop.remove("lib/4.jpg")
     assert counts(shop.ingest("lib", metadata=catalogue)) == {"unchanged": 4}
     assert shop.info().parts == 4
+
+
+def test_a_mistyped_cell_turns_no_stored_column_into_text_without_a_yes(shop):
+    mistyped = table(*ROWS[:4], "S4,lib/4.jpg,1O")
+    assert "'price' into text" in shop.refresh().failed[0].reason
+    with pytest.raises(InputError, match="'price' into text"):
+        shop.ingest("lib", metadata=mistyped)
+    assert list(everything(shop, "price<11")) == ["S0"]
+    shop.ingest("lib", metadata=mistyped, confirm=True)
+    assert prices(shop)["S4"] == "1O"

@@ -130,7 +130,7 @@ def command(
             print_watch(photos.watch(paths or (), exclude=exclude or (), **settings), as_json)
             return
         if vectors and table:
-            report = photos.ingest_vectors(vectors, table, layout=layout)
+            report = photos.ingest_vectors(vectors, table, layout=layout, confirm=settings["confirm"])
         elif paths:
             report = photos.ingest(paths, exclude=exclude or (), **settings)
         else:
