@@ -134,5 +134,5 @@ def _ingest_again(database: Database, model: CollectionModel) -> Iterator[str]:
     elif added := refresh(database, model, IngestOptions()).added:
         yield (
             f"Ingested {added:,} files that the collection did not have. "
-            "If they had ids or columns, ingest their catalogue again."
+            "If they had ids or columns from a catalogue that it does not remember, ingest that again."
         )
