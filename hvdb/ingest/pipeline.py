@@ -39,7 +39,9 @@ class Pipeline:
         file_systems: FileSystems,
     ) -> None:
         self._sources, self._options, self._file_systems = sources, options, file_systems
-        self._destination = destination = Destination(database, model, sources, options, file_systems)
+        with progress.task("Listing") if any(is_url(source.path) for source in sources) else nullcontext():
+            self._destination = destination = Destination(database, model, sources, options, file_systems)
+            self._require_sources()
         self._tally = Tally(options.known_failures, has_rows=bool(destination.catalogues.open))
         self.discovery = Discovery([source.path for source in sources], destination, options, file_systems)
         # A dry run shows what has changed, also where everything would be read again.
@@ -50,7 +52,6 @@ class Pipeline:
 
     def run(self) -> IngestReport:
         options, destination, discovery = self._options, self._destination, self.discovery
-        self._require_sources()
         pruning = None
         if options.prune and destination.repository:
             pruning = Pruning(destination, options, self._file_systems)
@@ -143,14 +144,12 @@ class Pipeline:
 
     def _require_sources(self) -> None:
         """A missing one is no error if it is named in order to be pruned."""
-        paths = [source.path for source in self._sources]
-        with progress.task("Listing") if any(map(is_url, paths)) else nullcontext():
-            for path in paths:
-                try:
-                    self._file_systems.volume(path).require(path)
-                except NotFoundError:
-                    if not (self._options.prune and self._destination.has_assets_under(path)):
-                        raise
+        for source in self._sources:
+            try:
+                self._file_systems.volume(source.path).require(source.path)
+            except NotFoundError:
+                if not (self._options.prune and self._destination.has_assets_under(source.path)):
+                    raise
 
     def _report_discovery(self) -> None:
         self._tally.skip(self.discovery.skipped)
