@@ -136,8 +136,8 @@ def test_changes_moves_and_deletions(s3, url, quick):
     assert counts(quick.refresh(prune=True)) == {"moved": 3, "updated": 1, "unchanged": 1, "removed": 1}
     paths = {key: hit.path.removeprefix(f"{url}/") for key, hit in everything(quick).items()}
     assert paths == {"A": "b.bmp", "B": "a.bmp", "C": "c.bmp", "D": "new/d.bmp", "F": "f.bmp"}
-    assert quick.remove(f"{url}/new/") == 1
-    assert quick.remove(url) == 4
+    assert quick.remove(f"{url}/new/", confirm=True) == 1
+    assert quick.remove(url, confirm=True) == 4
     assert quick.info().folders == {}
 
 

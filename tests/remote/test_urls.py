@@ -44,6 +44,25 @@ def test_a_web_servers_index_pages(site, quick, tmp_path):
     assert counts(quick.ingest(f"{site}/photos/day%20one/4.jpg")) == {"unchanged": 1}
 
 
+def test_a_remembered_catalogue_is_fetched_only_for_the_user_who_named_it(
+    site, cli, quick, tmp_path, new_process, monkeypatch
+):
+    save_pictures(tmp_path / "lib", 1)
+    (tmp_path / "site").mkdir(exist_ok=True)
+    (tmp_path / "site/c.csv").write_text("sku,image,price\nA,0.jpg,1")
+    quick.ingest("lib")
+    cli("ingest", "lib", "--metadata", f"{site}/c.csv?signature=secret", "--id-column", "sku")
+    (tmp_path / "site/c.csv").write_text("sku,image,price\nA,0.jpg,2")
+    assert counts(quick.refresh()) == {"unchanged": 1}  # a signed URL is not remembered
+    cli("ingest", "lib", "--metadata", f"{site}/c.csv", "--id-column", "sku")
+    (tmp_path / "site/c.csv").write_text("sku,image,price\nA,0.jpg,3")
+    new_process()
+    assert (quick.refresh().updated, quick.get("A").payload["price"]) == (1, 3)
+    monkeypatch.setenv("HVDB_CONFIG", str(tmp_path / "another user"))
+    new_process()
+    assert "not ingested this catalogue" in quick.refresh().failed[0].reason
+
+
 def test_a_site_that_leads_back_to_itself_ends(site, quick, tmp_path):
     save_pictures(tmp_path / "site", 1)
     for name in ("here", "again"):
