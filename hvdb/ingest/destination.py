@@ -6,7 +6,6 @@ from hvdb.files import is_url
 from hvdb.ingest.catalogues import Catalogues
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.scope import Scope
-from hvdb.notions.tag_columns import keep_filled
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout, ModelInfo
 from hvdb.sources.file_systems import FileSystems
@@ -74,7 +73,6 @@ class Destination:
 
     def finish(self) -> None:
         if self.repository:
-            keep_filled(self.repository)
             finish_writing(self.repository)
 
     def _open(self, record: Record) -> OwnRepository:

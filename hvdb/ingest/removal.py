@@ -14,6 +14,7 @@ from hvdb.ingest.folder_moves import FolderMoves
 from hvdb.ingest.links import Spelling
 from hvdb.ingest.options import Confirm, is_confirmed
 from hvdb.ingest.places import Place, is_bare, is_named, paths_of, places_of
+from hvdb.notions.writing import delete_points
 from hvdb.ports import Store
 from hvdb.progress import log
 from hvdb.schema.asset import Asset, Part
@@ -97,7 +98,7 @@ class Removal:
                     removed.add_files(parts, may_be_listed=True)
             changes = self.changes()
             for keys in chunked(self._bare_keys, 512):
-                self._store.delete([point_id(key) for key in keys])
+                delete_points(repository, [point_id(key) for key in keys])
             commit(repository, changes, {})
 
     def _follow_folders(self, drafts: list[AssetDraft], lost: set[Place], file_systems: FileSystems) -> None:

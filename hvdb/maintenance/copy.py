@@ -1,7 +1,7 @@
 """Copying a collection with its notions to another database. Running it again copies only what differs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +20,7 @@ from hvdb.notions.indexing import (
 )
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
-from hvdb.notions.writing import write_points
+from hvdb.notions.writing import delete_points, write_points
 from hvdb.parallel import in_parallel
 from hvdb.ports import Layout, PointId, Points, Store
 from hvdb.schema.columns import same_values
@@ -158,6 +158,8 @@ def _place_notions(notions: list[Notion], target: Repository) -> list[Notion]:
     for notion in notions:
         present = stored.find(notion.name)
         if present and present.indexed and present.vector == notion.vector and present.projects_like(notion):
+            if present.auto_refit != notion.auto_refit:
+                stored.put(replace(notion, index="ready"))
             continue
         if notion.vector and not why_no_index:
             building.append(start_index(target, notion, "building"))
@@ -180,7 +182,7 @@ def _copy_points(source: Store, target: Repository, report: CopyReport, prune: b
             advance(size)
     report.extra = max(0, target.store.count() - report.copied - report.unchanged)
     if prune:  # whatever the counts say: a strict server may only estimate them
-        report.removed, report.extra = _remove_extra(source, target.store), 0
+        report.removed, report.extra = _remove_extra(source, target), 0
 
 
 def _copy_batch(target: Repository, points: Points) -> tuple[int, int]:
@@ -217,8 +219,8 @@ def _extra_points(source: Store, target: Store, where: Filter = ()) -> Iterator[
         yield from set(points.ids).difference(source.retrieve(points.ids, payload=False).ids)
 
 
-def _remove_extra(source: Store, target: Store) -> int:
-    extra = list(_extra_points(source, target))
+def _remove_extra(source: Store, target: Repository) -> int:
+    extra = list(_extra_points(source, target.store))
     for batch in chunked(extra, 512):
-        target.delete(batch)
+        delete_points(target, batch)
     return len(extra)
