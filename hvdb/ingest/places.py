@@ -1,13 +1,20 @@
 """An asset's files, as the store remembers them."""
 
+import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+from hvdb.ports import Payload
 from hvdb.schema.asset import Asset, Part
+from hvdb.schema.listing import Listing
+from hvdb.schema.payload import StoredPart
 from hvdb.sources.volumes import SourceFile
 
 Parts = tuple[Part, ...]
+
+# There it is the time of making, and a renamed file inherits it from the last one that had the name.
+_CTIME_TELLS_NOTHING = os.name == "nt"
 
 
 class Place(NamedTuple):
@@ -41,12 +48,24 @@ def is_named(asset: Asset) -> bool:
     return asset.key != default_key(asset.parts)
 
 
+def is_bare(stored: StoredPart, tag_names: Set[str]) -> bool:
+    """Whether it is a whole asset, with no id and no columns of the user's."""
+    return stored.key == stored.part.path and stored.total == 1 and stored.columns.keys() <= tag_names
+
+
+def is_about(listing: Listing, key: str, columns: Payload) -> bool:
+    """A row that is read without ids says nothing of an asset if it has another id in that asset's column."""
+    id_columns = (name for name, value in columns.items() if str(value) == key)
+    return all(str(listing.columns.get(name, key)) == key for name in id_columns)
+
+
 def is_unwritten(part: Part, file: SourceFile) -> bool:
     """Whether the file still has the part's content, going by its directory entry.
 
     Two files that were swapped can have the same size and time. The inode alone cannot tell, as some drives
     number them anew with each mount, nor can the ctime, which a chmod changes. Both together can.
     """
-    is_other_file = part.inode not in (None, str(file.inode)) and part.ctime_ns != file.ctime_ns
+    may_have_moved = _CTIME_TELLS_NOTHING or part.ctime_ns != file.ctime_ns
+    is_other_file = may_have_moved and part.inode not in (None, str(file.inode))
     has_same_stamps = (part.size, part.mtime_ns, part.etag) == (file.size, file.mtime_ns, file.etag)
     return has_same_stamps and not is_other_file

@@ -14,10 +14,11 @@ from hvdb.catalogue.catalogue import Catalogue, Metadata
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
+from hvdb.ingest.catalogues import open_catalogue, require_kinds_kept
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
-from hvdb.ingest.options import open_catalogue
+from hvdb.ingest.options import Confirm
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout
@@ -30,14 +31,19 @@ from hvdb.storage.model import CollectionModel, clip_remedies
 from hvdb.storage.opening import Database
 from hvdb.storage.own import OwnRepository
 from hvdb.storage.record import Record, new_record
-from hvdb.storage.tags import filled_names, require_not_filled
+from hvdb.storage.tags import filled_names
 
 MAX_DIM = 8192
 _BATCH = 512
 
 
 def ingest_vectors(
-    database: Database, model: CollectionModel, source: StrPath | Array, metadata: Metadata, layout: Layout
+    database: Database,
+    model: CollectionModel,
+    source: StrPath | Array,
+    metadata: Metadata,
+    layout: Layout,
+    confirm: Confirm,
 ) -> IngestReport:
     """Row i of the vectors belongs to row i of the catalogue. All is checked before anything is written."""
     if not metadata.id_column:
@@ -53,13 +59,13 @@ def ingest_vectors(
     else:
         catalogue = open_catalogue(database.store, metadata, needs_paths=False)
         ids = [listing.id for listing in catalogue.for_vectors()]
-        require_not_filled(database.store, catalogue.kinds)
     if len(ids) != len(vectors):
         raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
     record = existing.record if existing else None
     info = model.encoder(record).info if model.chosen else None
     record = record or new_record(info.dim if info else vectors.shape[1], info)
     _validate(vectors, record, ids)
+    require_kinds_kept(database.store, catalogue.name, catalogue.kinds, confirm)
 
     repository = database.create(record, layout)
     if info:

@@ -51,7 +51,10 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
 _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids depend on this
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
-_BOOKKEEPING = ("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "vector_hash")
+_BOOKKEEPING = (
+    *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp"),
+    *("vector_hash", "catalogue", "former_paths"),
+)
 
 
 class StoredPart(NamedTuple):
@@ -155,7 +158,12 @@ def _restored(own: Payload) -> Payload:
 @lru_cache(maxsize=64)
 def _folders(folder: str) -> tuple[str, ...]:
     """Every folder above a file, by path and by name: one keyword index then answers "under this folder"."""
+    upwards: list[str] = []
     parent, name = os.path.split(folder)
-    if is_url(folder) and not is_url(parent):  # a bucket or a host
-        return folder, name
-    return (*_folders(parent), folder, name) if name else (folder,)
+    while name:
+        upwards += (name, folder)
+        if is_url(folder) and not is_url(parent):  # a bucket or a host
+            return tuple(reversed(upwards))
+        folder = parent
+        parent, name = os.path.split(folder)
+    return (folder, *reversed(upwards))

@@ -32,10 +32,8 @@ def test_rows_find_their_files_and_problems_have_line_numbers(quick, tmp_path):
         "\n".join(["Image File;SKU", *map(";".join, zip(paths, skus, strict=True))])
     )
     report = quick.ingest("img", metadata=Metadata("c.csv", "sku"))
-    assert sorted(each.reason for each in report.failed) == [
-        "c.csv, line 6: no such image among the ingested files",
-        "c.csv, line 7: the id 'a' is already on line 2",
-    ]
+    assert [each.reason for each in report.failed] == ["c.csv, line 7: the id 'a' is already on line 2"]
+    assert report.skipped_paths == [hvdb.Skipped("c.csv, line 6", "a row with no picture")]
     files = {os.path.basename(key): os.path.basename(hit.path) for key, hit in everything(quick).items()}
     assert files == {
         "a": "0.jpg",
@@ -54,7 +52,7 @@ def test_a_catalogue_changes_with_no_new_embedding(quick, tmp_path):
 
     def ingest(text):  # with this limit, any file that had to be decoded would fail
         (tmp_path / "c.csv").write_text(text, encoding="utf-8")
-        return counts(quick.ingest("img", metadata=Metadata("c.csv", "sku"), max_pixels=1))
+        return counts(quick.ingest("img", metadata=Metadata("c.csv", "sku"), max_pixels=1, confirm=True))
 
     assert ingest(CLEAN) == {"updated": 2}
     assert ingest(CLEAN) == {"unchanged": 2}
