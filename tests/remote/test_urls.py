@@ -167,7 +167,7 @@ def test_no_other_message_shows_a_secret(site, cli, quick, tmp_path):
 def test_a_signed_url_is_searched_with_and_never_shown(site, cli, quick, tmp_path):
     quick.ingest(save_pictures(tmp_path / "site", 2))
     signed = f"{site}/0.jpg?name=UTF-8''a&sig=hunter2"
-    (tmp_path / "rows.csv").write_text(f"sku,image\na,site/0.jpg\nb,{signed}\n")
+    (tmp_path / "rows.csv").write_text(f"sku,image\na,site/0.jpg\nb,site/1.jpg|{signed}\n")
     for arguments, status in [
         (["ingest", "site", "--metadata", "rows.csv"], 0),
         (["ingest", "site", "--metadata", "rows.csv", "--json"], 0),

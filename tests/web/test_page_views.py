@@ -9,6 +9,7 @@ from axe_playwright_python.sync_playwright import Axe
 from helpers import picture, save_pictures
 from PIL import Image
 from playwright.sync_api import expect
+from skimage import data
 from web.making import FORMULA
 from web.pages import add_filter, column, drop, expect_tiles, names, tile
 
@@ -128,7 +129,7 @@ def test_duplicates_say_where_how_large_and_which_to_keep(show, quick, tmp_path)
     markup = "<img src=x onerror=boom()>"
     for folder in ("originals", markup):
         (tmp_path / folder).mkdir()
-    picture(0, (600, 400)).save(tmp_path / "originals/a.jpg", quality=95)
+    Image.fromarray(data.coffee()).save(tmp_path / "originals/a.jpg", quality=95)
     Image.open(tmp_path / "originals/a.jpg").resize((300, 200)).save(tmp_path / markup / "a.jpg", quality=95)
     shutil.copy(tmp_path / markup / "a.jpg", tmp_path / markup / "deleted.jpg")
     quick.ingest(tmp_path / "originals", tmp_path / markup)
