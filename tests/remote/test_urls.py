@@ -169,8 +169,6 @@ def test_a_signed_url_is_searched_with_and_never_shown(site, cli, quick, tmp_pat
     signed = f"{site}/0.jpg?name=UTF-8''a&sig=hunter2"
     (tmp_path / "rows.csv").write_text(f"sku,image\na,site/0.jpg\nb,site/1.jpg|{signed}\n")
     for arguments, status in [
-        (["ingest", "site", "--metadata", "rows.csv"], 0),
-        (["ingest", "site", "--metadata", "rows.csv", "--json"], 0),
         (["search", signed, "site/1.jpg"], 0),
         (["search", signed, "--json"], 0),
         (["search", "--like", signed, "--json"], 0),
@@ -179,6 +177,8 @@ def test_a_signed_url_is_searched_with_and_never_shown(site, cli, quick, tmp_pat
         (["search", "site/1.jpg", "--notion", signed], 1),
         (["search", "site/1.jpg", "-k", signed], 2),
         (["info", signed], 2),
+        (["ingest", "site", "--metadata", "rows.csv"], 0),
+        (["ingest", "site", "--metadata", "rows.csv", "--json"], 0),
     ]:
         outcome = cli(*arguments, status=status)
         assert "0.jpg?" in outcome.out + outcome.err, arguments
