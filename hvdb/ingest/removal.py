@@ -1,7 +1,9 @@
 """Taking pictures out of a collection. No file is touched."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import PurePath
 
 from more_itertools import chunked
 
@@ -20,6 +22,7 @@ from hvdb.progress import log
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.payload import StoredPart, point_id
 from hvdb.sources.file_systems import FileSystems
+from hvdb.sources.folders import is_under
 from hvdb.sources.remote.urls import without_secrets
 from hvdb.storage.assets import assets_with_hashes, assets_with_keys, stored_parts, under
 from hvdb.storage.own import OwnRepository
@@ -129,7 +132,7 @@ def remove(repository: OwnRepository, targets: Iterable[StrPath], confirm: Confi
     known_paths = _known_paths(store)
     paths: list[str] = []
     assets: list[Asset] = []
-    files: list[Part] = []
+    files_by_depth: dict[int, list[Part]] = defaultdict(list)
     keys_in_folders: set[str] = set()
     for target in map(os.fsdecode, targets):
         asset = assets_with_keys(store, [target]).get(target)
@@ -139,15 +142,16 @@ def remove(repository: OwnRepository, targets: Iterable[StrPath], confirm: Confi
         paths.append(_stored_spelling(store, target, known_paths))
         for stored in stored_parts(store, under(paths[-1])):
             removal.add_part(stored)
-            if stored.part.path == paths[-1]:
-                files.append(stored.part)
-            elif not is_bare(stored, removal.tag_names):
+            depth = len(PurePath(str(stored.part.path)).parts) - len(PurePath(paths[-1]).parts)
+            if not (depth and is_under(str(stored.part.root), paths[-1])):  # a whole source is only forgotten
+                files_by_depth[depth].append(stored.part)
+            if depth and not is_bare(stored, removal.tag_names):
                 keys_in_folders.add(stored.key)
     removal.add_assets({asset.key for asset in assets})
     changes = removal.changes()
     _require_consent(sorted(keys_in_folders & removal.keys_that_go(changes)), confirm)
     with store.exclusive():
-        _keep_out(store, assets, files, set(paths).difference(part.path for part in files))
+        _keep_out(store, assets, files_by_depth, paths)
         forget_sources(store, paths)
         removal.carry_out(repository)
     if not removal.keys and paths:
@@ -167,10 +171,13 @@ def _require_consent(losing: Sequence[str], confirm: Confirm) -> None:
         )
 
 
-def _keep_out(store: Store, assets: list[Asset], files: list[Part], folders: set[str]) -> None:
+def _keep_out(
+    store: Store, assets: list[Asset], files_by_depth: dict[int, list[Part]], paths: list[str]
+) -> None:
     with changing_removed(store) as removed:
-        removed.folders |= folders
-        removed.add_files(_with_files(files), may_be_listed=False)
+        removed.folders |= set(paths).difference(part.path for part in files_by_depth.get(0, ()))
+        for depth, files in files_by_depth.items():
+            removed.add_files(_with_files(files), may_be_listed=False, depth=depth)
         for asset in assets:
             if is_named(asset) and any(part.root for part in asset.parts):
                 removed.ids[asset.key] = tuple(str(part.path) for part in asset.parts)

@@ -16,7 +16,7 @@ from hvdb.sources import rules
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.folders import is_under
 from hvdb.sources.volumes import SourceFile
-from hvdb.storage.removed import changing_removed, read_removed
+from hvdb.storage.removed import RemovedFile, changing_removed, read_removed
 from hvdb.storage.sources import Source, forget_sources, known_sources, remember_sources
 
 
@@ -67,10 +67,10 @@ class Scope:
 
     def was_removed(self, part: Part, stored_hashes: Set[str | None]) -> bool:
         """A removed file stays out if it is edited, and also if it is renamed, unless it was only a copy."""
-        if part.path in self._named:
+        file = self._as_removed(part)
+        if not file or file.is_named(str(part.path), self._named):
             return False
-        is_renamed = part.hash in self._removed_hashes and part.hash not in stored_hashes
-        return is_renamed or part.path in self.removed.files
+        return part.path in self.removed.files or part.hash not in stored_hashes
 
     def moves_of_shared_files(self, changes: Iterable[Change]) -> Iterator[tuple[str, str]]:
         """A removed id's photo may still be another's, and move with that."""
@@ -91,8 +91,8 @@ class Scope:
             }
             removed.rename_files(renamed | moves)
             for part in parts:
-                before = removed.files.get(str(part.path))
-                removed.add_files([part], may_be_listed=before is not None and before.may_be_listed)
+                if before := removed.files.get(str(part.path)) or self._as_removed(part):
+                    removed.add_files([part], may_be_listed=before.may_be_listed, depth=before.depth)
 
     def save(self) -> None:
         """Only what has changed, as others may be writing too."""
@@ -125,9 +125,12 @@ class Scope:
         file = file_at(path, os.path.dirname(path), self._file_systems)
         return file is not None and is_unwritten(part, file)
 
+    def _as_removed(self, part: Part) -> RemovedFile | None:
+        return self.removed.files.get(str(part.path)) or self._removed_by_hash.get(part.hash)
+
     @cached_property
-    def _removed_hashes(self) -> set[str | None]:
-        return {file.part.hash for file in self.removed.files.values()}
+    def _removed_by_hash(self) -> dict[str | None, RemovedFile]:
+        return {file.part.hash: file for file in self.removed.files.values()}
 
 
 class _Rule:

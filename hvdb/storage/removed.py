@@ -1,5 +1,6 @@
 """What was taken out of a collection while its files stayed, so that the next ingest leaves it out."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 
@@ -16,6 +17,15 @@ FORMAT = 1
 class RemovedFile(msgspec.Struct, frozen=True, omit_defaults=True):
     part: Part  # only its hash and stamps
     may_be_listed: bool = False  # it went with its id, so a catalogue may give it to another
+    depth: int = 0  # how far it lay below the folder that it went with, if it did
+
+    def is_named(self, path: str, named_paths: Set[str]) -> bool:
+        """Wherever it is now: by itself, or by a folder no further up than the one that it went with."""
+        for _ in range(self.depth):
+            if path in named_paths:
+                return True
+            path = os.path.dirname(path)
+        return path in named_paths
 
 
 class Removed(msgspec.Struct):
@@ -24,11 +34,11 @@ class Removed(msgspec.Struct):
     ids: dict[str, tuple[str, ...]] = {}  # each with its files
     format: int = FORMAT
 
-    def add_files(self, parts: Iterable[Part], *, may_be_listed: bool) -> None:
+    def add_files(self, parts: Iterable[Part], *, may_be_listed: bool, depth: int = 0) -> None:
         for part in parts:
             stamps = ("hash", "size", "mtime_ns", "inode", "ctime_ns", "etag")
             kept = Part(**{name: getattr(part, name) for name in stamps})
-            self.files[str(part.path)] = RemovedFile(kept, may_be_listed)
+            self.files[str(part.path)] = RemovedFile(kept, may_be_listed, depth)
 
     def rename_files(self, new_by_old: Mapping[str, str]) -> None:
         moved = {new: self.files.pop(old) for old, new in new_by_old.items() if old in self.files}
@@ -40,7 +50,7 @@ class Removed(msgspec.Struct):
         ids = {id for id, paths in self.ids.items() if not named_paths.isdisjoint(paths)}
         paths = {*named_paths, *(path for id in ids for path in self.ids.pop(id))}
         self.folders -= paths
-        self.files = {path: file for path, file in self.files.items() if path not in paths}
+        self.files = {path: file for path, file in self.files.items() if not file.is_named(path, paths)}
         return ids
 
 

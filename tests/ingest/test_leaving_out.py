@@ -40,6 +40,27 @@ def test_a_removed_folder_stays_out_until_it_is_named(photos):
     assert counts(photos.refresh()) == {"unchanged": 6}
 
 
+@pytest.mark.parametrize("is_seen_between", [False, True])
+def test_a_removed_folder_stays_out_under_another_name(photos, is_seen_between):
+    photos.remove("lib/private")
+    os.rename("lib/private", "lib/ours")
+    if is_seen_between:
+        assert photos.refresh().skipped == {"removed earlier": 2}
+        assert photos.refresh(dry_run=True).planned == []
+    assert files(photos) == PUBLIC
+    assert photos.ingest("lib/ours").added == 2
+
+
+def test_a_removed_folder_stays_out_of_a_library_that_moves(photos):
+    photos.remove("lib/private")
+    os.rename("lib", "new")
+    photos.ingest("new")
+    photos.remove("lib")
+    photos.refresh()
+    assert files(photos) == ["new/0.jpg", "new/1.jpg", "new/2.jpg"]
+    assert photos.ingest("new/private").added == 2
+
+
 def test_a_removed_file_stays_out_when_it_is_edited_or_renumbered(photos):
     photos.remove("lib/1.jpg")
     assert photos.refresh(dry_run=True).planned == []
