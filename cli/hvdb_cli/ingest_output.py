@@ -51,4 +51,7 @@ def _left_out(counts: dict[str, int]) -> str:
     reasons = [f"{reason} ({count:,})" for reason, count in counts.items()]
     others = sum(list(counts.values())[_REASONS_SHOWN:])
     shown = reasons[:_REASONS_SHOWN] + ([f"others ({others:,})"] if others else [])
-    return f"Left out: {'; '.join(shown)}. --dry-run lists them."
+    undoing = (
+        " To take back what was removed, ingest its file or folder." if "removed earlier" in counts else ""
+    )
+    return f"Left out: {'; '.join(shown)}. --dry-run lists them.{undoing}"

@@ -153,7 +153,11 @@ class Catalogue:
                     is_complete = False
                 elif product.id is None and rows_of_files.setdefault(path, row) != row:
                     line = self._table.lines[rows_of_files[path]]
-                    report.add(row, f"this file is already on line {line}", reference)
+                    report.add(
+                        row,
+                        f"this file is already on line {line}, and only rows with ids can share one",
+                        reference,
+                    )
                 else:
                     found[path] = None
             if found:

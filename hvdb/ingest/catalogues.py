@@ -18,6 +18,7 @@ from hvdb.ingest.scope import Scope
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
 from hvdb.schema.columns import common_kind
+from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure
 from hvdb.sources.folders import is_under
 from hvdb.sources.remote.allowed import is_allowed
@@ -55,6 +56,15 @@ class OpenCatalogue:
     @property
     def mark(self) -> str | None:
         return mark_of(self.known.file) if self.known else None
+
+    @property
+    def is_remembered(self) -> bool:
+        return self.folders is not None
+
+    def stamp_of(self, listing: Listing) -> str | None:
+        """Changes with the row's values. None if the catalogue will not be read again."""
+        checksum = xxhash.xxh3_64_hexdigest(ascii(sorted(listing.columns.items())).encode())
+        return f"{self.mark}:{checksum}" if self.mark else None
 
 
 class Catalogues:

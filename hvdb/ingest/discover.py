@@ -94,9 +94,9 @@ class Discovery:
                 for file in each.files:
                     unlisted.pop(file.path, None)
                 yield each
-        if self._options.metadata is not None and len(self._files) > len(unlisted) > 0:
-            example = next(iter(unlisted))
-            log.warning("Files that have no row in the catalogue: %d, such as %s.", len(unlisted), example)
+        rowless = [path for path in unlisted if path not in self._scope.removed.files]
+        if self._options.metadata is not None and rowless and len(self._files) > len(unlisted):
+            log.warning("Files that have no row in the catalogue: %d, such as %s.", len(rowless), rowless[0])
         yield from (Discovered((file,)) for file in unlisted.values())
 
     def _listed(self, catalogue: OpenCatalogue, found: dict[str, SourceFile]) -> Iterator[Discovered]:
@@ -126,7 +126,7 @@ class Discovery:
 
     def _may_match_nothing(self, catalogue: OpenCatalogue) -> bool:
         """A table of updates needs only ids. One that is remembered may be about other files than these."""
-        if catalogue.folders is not None:
+        if catalogue.is_remembered:
             return True
         repository = self._destination.repository
         batches = chunked(catalogue.rows.ids(), 1024)

@@ -62,7 +62,8 @@ def _as_listed(parts: Parts, before: Part) -> Parts:
     trail = trail[:1] + trail[1:][-_MAX_LATER_PATHS:]
     if parts and parts[0].path == before.path:
         trail = before.former_paths
-    return tuple(replace(part, catalogue=before.catalogue, former_paths=trail) for part in parts)
+    known = {"catalogue": before.catalogue, "row_stamps": before.row_stamps, "former_paths": trail}
+    return tuple(replace(part, **known) for part in parts)
 
 
 def hand_on_to_copies(

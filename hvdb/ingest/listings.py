@@ -45,6 +45,8 @@ class _Lister:
             if self._names_other_pictures(listing, own) and not self._situation.rows_overrule:
                 if own:
                     own.columns = merge_columns(own.columns, listing.columns)
+                    stamps = _row_stamps(own.parts, listing)
+                    own.parts = tuple(replace(part, row_stamps=stamps) for part in own.parts)
                 return False
             self._rewrite(own, listing)
             return True
@@ -91,12 +93,13 @@ class _Lister:
         """A file that was not read, as it is unchanged or unreadable, keeps the parts that it has."""
         held = {place.path: parts for place, parts in places_of(stored).items() if not place.displaced}
         read = self._situation.read
+        notes = {"catalogue": listing.catalogue, "row_stamps": _row_stamps(stored, listing)}
         if listing.is_complete:
             listed = (part for path in listing.paths for part in held.get(path) or read.get(path, ()))
-            return tuple(replace(part, catalogue=listing.catalogue, former_paths=()) for part in listed)
+            return tuple(replace(part, **notes, former_paths=()) for part in listed)
         kept = (part for part in stored if not _has_left(part, listing))
         gained = (part for path in listing.paths if path not in held for part in read.get(path, ()))
-        return tuple(replace(part, catalogue=listing.catalogue) for part in (*kept, *gained))
+        return tuple(replace(part, **notes) for part in (*kept, *gained))
 
     def _absorbed(self, listing: Listing) -> list[AssetDraft]:
         """The assets that were stored under the listing's paths before it gathered them."""
@@ -116,6 +119,12 @@ class _Lister:
                 self._named_at[path][draft.name] = draft
         elif paths:
             self._unnamed[paths[0]] = draft
+
+
+def _row_stamps(stored: Parts, listing: Listing) -> tuple[str, ...]:
+    """The listing's takes the place of its catalogue's earlier one."""
+    stamps = [*(stored[0].row_stamps if stored else ()), *filter(None, [listing.row_stamp])]
+    return tuple({stamp.partition(":")[0]: stamp for stamp in stamps}.values())
 
 
 def _has_left(part: Part, listing: Listing) -> bool:

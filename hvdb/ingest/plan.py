@@ -126,10 +126,13 @@ class Planner:
             if catalogue and catalogue.sees_all_files:
                 self._tally.skip([Skipped(listing.place, rules.NO_PICTURE)])
         elif listing and not (is_repeated and self._is_stored(files, own, listing, stored)):
+            if catalogue and listing.id is not None:
+                owner, stamp = self._owner(catalogue, own, listing), catalogue.stamp_of(listing)
+                listing = listing._replace(catalogue=owner, row_stamp=stamp)
+                if own and catalogue.is_remembered and stamp in own.parts[0].row_stamps:
+                    listing = listing._replace(columns={})  # they would undo what others have said since
             if is_repeated and own:
                 listing = listing._replace(columns={}, is_complete=False)
-            if catalogue and listing.id is not None:
-                listing = listing._replace(catalogue=self._owner(catalogue, own, listing))
             yield self._compare_row(files, listing, own, stored)
         else:
             for file in files:
@@ -214,8 +217,9 @@ def _has_the_files(asset: Asset, listing: Listing) -> bool:
 
 
 def _is_noted(part: Part, listing: Listing) -> bool:
-    """Whether the part knows its catalogue, and that the catalogue has its present name."""
-    return part.catalogue == listing.catalogue and not (part.former_paths and listing.is_complete)
+    """Whether the part knows its catalogue and this row, and that the catalogue has its present name."""
+    knows_the_row = part.catalogue == listing.catalogue and listing.row_stamp in (None, *part.row_stamps)
+    return knows_the_row and not (part.former_paths and listing.is_complete)
 
 
 def _are_current(assets: list[Asset], file: SourceFile) -> bool:

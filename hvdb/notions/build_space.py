@@ -4,9 +4,11 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from more_itertools import map_reduce
 
 from hvdb.errors import InputError, Remedy
 from hvdb.notions.compatibility import require_compatible
@@ -49,7 +51,8 @@ def make_space(
     if prompts is not None:
         chosen.append(Weighted(from_prompts(repository, model, "prompts", prompts, Recipe()), 1.0))
     _check_weights([weight for _, weight in chosen])
-    chosen = [each for each in chosen if each.weight]
+    summed = map_reduce(chosen, attrgetter("notion"), attrgetter("weight"), sum)  # one may be named twice
+    chosen = [Weighted(notion, weight) for notion, weight in summed.items() if weight]
     if ignore:
         ignored = find_notion(repository, model, ignore)
         _require_directions([ignored, *(notion for notion, _ in chosen)])

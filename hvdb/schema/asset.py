@@ -41,6 +41,7 @@ class Part(Facts, frozen=True, kw_only=True, omit_defaults=True):
     sidecar_stamp: str | None = None
 
     catalogue: str | None = None  # the mark of the one that brought its asset's id
+    row_stamps: tuple[str, ...] = ()  # for each catalogue, MARK:CHECKSUM of the columns that it last gave
     former_paths: tuple[str, ...] = ()  # since a catalogue last named it, oldest first, as `storable` text
     displaced: bool = False  # another picture has taken the path, and this one has not turned up elsewhere
     vector_hash: str | None = None  # of a vector that the user gave in place of the file's own

@@ -12,3 +12,4 @@ class Listing(NamedTuple):
     is_complete: bool = True  # False if the asset may have more files, so that it loses none
     place: str = ""  # its file and line, for messages
     catalogue: str | None = None  # the mark of the one that the id belongs to
+    row_stamp: str | None = None  # as in `Part.row_stamps`

@@ -53,7 +53,7 @@ _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
 _BOOKKEEPING = (
     *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp"),
-    *("vector_hash", "catalogue", "former_paths"),
+    *("vector_hash", "catalogue", "row_stamps", "former_paths"),
 )
 
 

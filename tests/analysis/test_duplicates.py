@@ -313,8 +313,8 @@ def test_the_table_shows_where_and_how_large(cli, library, folder):
     picture(0, (150, 100)).save(folder / "small/a.bmp")
     library.ingest(folder)
     header, *rows = (line.split() for line in cli("dupes").out.splitlines())
-    assert header[3:] == ["dimensions", "size", "folder", "image"]
-    assert [row[3:] for row in rows] == [
+    assert header[4:] == ["dimensions", "size", "folder", "image"]
+    assert [row[4:] for row in rows] == [
         ["300×200", "180.1", "kB", "a", "big.bmp"],
         ["150×100", "45.3", "kB", "a/small", "a.bmp"],
     ]
@@ -348,6 +348,12 @@ def test_a_copy_that_holds_more_than_the_best_is_withheld(cli, library, folder):
     done = cli("dupes", "--extras")
     assert done.out == f"{folder / 'small.jpg'}\n"
     assert "that the best file lacks: 2" in done.err
+    verdicts = {row[-1]: row[2] for row in map(str.split, cli("dupes").out.splitlines())}
+    assert [verdicts[name] for name in ("large.png", "with-camera.jpg", "small.jpg")] == [
+        "best",
+        "withheld",
+        "extra",
+    ]
 
 
 @pytest.mark.parametrize(

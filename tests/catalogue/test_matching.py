@@ -128,14 +128,16 @@ def test_a_product_that_lacks_a_row_or_a_file_is_not_complete(match):
 def test_only_rows_with_ids_may_share_a_file(match):
     text = "code,image\nA,mug.jpg\nB,mug.jpg"
     assert match(text, "code").files == [("A", "mug.jpg"), ("B", "mug.jpg")]
-    assert match(text).problems == ["c.csv, line 3: this file is already on line 2"]
+    assert match(text).problems == [
+        "c.csv, line 3: this file is already on line 2, and only rows with ids can share one"
+    ]
 
 
 def test_problems_past_the_limit_are_counted(match, monkeypatch):
     monkeypatch.setattr(products, "MAX_LISTED_PROBLEMS", 2)
     problems = match("id\nmug\n" + "mug\n" * 5).problems
     assert problems[1:] == [
-        "c.csv, line 4: this file is already on line 2",
+        "c.csv, line 4: this file is already on line 2, and only rows with ids can share one",
         "c.csv, line 5: 3 more problems from here on are not listed",
     ]
 

@@ -53,6 +53,22 @@ def test_a_bare_ingest_reads_the_changed_catalogue_with_its_options(cli, quick, 
     table("A,lib/0.jpg,1.500", "B,lib/1.jpg,3.000")
     quick.refresh()
     assert (prices(quick), named(quick)["B"]) == ({"A": 1500, "B": 3000}, "lib/renamed.jpg")
+    table("A,lib/0.jpg,1.500", "B,lib/1.jpg,2.000")
+    quick.refresh()
+    assert prices(quick)["B"] == 2000
+
+
+def test_only_the_rows_that_were_edited_apply_again(shop):
+    shop.ingest("lib", metadata=table("S0,1", "S1,2", name="updates.csv", header="sku,price"))
+    picture(9).save("lib/0.jpg")
+    table(ROWS[0], "S1,lib/1.jpg,50", *ROWS[2:])
+    shop.refresh()
+    assert (prices(shop)["S0"], prices(shop)["S1"]) == (1, 50)
+    table("S0,1", "S1,2", "S2,3", name="updates.csv", header="sku,price")
+    shop.refresh()
+    assert [prices(shop)[f"S{n}"] for n in range(3)] == [1, 50, 3]
+    shop.ingest("lib", metadata="shop.csv")
+    assert [prices(shop)[f"S{n}"] for n in range(3)] == [10, 50, 12]
 
 
 def test_an_unchanged_catalogue_undoes_no_update_and_names_a_late_photo(shop):

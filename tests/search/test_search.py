@@ -73,6 +73,14 @@ def test_a_hyperbolic_notion_scores_by_its_distance(catalogue, factors):
     assert_finds(catalogue, scores, notion="ball.notion")
 
 
+def test_a_notion_that_is_named_twice_has_both_weights(catalogue, factors):
+    def hits(*notions):
+        return [(hit.id, hit.score) for hit in catalogue.search(factors.vectors[0], notion=notions)]
+
+    assert hits("color", "color") == hits("color")
+    assert hits("color", "shape", "color:2") == hits("color:3", "shape")
+
+
 def test_like_and_unlike_add_and_subtract(catalogue, factors):
     vectors = factors.vectors
     hits = catalogue.search(id="p0", like=[(Id("p1"), 2)], unlike=[(vectors[2], 0.5)], k=5)

@@ -25,7 +25,7 @@ def command(
     try:
         with open_collection(db, collection) as photos:
             names = photos.collections()
-            database = f"{photos.location} ({', '.join(names) or 'no collections yet'})"
+            database = f"{photos.location} (collections: {', '.join(names) or 'none yet'})"
             if collection in names:
                 photos.info()
     except hvdb.HvdbError as error:

@@ -31,7 +31,7 @@ def command(
         Option(min=0, help="How far 8×8 versions may differ. Default: 2.5. 255 skips the confirmation."),
     ] = None,
     extras: Annotated[
-        bool, Option("--extras", help="Print only the paths of all but the best of each confirmed group.")
+        bool, Option("--extras", help="Print only the paths of the copies that can go without a loss.")
     ] = False,
     null: Annotated[
         bool, Option("-0", "--null", help="With --extras, end each path with NUL, for xargs -0.")
@@ -47,7 +47,7 @@ def command(
 
     \b
     hvdb dupes --sheet dupes.png
-    hvdb dupes --extras -0 | xargs -0 -r rm --     # keep only the best of each
+    hvdb dupes --extras -0 | xargs -0 -r rm --     # delete the plain copies
     hvdb dupes --threshold 0.95 --tolerance 255    # bursts and look-alikes too
     """
     wants_look_alikes = tolerance is not None and tolerance >= _LOOK_ALIKES
@@ -74,11 +74,13 @@ def command(
         output.print_json({"groups": groups})
     elif groups:
         rows = (
-            (number, _kind(group), f"{hit.score:.3f}", *_describe(hit))
+            (number, _kind(group), _verdict(group, hit), f"{hit.score:.3f}", *_describe(hit))
             for number, group in enumerate(groups, 1)
             for hit in group.members
         )
-        output.print_table(("group", "kind", "cosine", "dimensions", "size", "folder", "image"), rows)
+        output.print_table(
+            ("group", "kind", "verdict", "cosine", "dimensions", "size", "folder", "image"), rows
+        )
     else:
         output.say("No duplicates were found.")
 
@@ -100,6 +102,14 @@ def _kind(group: "DuplicateGroup") -> str:
     if not group.confirmed:
         return "unconfirmed"
     return "exact" if group.exact else "near"
+
+
+def _verdict(group: "DuplicateGroup", hit: "Hit") -> str | None:
+    if not group.confirmed:
+        return None
+    if hit is group.members[0]:
+        return "best"
+    return "withheld" if hit.path in group.withheld else "extra"
 
 
 def _describe(hit: "Hit") -> tuple[str | None, str | None, str | None, str]:
