@@ -129,6 +129,7 @@ class Store(ABC):
 
     location: str  # the database, fit to print: it holds no secret
     is_server = False  # then requests gain by overlapping, and other applications may own its indexes
+    has_default_key = False  # its key is the environment's, which does not say what server it is for
 
     def close(self) -> None:
         return

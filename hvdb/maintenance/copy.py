@@ -94,6 +94,7 @@ def check_copy(source: Repository, destination: Database, uid: str, *, prune: bo
         raise InputError(f"{source.name!r} belongs to another application. Copy it with Qdrant's snapshots.")
     if (source.store.location, source.name) == (destination.store.location, destination.name):
         raise InputError("The source and the destination are the same collection.")
+    _require_own_keys(source.store, destination.store)
     if faults := source.store.find_damage():
         raise _damage(source, faults[0])
     existing = destination.find_own("copy into it")
@@ -105,6 +106,15 @@ def check_copy(source: Repository, destination: Database, uid: str, *, prune: bo
     if existing and prune:
         _require_no_accident(source, existing, confirm)
     return existing is None
+
+
+def _require_own_keys(source: Store, target: Store) -> None:
+    is_one_server = source.location.rstrip("/") == target.location.rstrip("/")
+    if source.has_default_key and target.has_default_key and not is_one_server:
+        raise InputError(
+            "QDRANT_API_KEY would go to both servers. Open the destination with its own "
+            'Connection(api_key=...), where "" sends none.'
+        )
 
 
 def _require_no_accident(source: Repository, target: Repository, confirm: Confirm) -> None:

@@ -7,13 +7,13 @@ import grpc
 import httpx
 import numpy as np
 import pytest
-from helpers import Factors, ingest_array, keys
+from helpers import PIXELS, Factors, ingest_array, keys
 from loopback_qdrant import LoopbackQdrant
 from qdrant_client import QdrantClient
 
 import hvdb
 from hvdb import Connection, Id
-from hvdb.errors import ConflictError, StoreError
+from hvdb.errors import ConflictError, InputError, StoreError
 
 pytestmark = pytest.mark.usefixtures("no_backoff")
 
@@ -44,6 +44,10 @@ def test_a_copy_gives_each_server_only_its_own_key(cli, server, catalogue, monke
         assert "HVDB_TO_API_KEY" in cli(*between_servers, status=1).err
         monkeypatch.setenv("HVDB_TO_API_KEY", second.key)
         assert cli(*between_servers, "--json").json["copied"] == 150
+        with hvdb.open(server.url) as source, hvdb.open(second.url) as target:
+            for model in (None, PIXELS):
+                with pytest.raises(InputError, match="both servers"):
+                    source.copy_to(target, model=model)
     assert (server.keys_seen, second.keys_seen) == ({"first-secret"}, {None, "second-secret"})
 
 

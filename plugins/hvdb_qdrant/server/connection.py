@@ -71,6 +71,7 @@ class Server:
         address = options["url"] or options["host"] or options["path"] or options["location"] or "localhost"
         self.location = str(address).rpartition("@")[2].partition("?")[0]
         self._key = options["api_key"]
+        self.has_default_key = self._is_ours and connection.api_key is None and bool(self._key)
         self._lacks_port = isinstance(db, str) and urlsplit(db).port is None
         self.timeout: int = options["timeout"] or connection.timeout
         # Local mode is not safe from several threads. A real client is.

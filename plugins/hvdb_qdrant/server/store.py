@@ -43,6 +43,7 @@ class ServerStore(Store):
         self._name = common.check_collection_name(collection)
         self._server = Server(db, connection)
         self._client, self.location = self._server.client, self._server.location
+        self.has_default_key = self._server.has_default_key
         self._points = ServerCollection(self._server, collection)
         self._documents = SideCollection(self._server, collection)
         self._batch_size = connection.batch_size
