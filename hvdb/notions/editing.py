@@ -8,8 +8,9 @@ from hvdb.errors import InputError
 from hvdb.notions.creating import PromptSource, as_prompts, embed_groups, from_prompts, source_of
 from hvdb.notions.fitting import Recipe
 from hvdb.notions.notion import Notion
-from hvdb.notions.prompts import Prompts, in_every_template, tidied
+from hvdb.notions.prompts import Prompts
 from hvdb.notions.trees import Tree
+from hvdb.notions.wording import in_every_template, tidied
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 

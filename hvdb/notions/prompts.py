@@ -1,15 +1,15 @@
 """Prompts from files, templates and presets."""
 
-import re
-import tomllib
-import unicodedata
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hvdb.errors import InputError, NotFoundError, suggest
 from hvdb.files import StrPath
+from hvdb.notions.vocabulary.words import aspects, find_word
+from hvdb.notions.wording import fill, tidied
 
 MAX_PROMPTS = 5000
 MAX_PROMPT_LENGTH = 10_000
@@ -100,7 +100,7 @@ class Prompts:
         templates = [templates] if isinstance(templates, str) else templates
         if not 0 < len(templates) <= 100 or not all("{}" in template for template in templates):
             raise InputError('Give 1 to 100 templates, each with {} where the value goes, as in "a {} car".')
-        groups = tuple(tuple(_fill(each, value) for each in templates) for value in _distinct(values))
+        groups = tuple(tuple(fill(each, value) for each in templates) for value in _distinct(values))
         return cls(groups, name, tuple(templates))
 
     @classmethod
@@ -117,34 +117,18 @@ class Prompts:
         Raises:
             NotFoundError: There is no such preset.
         """
-        known = presets()
-        name = re.sub(r"[\s_]+", "-", preset.strip().lower()).replace("colour", "color")
-        if name not in known:
+        word = find_word(preset)
+        if not (word and word.templates):
+            known = aspects()
             raise NotFoundError(
-                f"There is no preset {preset!r}.{suggest(name, known)} The presets: {', '.join(known)}."
+                f"There is no preset {preset!r}.{suggest(preset, known)} The presets: {', '.join(known)}."
             )
-        chosen = known[name]
-        templates = [each.replace("{subject}", subject or chosen["subject"]) for each in chosen["templates"]]
-        return cls.from_templates(templates, chosen["values"], name)
+        return cls.from_templates(word.about(subject).templates, word.values, word.name)
 
 
 def presets() -> dict[str, dict[str, Any]]:
-    """The ready-made sets of prompts by name, each with its subject, templates and values."""
-    return tomllib.loads(Path(__file__).with_name("presets.toml").read_text(encoding="utf-8"))
-
-
-def in_every_template(text: str, templates: Sequence[str]) -> tuple[str, ...]:
-    """A text that fills the first template, followed by its value in each of the others."""
-    if not templates:
-        return (text,)
-    pieces = map(re.escape, tidied(templates[0]).split("{}"))
-    first, *rest = (re.sub(r"\b([Aa])\\ $", r"\1n? ", piece) for piece in pieces)
-    match = re.fullmatch(first + "(.+)" + r"(?:\1)".join(rest), text, re.IGNORECASE)
-    return (text, *(_fill(each, match[1]) for each in templates[1:])) if match else (text,)
-
-
-def tidied(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """The aspects of the vocabulary by name, each with its subject, templates, values and synonyms."""
+    return deepcopy(aspects())
 
 
 def _require_at_most(count: int) -> None:
@@ -159,9 +143,3 @@ def _distinct(texts: Iterable[str]) -> list[str]:
             first.setdefault(tidy.casefold(), tidy)
     _require_at_most(len(first))
     return list(first.values())
-
-
-def _fill(template: str, value: str) -> str:
-    if re.match("[aeiou]", value, re.IGNORECASE) and not re.match("uni|use|uti|eu|one", value, re.IGNORECASE):
-        template = re.sub(r"\b([Aa]) \{\}", r"\1n {}", template)
-    return template.replace("{}", value)

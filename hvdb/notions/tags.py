@@ -1,17 +1,17 @@
 """Giving each asset the nearest of a notion's prompts."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
-from more_itertools import all_equal, chunked, ilen
+from more_itertools import chunked
 
 from hvdb.arrays import Array, softmax
 from hvdb.errors import InputError
 from hvdb.files import StrPath
 from hvdb.filters import Filter
 from hvdb.notions.notion import Notion
+from hvdb.notions.wording import differing_words
 from hvdb.progress import task
 from hvdb.storage.base import Repository
 from hvdb.storage.points import Point, parts_by_asset
@@ -76,17 +76,3 @@ def write_tags(tags: Iterable[Tag], path: StrPath) -> int:
 
     headings = [Heading("id"), Heading("tag"), Heading("confidence", "float"), Heading("prompt")]
     return write_table(path, headings, ((str(key), *rest) for key, *rest in tags))
-
-
-def differing_words(prompts: Sequence[str]) -> list[str]:
-    """Each prompt without the words that all of them start or end with. "a" and "an" count as one word."""
-    words = [prompt.split() for prompt in prompts]
-    plain = [["a" if word.lower() == "an" else word.lower() for word in each] for each in words]
-    spare = min(map(len, words)) - 1
-    start = min(spare, _shared_start(plain))
-    end = min(spare - start, _shared_start([each[::-1] for each in plain]))
-    return [" ".join(each[start : len(each) - end]) for each in words]
-
-
-def _shared_start(sentences: list[list[str]]) -> int:
-    return ilen(takewhile(all_equal, zip(*sentences, strict=False)))

@@ -9,7 +9,8 @@ from pathlib import PurePath
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath
 from hvdb.geometry.tree import Path, children_of
-from hvdb.notions.prompts import Prompts, tidied
+from hvdb.notions.prompts import Prompts
+from hvdb.notions.wording import tidied
 
 DEFAULT_TEMPLATE = "a photo of {}"
 MAX_LEVELS = 12

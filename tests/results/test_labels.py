@@ -9,7 +9,7 @@ from rows import make_attached
 
 import hvdb
 from hvdb.errors import ConflictError, InputError, NotFoundError
-from hvdb.notions.tags import differing_words
+from hvdb.notions.wording import differing_words
 
 
 def test_tags_find_the_true_colours(catalogue):

@@ -1,0 +1,124 @@
+"""The vocabulary's lists, and looking a word up in them."""
+
+import re
+import tomllib
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from hvdb.geometry.tree import Path as Branch
+from hvdb.notions.wording import fill
+
+EVERYTHING = "things"
+_HERE = Path(__file__).parent
+_SYNONYMS_OF_KINDS = {
+    EVERYTHING: ("object", "subject", "content", "type", "kind", "category", "product"),
+    "animal": ("species", "wildlife", "pet"),
+    "dog": ("breed", "dog breed"),
+    "bird": ("bird species",),
+    "clothing": ("clothes", "garment", "apparel"),
+    "shoe": ("footwear",),
+    "hat": ("headwear",),
+    "musical instrument": ("instrument",),
+    "scenery": ("landscape", "terrain", "nature"),
+    "room": ("interior", "room type"),
+    "document": ("document type", "paperwork"),
+    "electronics": ("device", "gadget"),
+}
+_AMERICAN = {"colour": "color", "grey": "gray", "jewellery": "jewelry", "aeroplane": "airplane"}
+
+
+@dataclass(frozen=True)
+class Word:
+    """An aspect, which has templates, or a kind of thing, which has paths.
+
+    Attributes:
+        values: What pictures can be in this respect. A kind's values are all the kinds under it.
+        paths: For each of those, the names from the top of all things down to it.
+    """
+
+    name: str
+    values: tuple[str, ...]
+    patterns: tuple[str, ...] = ()  # templates that still have {subject}
+    subject: str = ""
+    paths: tuple[Branch, ...] = ()
+
+    @property
+    def templates(self) -> tuple[str, ...]:
+        return tuple(fill(each, self.subject, "{subject}") for each in self.patterns)
+
+    @cached_property
+    def groups(self) -> tuple[tuple[str, ...], ...]:
+        """Each value's wordings."""
+        if self.paths:
+            return tuple((_sentence(path),) for path in self.paths)
+        templates = self.templates
+        return tuple(tuple(fill(each, value) for each in templates) for value in self.values)
+
+    def about(self, subject: str | None) -> "Word":
+        return replace(self, subject=subject or self.subject)
+
+
+@cache
+def aspects() -> dict[str, dict[str, Any]]:
+    return tomllib.loads((_HERE / "aspects.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def all_words() -> dict[str, Word]:
+    """By name, the aspects first."""
+    lines = (_HERE / "kinds.txt").read_text(encoding="utf-8").splitlines()[1:]
+    under: dict[str, list[Branch]] = {}
+    for path in (tuple(line.split(" > ")) for line in lines):
+        for name in (EVERYTHING, *path[:-1]):
+            under.setdefault(name, []).append(path)
+    words = [
+        Word(name, tuple(each["values"]), tuple(each["templates"]), each["subject"])
+        for name, each in aspects().items()
+    ]
+    words += [
+        Word(name, tuple(path[-1] for path in paths), paths=tuple(paths))
+        for name, paths in under.items()
+        if len(paths) > 1
+    ]
+    return {word.name: word for word in words}
+
+
+def find_word(typed: str) -> Word | None:
+    return _by_spelling().get(folded(typed))
+
+
+def spellings() -> list[str]:
+    """Every name and synonym."""
+    return [name for word in all_words().values() for name in (word.name, *_synonyms(word))]
+
+
+def folded(text: str) -> str:
+    """One key for both spellings of a word, its plural, and "T-shirt" and "tshirts"."""
+    words = (_singular(word) for word in re.findall(r"[^\W_]+", text.casefold()))
+    return "".join(_AMERICAN.get(word, word) for word in words if word not in ("a", "an", "the"))
+
+
+def _singular(word: str) -> str:
+    """Not always a real word: "hoodie" and "hoodies" both give "hoody"."""
+    return re.sub(r"ies?$", "y", re.sub(r"(?<=ch|sh|ss|.x|.o|us)es?$|(?<![su])s$", "", word))
+
+
+@cache
+def _by_spelling() -> dict[str, Word]:
+    words = all_words().values()
+    by_synonym = {folded(synonym): word for word in words for synonym in _synonyms(word)}
+    return by_synonym | {folded(word.name): word for word in reversed(words)}
+
+
+def _synonyms(word: Word) -> tuple[str, ...]:
+    return _SYNONYMS_OF_KINDS.get(word.name, ()) if word.paths else tuple(aspects()[word.name]["synonyms"])
+
+
+def _sentence(path: Branch) -> str:
+    """The kind above it tells a crane that flies from one that lifts."""
+    *above, name = path
+    is_plural = re.search(r"(?<![su])s$|^people$", name)
+    sentence = fill("a photo of {}" if is_plural else "a photo of a {}", name)
+    return f"{sentence}, a type of {above[:2][-1]}" if above else sentence
