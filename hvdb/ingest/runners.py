@@ -58,7 +58,7 @@ class DoneJob(NamedTuple):
 
 
 class PlanReader:
-    """The read stage of one ingest. It refuses a wrong model at once, but loads one only to read files."""
+    """The read stage. It refuses a wrong model or device at once, but loads a model only to read files."""
 
     def __init__(
         self, destination: Destination, model: CollectionModel, options: IngestOptions, tally: Tally
@@ -71,7 +71,7 @@ class PlanReader:
         if options.ray is not None:
             self._runner = _ray_runner()(options.ray, model.device, self._precision, destination.urls)
             self._model = CollectionModel(destination.name, model.chosen, "cpu")  # the GPUs are the workers'
-        if record and (model.chosen or not record.model):
+        if record and (model.chosen or not record.model or self._model.device == "cuda"):
             self._model.encoder(record)
 
     def read(self, plan: Plan) -> Generator[list[DoneJob], None, None]:

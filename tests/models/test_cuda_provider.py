@@ -147,6 +147,13 @@ def test_without_a_driver_cuda_is_refused_and_auto_says_nothing(cli, small_model
     assert "Warning" not in cli("ingest", "a", "--model", small_model).err
 
 
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there is a driver")
+def test_without_a_driver_cuda_is_refused_with_nothing_to_embed(cli, quick, tmp_path):
+    save_pictures(tmp_path / "a", 1)
+    quick.ingest("a")
+    assert "--device cuda was asked for" in cli("ingest", "--device", "cuda", status=1).err
+
+
 def test_many_cores_share_one_batch(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda process: range(32), raising=False)
     assert share_of_a_batch() == 4
