@@ -51,6 +51,7 @@ class Discovery:
         self._scan = Scan(
             paths,
             self._scope.why_left_out,
+            on_entering=self._scope.take_over_excludes,
             videos=destination.videos,
             belong_together=partial(belong_together, status=file_systems.status),
             file_systems=file_systems,

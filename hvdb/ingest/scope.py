@@ -9,13 +9,16 @@ from msgspec.structs import replace
 from hvdb.ingest.disk import file_at
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.links import Spelling
+from hvdb.ingest.origins import Origins
 from hvdb.ingest.places import is_unwritten
 from hvdb.ports import Store
+from hvdb.progress import log
 from hvdb.schema.asset import Part
 from hvdb.sources import rules
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.folders import is_under
-from hvdb.sources.volumes import SourceFile
+from hvdb.sources.volumes import FolderEntry, SourceFile
+from hvdb.storage.assets import under
 from hvdb.storage.removed import RemovedFile, changing_removed, read_removed
 from hvdb.storage.sources import Source, forget_sources, known_sources, remember_sources
 
@@ -44,10 +47,30 @@ class Scope:
                 self._add_source(path, patterns)
             elif patterns and rules.Excludes(patterns).match(path, os.path.dirname(path)):
                 self._excluded_files.add(path)
-        self._starts = {*self.roots, *self.sources}
-        self._rules = [_Rule(source, self._starts) for source in self.sources.values() if source.exclude]
+        self._make_rules()
+        self._cleared = {path for path, patterns in given.items() if "" in patterns}
+        self._origins = Origins(store, (each for each in self._saved.values() if each.exclude), file_systems)
         self.removed = read_removed(store)
         self.ids_taken_back = self.removed.take_back(self._named - self._excluded_files)
+
+    def take_over_excludes(self, scanned_folder: str, entries: Sequence[FolderEntry]) -> None:
+        """A folder that turns out to be a known one, moved or copied, becomes a source with its excludes."""
+        for likeness in self._origins.alike(scanned_folder, entries):
+            origin, folder = likeness.source, self.spelling.of_root(scanned_folder)
+            source = self.sources.get(folder, Source(folder))
+            if folder in self._cleared or origin.path in (folder, *source.former_paths):
+                continue
+            if self._is_new(folder, origin) and likeness.is_proved(self.why_left_out):
+                self.sources[folder] = replace(
+                    source,
+                    exclude=_joined(source.exclude, origin.exclude),
+                    former_paths=_joined(source.former_paths, (*origin.former_paths, origin.path)),
+                )
+                self._make_rules()
+                patterns = ", ".join(origin.exclude)
+                log.info(
+                    "%s has pictures of %s, and takes over its excludes: %s", folder, origin.path, patterns
+                )
 
     def why_left_out(self, scanned_path: str) -> str | None:
         if not (self._rules or self._excluded_files or self.removed.folders):
@@ -108,12 +131,26 @@ class Scope:
     def _add_source(self, path: str, patterns: tuple[str, ...]) -> None:
         """Patterns add to the earlier ones, unless one is empty."""
         source = self.sources.get(path, Source(path))
-        earlier = () if "" in patterns else source.exclude
+        if "" in patterns:
+            source = replace(source, exclude=(), former_paths=())
         given = tuple(filter(None, patterns))
-        self.sources[path] = replace(source, exclude=tuple(dict.fromkeys(earlier + given)))
+        self.sources[path] = replace(source, exclude=_joined(source.exclude, given))
         if given:
             rule = _Rule(Source(path, given), self._named)
             self.sources = {each: source for each, source in self.sources.items() if not rule.empties(each)}
+
+    def _make_rules(self) -> None:
+        self._starts = {*self.roots, *self.sources}
+        self._rules = [_Rule(source, self._starts) for source in self.sources.values() if source.exclude]
+
+    def _is_new(self, folder: str, origin: Source) -> bool:
+        """One that was ingested before has only gained pictures, or has had its excludes cleared."""
+        if self._saved.keys().isdisjoint(_upwards(folder)) or not self._store.count(under(folder)):
+            return True
+        # Another share may have recognised it and stored its files since this one began.
+        return any(
+            each.path == folder and origin.path in each.former_paths for each in known_sources(self._store)
+        )
 
     def _is_in_removed_folder(self, path: str) -> bool:
         for each in _upwards(path):
@@ -137,7 +174,7 @@ class _Rule:
     """One folder's excludes. They do not hold for an excluded path under it that was named by itself."""
 
     def __init__(self, source: Source, named: Set[str]) -> None:
-        self._root, self._excludes = source.path, rules.Excludes(source.exclude)
+        self._root, self._excludes = source.path, rules.Excludes(source.exclude, source.former_paths)
         self._matches_folder = lru_cache(maxsize=64)(self._matches_upwards)
         self._exempt = {path for path in named if self._matches_all_in(path)}
 
@@ -158,6 +195,10 @@ class _Rule:
     def _matches_upwards(self, path: str) -> bool:
         below_root = (each for each in _upwards(path) if len(each) > len(self._root))
         return any(self._excludes.match(each, self._root) for each in below_root)
+
+
+def _joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(first + second))
 
 
 def _upwards(path: str) -> Iterator[str]:

@@ -28,6 +28,7 @@ class Scan:
     Args:
         paths: Folders to walk, and files to take whatever their names. Either may be a URL that is allowed.
         why_left_out: The user's reason, if there is one, to leave out the file or folder with a path.
+        on_entering: Is given each folder and all that it holds, before `why_left_out` is asked about those.
         videos: Whether to take videos.
         belong_together: Given the paths of a photo and of a RAW file or clip with the same name, whether
             they are one picture. By default the name alone says so.
@@ -44,6 +45,7 @@ class Scan:
         paths: Iterable[StrPath],
         why_left_out: Callable[[str], str | None] = lambda path: None,
         *,
+        on_entering: Callable[[str, Sequence[FolderEntry]], None] = lambda folder, entries: None,
         videos: bool = False,
         belong_together: BelongTogether = lambda photo, other: True,
         file_systems: FileSystems | None = None,
@@ -53,6 +55,7 @@ class Scan:
         self.failures: list[Failure] = []
         self.skipped: list[Skipped] = []
         self._why_left_out = why_left_out
+        self._on_entering = on_entering
         self._videos = videos
         self._belong_together = belong_together
         self._file_systems = file_systems or FileSystems()
@@ -104,6 +107,7 @@ class Scan:
         if any(entry.name == OWN_DATA_MARKER for entry in entries):
             self.skipped.append(Skipped(folder, rules.OWN_DATA))
             return []
+        self._on_entering(folder, entries)
         return entries
 
     def _divide(self, entries: Sequence[FolderEntry]) -> tuple[list[FolderEntry], list[Name]]:

@@ -49,9 +49,13 @@ def why_folder_is_left_out(path: str) -> str | None:
 
 
 class Excludes:
-    """The user's patterns. Each matches a name, or a path from the scanned folder, in any case."""
+    """The user's patterns. Each matches a name, or a path from the scanned folder, in any case.
 
-    def __init__(self, patterns: Sequence[str]) -> None:
+    A path may also begin with the folder's own name or path, or with one that it had before it moved.
+    """
+
+    def __init__(self, patterns: Sequence[str], former_roots: Sequence[str] = ()) -> None:
+        self._former_roots = [root.replace("/", os.sep) for root in former_roots]
         expressions = [translate(_normalised(pattern)) for pattern in patterns]
         self._any = re.compile("|".join(expressions), re.IGNORECASE) if expressions else None
 
@@ -61,7 +65,9 @@ class Excludes:
             return False
         path, root = path.replace("/", os.sep), root.replace("/", os.sep)  # a URL, on Windows
         below = path[len(root) :].lstrip(os.sep)
-        spellings = (os.path.basename(path), below, os.path.join(os.path.basename(root), below), path)
+        spellings = [os.path.basename(path), below, os.path.join(os.path.basename(root), below), path]
+        for former in self._former_roots:
+            spellings += os.path.join(os.path.basename(former), below), os.path.join(former, below)
         return any(map(self._any.match, spellings))
 
 

@@ -30,6 +30,7 @@ class Source(msgspec.Struct, frozen=True):
     path: str
     exclude: tuple[str, ...] = ()
     catalogues: tuple[KnownCatalogue, ...] = ()  # the one that was last given comes last
+    former_paths: tuple[str, ...] = ()  # of the folders whose excludes it took over, which may name them
 
     def without_catalogues(self, files: Iterable[str]) -> "Source":
         return replace(self, catalogues=tuple(each for each in self.catalogues if each.file not in files))

@@ -104,3 +104,89 @@ def test_excludes_add_up_and_hold_from_above_until_they_are_cleared(cli, photos)
     photos.ingest(".")
     assert files(photos) == PUBLIC[:2]
     assert cli("ingest", "lib", "--exclude", "", "--json").json["added"] == 3
+
+
+@pytest.fixture
+def discreet(quick, tmp_path):
+    """A library whose private pictures were never stored."""
+    save_pictures(tmp_path / "lib", 3)
+    save_pictures(tmp_path / "lib/private/deep", 2, start=3)
+    quick.ingest("lib", exclude=["private"])
+    return quick
+
+
+@pytest.mark.parametrize("bring", [os.renames, shutil.copytree])
+@pytest.mark.parametrize("named", ["disk/new", "disk", "."])
+def test_excludes_follow_a_library(discreet, caplog, bring, named):
+    caplog.set_level("INFO", "hvdb")
+    bring("lib", "disk/new")
+    picture(9).save("disk/new/0.jpg")
+    assert not any("private" in each.path for each in discreet.ingest(named, dry_run=True).planned)
+    caplog.clear()
+    assert discreet.ingest(named).added == 3
+    discreet.remove("lib")
+    discreet.refresh()
+    assert files(discreet) == [f"disk/new/{n}.jpg" for n in range(3)]
+    assert caplog.text.count("takes over its excludes: private") == 1
+
+
+def test_excludes_follow_a_folder_that_is_renamed_within_a_known_one(discreet):
+    discreet.ingest(".")
+    os.rename("lib", "new")
+    discreet.refresh()
+    assert not any("private" in path for path in files(discreet))
+
+
+def test_excludes_follow_in_a_share_that_another_has_overtaken(discreet):
+    discreet.ingest(".")
+    shutil.copytree("lib", "new")
+
+    def rows_read_once_the_ingest_has_begun():
+        discreet.ingest("new")
+        yield {"image": "lib/0.jpg", "price": 1}
+
+    discreet.ingest(".", metadata=rows_read_once_the_ingest_has_begun())
+    assert not any("private" in path for path in files(discreet))
+
+
+@pytest.mark.parametrize("pattern", ["lib/private", "{}/lib/private", "*/lib/private/*"])
+def test_a_pattern_with_the_folders_old_name_holds_through_two_moves(quick, tmp_path, pattern):
+    save_pictures(tmp_path / "lib/2020", 3)
+    save_pictures(tmp_path / "lib/private", 2, start=3)
+    quick.ingest("lib", exclude=[pattern.format(tmp_path)])
+    for old, new in [("lib", "second"), ("second", "third")]:
+        os.rename(old, new)
+        assert quick.ingest(new).added == 3
+        quick.remove(old)
+
+
+@pytest.mark.parametrize("is_taken_over_first", [False, True])
+def test_excludes_that_would_follow_can_be_cleared(discreet, is_taken_over_first):
+    shutil.copytree("lib", "new")
+    if is_taken_over_first:
+        assert discreet.ingest("new", exclude=["2.jpg"]).added == 2
+    discreet.ingest("new", exclude=[""])
+    assert counts(discreet.refresh(prune=True)) == {"unchanged": 8}
+
+
+def test_an_unrelated_folder_takes_over_no_excludes(discreet, tmp_path):
+    shutil.copytree("lib", "other")
+    for path in (tmp_path / "other/1.jpg", tmp_path / "other/2.jpg"):  # other pictures of the same size
+        picture(9).save(path, quality=5)
+        os.truncate(path, os.path.getsize(f"lib/{path.name}"))
+    assert discreet.ingest("other").added == 5
+
+
+def test_a_known_library_takes_over_no_excludes_with_the_pictures_that_it_gains(discreet, tmp_path):
+    save_pictures(tmp_path / "other/private", 1, start=9)
+    discreet.ingest("other")
+    for path in PUBLIC:
+        shutil.copy(path, "other")
+    assert counts(discreet.ingest("other", prune=True)) == {"added": 3, "unchanged": 1}
+
+
+def test_a_copy_in_an_excluded_folder_stays_out(discreet):
+    discreet.ingest(".", exclude=["backup/*"])
+    shutil.copytree("lib", "backup")
+    for _ in range(2):
+        assert counts(discreet.refresh()) == {"unchanged": 3}

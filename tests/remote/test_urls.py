@@ -48,6 +48,17 @@ def test_a_web_servers_index_pages(site, quick, tmp_path):
     assert counts(quick.ingest(f"{site}/photos/day%20one/4.jpg")) == {"unchanged": 1}
 
 
+def test_excludes_follow_a_library_to_a_server_and_on_it(site, quick, tmp_path):
+    save_pictures(tmp_path / "lib/2020", 3)
+    save_pictures(tmp_path / "lib/private", 2, start=3)
+    quick.ingest("lib", exclude=["lib/private"])
+    os.renames("lib", "site/photos")
+    assert counts(quick.ingest(f"{site}/photos")) == {"added": 3}
+    quick.remove("lib")
+    os.renames("site/photos", "site/archive/old")
+    assert counts(quick.ingest(f"{site}/archive")) == {"added": 3}
+
+
 def test_a_remembered_catalogue_is_fetched_only_for_the_user_who_named_it(
     site, cli, quick, tmp_path, new_process, monkeypatch
 ):
