@@ -14,7 +14,8 @@ from hvdb.schema.limits import MAX_PIXELS
 if TYPE_CHECKING:
     from hvdb.arrays import Array
     from hvdb.catalogue.catalogue import Metadata
-    from hvdb.ingest.options import Confirm, IngestKeywords, MetadataSource, Paths
+    from hvdb.consent import Confirm
+    from hvdb.ingest.options import IngestKeywords, MetadataSource, Paths
     from hvdb.ingest.report import IngestReport
 
 

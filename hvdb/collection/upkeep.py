@@ -13,7 +13,7 @@ from hvdb.storage.model import CollectionModel
 
 if TYPE_CHECKING:
     from hvdb.analysis.overview import Info
-    from hvdb.ingest.options import Confirm
+    from hvdb.consent import Confirm
     from hvdb.maintenance.attach import AttachReport
     from hvdb.maintenance.check import CheckReport
     from hvdb.maintenance.copy import CopyReport

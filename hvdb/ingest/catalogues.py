@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import xxhash
 from msgspec.structs import asdict, replace
 
-from hvdb.errors import InputError, NotFoundError, Remedy
+from hvdb.consent import Confirm, is_confirmed, refusal
+from hvdb.errors import InputError, NotFoundError
 from hvdb.files import absolute, is_url
-from hvdb.ingest.options import Confirm, IngestOptions, MetadataSource, is_confirmed
+from hvdb.ingest.options import IngestOptions, MetadataSource
 from hvdb.ingest.scope import Scope
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
@@ -166,9 +167,7 @@ def require_kinds_kept(store: Store, table: str, kinds: Mapping[str, FieldKind],
         if stored != "text" and common_kind(stored, kinds.get(name, stored)) == "text":
             doubt = f"{table} would turn the stored column {name!r} into text, for good"
             if not is_confirmed(confirm, doubt):
-                raise InputError(
-                    f"{doubt}.", Remedy("Correct its cells, or add {}.", "--yes", "confirm=True")
-                )
+                raise refusal(f"{doubt}.", "Correct its cells, or add {}.")
 
 
 def mark_of(file: str) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 import xxhash
 
+from hvdb.consent import Confirm
 from hvdb.errors import InputError
 from hvdb.files import StrPath, absolute, is_misplaced_url, is_url
 from hvdb.ports import Layout, PrecisionChoice
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 Paths = StrPath | Iterable[StrPath]
 MetadataSource: TypeAlias = "Metadata | StrPath | Iterable[Mapping[str, object]]"
-Confirm = bool | Callable[[str], bool]
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,6 @@ class IngestKeywords(TypedDict, total=False):
     reread: bool
     dry_run: bool
     ray: str | None
-
-
-def is_confirmed(confirm: Confirm, doubt: str) -> bool:
-    return confirm(doubt) if callable(confirm) else confirm
 
 
 def is_most(count: int, total: int) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
 
 from hvdb import progress
+from hvdb.consent import is_confirmed
 from hvdb.errors import NotFoundError
 from hvdb.files import is_url
 from hvdb.ingest.commit import commit, finish_stopped_commits
@@ -11,7 +12,7 @@ from hvdb.ingest.defer_swaps import DeferredSwaps
 from hvdb.ingest.destination import Destination
 from hvdb.ingest.discover import Discovered, Discovery
 from hvdb.ingest.identify import identify, released_paths
-from hvdb.ingest.options import IngestOptions, is_confirmed
+from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.plan import Planner
 from hvdb.ingest.prune import Pruning
 from hvdb.ingest.report import IngestReport, Planned, Tally

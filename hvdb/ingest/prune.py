@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from more_itertools import chunked
 
-from hvdb.errors import InputError, Remedy
+from hvdb.consent import is_confirmed, refusal
+from hvdb.errors import InputError
 from hvdb.files import is_url
 from hvdb.ingest.destination import Destination
-from hvdb.ingest.options import IngestOptions, is_confirmed, is_most
+from hvdb.ingest.options import IngestOptions, is_most
 from hvdb.ingest.removal import Removal
 from hvdb.progress import log
 from hvdb.schema.payload import StoredPart
@@ -129,6 +130,4 @@ class Pruning:
 
 
 def _refusal(doubt: str) -> InputError:
-    return InputError(
-        f"Nothing was pruned: {doubt}.", Remedy("If that is right, add {}.", "--yes", "confirm=True")
-    )
+    return refusal(f"Nothing was pruned: {doubt}.")

@@ -7,14 +7,14 @@ from pathlib import PurePath
 
 from more_itertools import chunked
 
-from hvdb.errors import InputError, NotFoundError, Remedy
+from hvdb.consent import Confirm, is_confirmed, refusal
+from hvdb.errors import NotFoundError
 from hvdb.files import StrPath, absolute, is_url
 from hvdb.ingest.commit import commit, finish_stopped_commits
 from hvdb.ingest.disk import State, state_of
 from hvdb.ingest.drafts import AssetDraft, Change, hand_on, hand_on_to_copies, spare_drafts, to_changes
 from hvdb.ingest.folder_moves import FolderMoves
 from hvdb.ingest.links import Spelling
-from hvdb.ingest.options import Confirm, is_confirmed
 from hvdb.ingest.places import Place, is_bare, is_named, paths_of, places_of
 from hvdb.notions.writing import delete_points
 from hvdb.ports import Store
@@ -166,9 +166,7 @@ def _require_consent(losing: Sequence[str], confirm: Confirm) -> None:
         return
     doubt = f"Assets whose ids or columns go with them: {len(losing):,}, such as {losing[0]}"
     if not is_confirmed(confirm, doubt):
-        raise InputError(
-            f"Nothing was removed. {doubt}.", Remedy("If that is right, add {}.", "--yes", "confirm=True")
-        )
+        raise refusal(f"Nothing was removed. {doubt}.")
 
 
 def _keep_out(

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.catalogue.catalogue import Catalogue, Metadata
+from hvdb.consent import Confirm
 from hvdb.errors import InputError, Remedy
 from hvdb.files import StrPath, require_file
 from hvdb.geometry.manifolds import manifold_of
@@ -18,7 +19,6 @@ from hvdb.ingest.catalogues import open_catalogue, require_kinds_kept
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
-from hvdb.ingest.options import Confirm
 from hvdb.ingest.report import IngestReport, Tally
 from hvdb.notions.writing import finish_writing
 from hvdb.ports import Layout

@@ -8,9 +8,10 @@ import numpy as np
 from more_itertools import chunked
 
 from hvdb import progress
+from hvdb.consent import Confirm, is_confirmed, refusal
 from hvdb.errors import ConflictError, DamageError, InputError, Remedy, StoreError
 from hvdb.filters import Filter
-from hvdb.ingest.options import Confirm, is_confirmed, is_most
+from hvdb.ingest.options import is_most
 from hvdb.notions.indexing import (
     delete_notion,
     drop_unused_vectors,
@@ -123,9 +124,7 @@ def _require_no_accident(source: Repository, target: Repository, confirm: Confir
     total = target.count_assets()
     doubt = f"{going:,} of the {total:,} assets in the destination would go, as {source.name!r} lacks them"
     if is_most(going, total) and not is_confirmed(confirm, doubt):
-        raise InputError(
-            f"Nothing was copied: {doubt}.", Remedy("If that is right, add {}.", "--yes", "confirm=True")
-        )
+        raise refusal(f"Nothing was copied: {doubt}.")
 
 
 def _damage(source: Repository, fault: str) -> DamageError:

@@ -12,12 +12,12 @@ from PIL.Image import Image
 
 from hvdb import progress
 from hvdb.arrays import Array
+from hvdb.consent import Confirm
 from hvdb.errors import ImageError, InputError, ModelError, Remedy, TrainingError
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits, is_change
 from hvdb.ingest.disk import file_at
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.known import stored_pictures
-from hvdb.ingest.options import Confirm
 from hvdb.ingest.places import Parts, places_of
 from hvdb.ingest.read_files import Reader, Reading
 from hvdb.ingest.report import Tally

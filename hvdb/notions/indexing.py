@@ -11,14 +11,14 @@ So a kill leaves the old notion or the new, and either can be searched.
 """
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import xxhash
 
 from hvdb import progress
-from hvdb.errors import ConflictError, FormatError, HvdbError, InputError, Remedy, StoreError
+from hvdb.consent import Confirm, is_confirmed, refusal
+from hvdb.errors import ConflictError, FormatError, HvdbError, Remedy, StoreError
 from hvdb.filters import HasVector, Not
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions, check_name
@@ -64,14 +64,14 @@ def install(repository: Repository, notion: Notion, *, index: bool, overwrite: b
     return _retagged(repository, finish_index(repository, notion) if index else notion)
 
 
-def require_indexable(repository: Repository, name: str, confirm: bool | Callable[[str], bool]) -> None:
+def require_indexable(repository: Repository, name: str, confirm: Confirm) -> None:
     if reason := repository.store.why_no_new_vectors():
         raise StoreError(f"{name!r} cannot be indexed: {reason}. It is searched without an index.")
     effect = lasting_effect(repository)
-    if effect and not (confirm(effect) if callable(confirm) else confirm):
-        raise InputError(
+    if effect and not is_confirmed(confirm, effect):
+        raise refusal(
             f"Nothing was changed, and {name!r} can be searched without an index. {effect}",
-            Remedy("To go ahead, add {}.", "--yes", "confirm=True"),
+            "To go ahead, add {}.",
         )
 
 
