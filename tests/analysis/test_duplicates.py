@@ -330,7 +330,9 @@ def test_extras_go_through_xargs(cli, quick, folder):
     assert len(cli("dupes", "--extras", "--json").json["extras"]) == 3
     shutil.copy(folder / "photo.png", folder / "photo.png\n.png")
     quick.ingest(folder)
-    assert cli("dupes", "--extras", status=1).out == ""
+    refusal = cli("dupes", "--extras", status=1)
+    assert refusal.out == ""
+    assert "would be read as two" in refusal.err
     subprocess.run(["xargs", "-0", "rm"], input=os.fsencode(cli("dupes", "--extras", "-0").out), check=True)
     assert os.listdir(folder) == ["photo.png"]
     assert cli("dupes", "--extras", "-0").out == ""

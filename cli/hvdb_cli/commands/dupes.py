@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from hvdb.errors import InputError
 from hvdb_cli import options, output
 from hvdb_cli.options import open_collection
 
@@ -89,12 +88,9 @@ def _print_extras(paths: list[str], *, null: bool, as_json: bool) -> None:
     if as_json:
         output.print_json({"extras": paths})
         return
-    if not (null or sys.stdout.isatty()):
-        # A piece of a path that is split may be the name of a file to keep.
-        if any("\n" in path for path in paths):
-            raise InputError("A path holds a line break, so nothing was printed. Use -0 and xargs -0.")
-        if any(re.search(r"""[\s'"\\]""", path) for path in paths):
-            output.say("Warning: plain xargs misreads paths with spaces or quotes. Use -0 and xargs -0.")
+    # A piece of a path that is split may be the name of a file to keep.
+    if not (null or sys.stdout.isatty()) and any(re.search(r"""[\s'"\\]""", path) for path in paths):
+        output.say("Warning: plain xargs misreads paths with spaces or quotes. Use -0 and xargs -0.")
     output.print_paths(paths, null=null)
 
 
