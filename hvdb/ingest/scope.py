@@ -16,7 +16,7 @@ from hvdb.progress import log
 from hvdb.schema.asset import Part
 from hvdb.sources import rules
 from hvdb.sources.file_systems import FileSystems
-from hvdb.sources.folders import is_under
+from hvdb.sources.folders import is_under, upwards
 from hvdb.sources.volumes import FolderEntry, SourceFile
 from hvdb.storage.assets import under
 from hvdb.storage.removed import RemovedFile, changing_removed, read_removed
@@ -145,7 +145,7 @@ class Scope:
 
     def _is_new(self, folder: str, origin: Source) -> bool:
         """One that was ingested before has only gained pictures, or has had its excludes cleared."""
-        if self._saved.keys().isdisjoint(_upwards(folder)) or not self._store.count(under(folder)):
+        if self._saved.keys().isdisjoint(upwards(folder)) or not self._store.count(under(folder)):
             return True
         # Another share may have recognised it and stored its files since this one began.
         return any(
@@ -153,7 +153,7 @@ class Scope:
         )
 
     def _is_in_removed_folder(self, path: str) -> bool:
-        for each in _upwards(path):
+        for each in upwards(path):
             if each in self._starts or each in self.removed.folders:
                 return each not in self._starts
         return False
@@ -182,10 +182,10 @@ class _Rule:
         if path == self._root or not is_under(path, self._root):
             return False
         matches = self._excludes.match(path, self._root) or self._matches_folder(os.path.dirname(path))
-        return matches and self._exempt.isdisjoint(_upwards(path))
+        return matches and self._exempt.isdisjoint(upwards(path))
 
     def empties(self, folder: str) -> bool:
-        return self._matches_all_in(folder) and self._exempt.isdisjoint(_upwards(folder))
+        return self._matches_all_in(folder) and self._exempt.isdisjoint(upwards(folder))
 
     def _matches_all_in(self, path: str) -> bool:
         """The pattern "private/*" does not match the folder itself."""
@@ -193,16 +193,9 @@ class _Rule:
         return is_below and (self._matches_upwards(path) or self._excludes.match(f"{path}/", self._root))
 
     def _matches_upwards(self, path: str) -> bool:
-        below_root = (each for each in _upwards(path) if len(each) > len(self._root))
+        below_root = (each for each in upwards(path) if len(each) > len(self._root))
         return any(self._excludes.match(each, self._root) for each in below_root)
 
 
 def _joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(first + second))
-
-
-def _upwards(path: str) -> Iterator[str]:
-    """The path, and each folder above it."""
-    yield path
-    while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)

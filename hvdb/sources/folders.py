@@ -22,6 +22,13 @@ def is_under(path: str, folder: str) -> bool:
     return path == folder or path.startswith(f"{folder}/" if is_url(folder) else os.path.join(folder, ""))
 
 
+def upwards(path: str) -> Iterator[str]:
+    """The path, and each folder above it."""
+    yield path
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
 class Scan:
     """Iterating yields each picture under the paths once, in a stable order.
 

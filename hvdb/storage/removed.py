@@ -1,14 +1,15 @@
 """What was taken out of a collection while its files stayed, so that the next ingest leaves it out."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
+from itertools import islice
 
 import msgspec
 
 from hvdb.ports import Store
 from hvdb.schema.asset import Part
 from hvdb.schema.document import from_json, to_json
+from hvdb.sources.folders import upwards
 
 REMOVED = "removed"
 FORMAT = 1
@@ -21,11 +22,7 @@ class RemovedFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def is_named(self, path: str, named_paths: Set[str]) -> bool:
         """Wherever it is now: by itself, or by a folder no further up than the one that it went with."""
-        for _ in range(self.depth):
-            if path in named_paths:
-                return True
-            path = os.path.dirname(path)
-        return path in named_paths
+        return not named_paths.isdisjoint(islice(upwards(path), self.depth + 1))
 
 
 class Removed(msgspec.Struct):
