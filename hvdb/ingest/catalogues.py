@@ -64,8 +64,9 @@ class OpenCatalogue:
 
     def stamp_of(self, listing: Listing) -> str | None:
         """Changes with the row's values. None if the catalogue will not be read again."""
-        checksum = xxhash.xxh3_64_hexdigest(ascii(sorted(listing.columns.items())).encode())
-        return f"{self.mark}:{checksum}" if self.mark else None
+        if not (mark := self.mark):
+            return None
+        return f"{mark}:{xxhash.xxh3_64_hexdigest(ascii(sorted(listing.columns.items())).encode())}"
 
 
 class Catalogues:
