@@ -4,13 +4,14 @@ import json
 import re
 import shutil
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
 from stores import sample
 from stores.sample import IDS, INDEXED, KEPT, assert_right_answers, folder_of, opened, stored_numbers
 
-from hvdb import Layout
+from hvdb import Connection, Layout, registry
 from hvdb.errors import DamageError, NewerFormatError, StoreError
 from hvdb.ports import Points, VectorSpec
 from hvdb_qdrant.edge.manifest import Manifest
@@ -340,6 +341,12 @@ def test_a_damaged_source_is_not_cloned(sound, tmp_path, is_sealed):
                 source.clone_to(target)
         assert_right_answers(first)
         assert second.collections() == []
+
+
+def test_no_file_is_read_for_a_target_that_cannot_take_a_clone(sound, server):
+    sample.delete(locate(sound, "open/version.info"))
+    with opened(sound) as source, closing(registry.open_store(server.url, "test", Connection())) as target:
+        assert not source.clone_to(target)
 
 
 WRITES = {

@@ -111,12 +111,11 @@ class EdgeStore(Store):
 
     def clone_to(self, target: Store) -> bool:
         """Copying the files is quicker than writing points, and keeps the graph that took long to build."""
-        with self._explaining_failures(), self._lease.busy_with("copying it"):
-            # Even if the points are then copied one by one: damage must not reach a backup.
-            if faults := self._file_faults():
-                raise damage_error(self._folder, faults)
         if not isinstance(target, EdgeStore):
             return False
+        with self._explaining_failures(), self._lease.busy_with("copying it"):
+            if faults := self._file_faults():  # damage must not reach a backup
+                raise damage_error(self._folder, faults)
         with self._explaining_failures(), target._lease.held(), self._lease.busy_with("copying it"):
             if target._folder.exists():
                 return False
