@@ -4,8 +4,10 @@ from . import ports as ports
 from . import progress as progress
 from .analysis.audit import Doubt as Doubt
 from .analysis.evaluation import EvalRow as EvalRow
+from .analysis.info import Info as Info
 from .analysis.neighbours import Neighbour as Neighbour
-from .analysis.overview import Info as Info
+from .analysis.overview import Group as Group
+from .analysis.overview import Overview as Overview
 from .analysis.saliency import Explanation as Explanation
 from .analysis.sheet import Tile as Tile
 from .analysis.sheet import contact_sheet as contact_sheet
@@ -37,6 +39,7 @@ from .notions.review import NotionReview as NotionReview
 from .notions.tags import Tag as Tag
 from .notions.trained import TrainedNotion as TrainedNotion
 from .notions.trees import Tree as Tree
+from .notions.vocabulary.words import words as words
 from .ports import Connection as Connection
 from .ports import Layout as Layout
 from .schema.hit import Hit as Hit

@@ -25,6 +25,7 @@ COMMANDS_BY_TASK = {
     },
     "Look through a collection": {
         "serve": "Search in a browser, and offer an HTTP API.",
+        "overview": "Show what a collection holds, and the words by which it varies.",
         "info": "Show a collection's size, model, notions and fields.",
         "list": "List the assets that pass a filter.",
         "values": "Count the assets that have each value of a column.",

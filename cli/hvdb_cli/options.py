@@ -40,7 +40,11 @@ Where = Annotated[
 ]
 Notions = Annotated[
     list[str] | None,
-    Option("--notion", metavar="NAME[:WEIGHT]", help="A notion or a notion file. Repeat it to blend."),
+    Option(
+        "--notion",
+        metavar="NAME[:WEIGHT]",
+        help="A notion, its file, or a word such as colour. Repeat it to blend.",
+    ),
 ]
 Yes = Annotated[bool, Option("-y", "--yes", help="Go ahead without asking.")]
 Seed = Annotated[int, Option(min=0, help="Seeds all that is random.")]

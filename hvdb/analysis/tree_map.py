@@ -29,7 +29,7 @@ class TreeMap:
     Attributes:
         nodes: Each node's names from the top down, with its place. The root comes first, and has no name.
         pictures: Each asset with its place, and its path as far down as the tree is sure, as a hit shows it.
-            Its score is its likeliest leaf's share, and the surest come first.
+            Its score says how sure that is, and the surest come first.
     """
 
     nodes: list[tuple[Path, tuple[float, float]]]
@@ -55,9 +55,7 @@ class Placed:
         # A hyperbolic mean is drawn far in by a faint share of a distant leaf, so those count for less here.
         leaf_points = np.array([self.nodes[path] for path in head.paths])
         places = lorentz.to_ball(lorentz.centroids(self.shares**2, leaf_points))
-        looks = head.space.looks(points)
-        looks = SPHERE.flatten(looks - _leaf_means(self.shares, looks))
-        self.dots = places + _SCATTER * np.tanh(looks / max(float(looks.std()), 1e-9))
+        self.dots = places + _scatter(self.shares, head.space.looks(points))
 
 
 def tree_map(repository: Repository, notion: Notion, where: Filter) -> TreeMap:
@@ -74,6 +72,19 @@ def tree_map(repository: Repository, notion: Notion, where: Filter) -> TreeMap:
         (hit.scored(share, SEPARATOR.join(path) or None), path, _pair(dot)) for hit, share, path, dot in rows
     ]
     return TreeMap(_on_disk(placed.nodes), sorted(pictures, key=lambda picture: -picture[0].score))
+
+
+def map_of_named(hits: Sequence[Hit], paths: Sequence[Path], embeddings: Array) -> TreeMap:
+    """Each picture beside the node that names it."""
+    sizes = Counter(path[:level] for path in paths for level in range(1, len(path) + 1))
+    nodes = _lay_out(sorted(sizes.keys() - children_of(list(sizes)).keys()) or [()], sizes)
+    members = np.eye(len(nodes))[list(map(list(nodes).index, paths))]
+    dots = lorentz.to_ball(members @ np.array(list(nodes.values()))) + _scatter(members, embeddings)
+    pictures = [
+        (hit.scored(hit.score, SEPARATOR.join(path) or None), path, _pair(dot))
+        for hit, path, dot in zip(hits, paths, dots, strict=True)
+    ]
+    return TreeMap(_on_disk(nodes), sorted(pictures, key=lambda picture: -picture[0].score))
 
 
 def _on_disk(nodes: dict[Path, Array]) -> list[tuple[Path, tuple[float, float]]]:
@@ -95,7 +106,7 @@ def _lay_out(paths: Sequence[Path], sizes: Counter[Path]) -> dict[Path, Array]:
 
     def place(node: Path, start: float) -> None:
         angle = 2 * np.pi * (start + widths[node] / 2) / widths[()]
-        depth = _LEAF_DEPTH * (1 if node in leaves else 0.8 * len(node) / levels)
+        depth = _LEAF_DEPTH * (1 if node in leaves else 0.8 * len(node) / levels) if node else 0
         nodes[node] = lorentz.lift(np.array([[np.cos(angle), np.sin(angle)]]), depth)[0]
         for child in children.get(node, ()):
             place(child, start)
@@ -105,7 +116,9 @@ def _lay_out(paths: Sequence[Path], sizes: Counter[Path]) -> dict[Path, Array]:
     return nodes
 
 
-def _leaf_means(shares: Array, looks: Array) -> Array:
-    """For each picture, the mean look of its leaves. What differs from that spreads the dots of one leaf."""
-    means: Array = shares @ (shares.T @ looks / (shares.sum(axis=0)[:, None] + 1e-9))
-    return means
+def _scatter(shares: Array, looks: Array) -> Array:
+    """A small step for each dot, by how its look differs from the mean look of its leaves."""
+    means = shares @ (shares.T @ looks / (shares.sum(axis=0)[:, None] + 1e-9))
+    flat = SPHERE.flatten(looks - means)
+    steps: Array = _SCATTER * np.tanh(flat / max(float(flat.std()), 1e-9))
+    return steps

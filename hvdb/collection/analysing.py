@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
     from hvdb.analysis.evaluation import EvalRow
+    from hvdb.analysis.overview import Overview
     from hvdb.analysis.saliency import Explanation
     from hvdb.analysis.tree_map import TreeMap
     from hvdb.duplicates.groups import DuplicateFinder, DuplicateGroup
@@ -201,6 +202,40 @@ class Analysing(Handle):
         return tree_map(
             repository, find_notion(repository, self._model, notion), make_filter(repository, where)
         )
+
+    def overview(self, *, where: Where = None) -> Overview:
+        """Find what the collection holds: named groups within groups, and the words by which it varies.
+
+        Args:
+            where: The assets to look at. Of more than 10,000, a sample is taken.
+
+        Returns:
+            The groups, whose names are model-labelled, and the words.
+
+        Raises:
+            ModelError: The model has no text side.
+        """
+        from hvdb.analysis.overview import overview
+
+        repository = self._database.to_read()
+        return overview(repository, self._model, make_filter(repository, where))
+
+    def overview_map(self, *, where: Where = None) -> TreeMap:
+        """Lay the groups of `overview` out on the Poincaré disk, with up to 3,000 assets.
+
+        Args:
+            where: As for `overview`.
+
+        Returns:
+            The places of the groups and of the assets.
+
+        Raises:
+            ModelError: The model has no text side.
+        """
+        from hvdb.analysis.overview import overview_map
+
+        repository = self._database.to_read()
+        return overview_map(repository, self._model, make_filter(repository, where))
 
     def delta(self, *, notion: NotionChoice = None, where: Where = None, seed: int = 0) -> Hyperbolicity:
         """Measure how tree-like the collection is.

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.notions import indexing
-from hvdb.notions.build_space import NotionRef, find_notion
+from hvdb.notions.build_space import NotionRef, find_notion, stored_or_word
 from hvdb.notions.compatibility import require_compatible
 from hvdb.notions.creating import PromptSource, create_notion, from_prompts, refitted
 from hvdb.notions.fitting import Method, Recipe
 from hvdb.notions.notion import Notion
+from hvdb.notions.prompts import Prompts
 from hvdb.notions.stored import StoredNotions, check_name
-from hvdb.where import Where
+from hvdb.where import Where, as_expressions
 
 if TYPE_CHECKING:
     from hvdb.arrays import Array
-    from hvdb.notions.prompts import Prompts
+    from hvdb.consent import Confirm
     from hvdb.notions.review import NotionReview
     from hvdb.notions.trained import TrainedNotion
     from hvdb.notions.trees import Tree
@@ -29,7 +30,7 @@ class ManagingNotions(Handle):
     def fit_notion(
         self,
         name: str,
-        prompts: PromptSource,
+        prompts: PromptSource | None = None,
         *,
         embeddings: Array | None = None,
         method: Method | None = None,
@@ -37,18 +38,24 @@ class ManagingNotions(Handle):
         center: bool = True,
         seed: int = 0,
         label: str | None = None,
+        complete: bool = True,
+        where: Where = None,
     ) -> Notion:
         """Make a notion without storing it.
 
         Args:
             name: What to call it.
             prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
+                Without any, the name is a word of the vocabulary, such as "mood".
             embeddings: A row for each prompt, if you have embedded them yourself.
             method: "balanced", "adaptive", "indirect" or "svd". By default "balanced".
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
             seed: Seeds the method "indirect", and the layout of a tree.
             label: A column, or "folder". The assets that have a value there teach the notion too.
+            complete: Whether "balanced" takes in the values that the prompts leave out, and sets apart the
+                pictures that none suits. Not with `embeddings`, `label` or a tree.
+            where: Expressions that choose the pictures to fit it to, now and at each refit.
 
         Returns:
             The notion, which `search` takes as it is.
@@ -57,13 +64,14 @@ class ManagingNotions(Handle):
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
         repository = self._database.to_read()
-        recipe = Recipe(method or "balanced", dim, center, seed, label)
+        recipe = Recipe(method or "balanced", dim, center, seed, label, complete, as_expressions(where))
+        prompts = Prompts.from_word(name) if prompts is None else prompts
         return from_prompts(repository, self._model, check_name(name), prompts, recipe, embeddings)
 
     def create_notion(
         self,
         name: str,
-        prompts: PromptSource,
+        prompts: PromptSource | None = None,
         *,
         embeddings: Array | None = None,
         method: Method | None = None,
@@ -71,20 +79,26 @@ class ManagingNotions(Handle):
         center: bool = True,
         seed: int = 0,
         label: str | None = None,
+        complete: bool = True,
+        where: Where = None,
         index: bool = True,
         replace: bool = False,
     ) -> Notion:
-        """Make a notion and store it with the collection. A warning is logged if it is likely to do harm.
+        """Make a notion and store it with the collection. A warning is logged if it is unlikely to help.
 
         Args:
             name: What to call it.
             prompts: Texts that differ only in what you care about: a list, a file, a `Prompts` or a `Tree`.
+                Without any, the name is a word of the vocabulary, such as "mood".
             embeddings: A row for each prompt, if you have embedded them yourself.
             method: "balanced", "adaptive", "indirect" or "svd". By default "balanced".
             dim: The most dimensions to keep.
             center: Whether to subtract the collection's mean embedding first.
             seed: Seeds the method "indirect", and the layout of a tree.
             label: A column, or "folder". The assets that have a value there teach the notion too.
+            complete: Whether "balanced" takes in the values that the prompts leave out, and sets apart the
+                pictures that none suits. Not with `embeddings`, `label` or a tree.
+            where: Expressions that choose the pictures to fit it to, now and at each refit.
             index: Whether to give each point a vector for it, which makes search quick. In an attached
                 collection that waits for `index_notion`.
             replace: Whether to replace a notion of the same name.
@@ -97,7 +111,8 @@ class ManagingNotions(Handle):
             InputError: The name, the prompts or a setting cannot be used, or the collection is empty.
         """
         repository = self._database.to_change_notions()
-        recipe = Recipe(method or "balanced", dim, center, seed, label)
+        recipe = Recipe(method or "balanced", dim, center, seed, label, complete, as_expressions(where))
+        prompts = Prompts.from_word(name) if prompts is None else prompts
         return create_notion(
             repository, self._model, name, prompts, recipe, embeddings, index=index, overwrite=replace
         )
@@ -159,6 +174,23 @@ class ManagingNotions(Handle):
         from hvdb.notions.columns import from_columns
 
         return from_columns(self._database.to_read(), columns, templates)
+
+    def tree_from(self, word: str, *, where: Where = None) -> Tree:
+        """Make a tree of the kinds of a thing that the pictures show, for `create_notion`.
+
+        Args:
+            word: One of the vocabulary's kinds, such as "animal".
+            where: Expressions that choose the pictures.
+
+        Returns:
+            The tree.
+
+        Raises:
+            InputError: The vocabulary lacks the word, or the pictures show no kinds within its kinds.
+        """
+        from hvdb.notions.from_words import word_tree
+
+        return word_tree(self._database.to_read(), self._model, word, as_expressions(where))
 
     def review_notion(self, notion: NotionRef) -> NotionReview:
         """Find how a notion sees the collection, from a sample of it. This needs no labels.
@@ -232,7 +264,21 @@ class ManagingNotions(Handle):
         """
         return StoredNotions(self._database.to_read()).get(name)
 
-    def index_notion(self, name: str, *, confirm: bool | Callable[[str], bool] = False) -> Notion:
+    def find_notion(self, name: str) -> Notion:
+        """Look up a stored notion or, if there is none of this name, fit one to a word of the vocabulary.
+
+        Args:
+            name: It is never read as a path.
+
+        Returns:
+            The notion. Nothing is stored.
+
+        Raises:
+            NotFoundError: It is neither.
+        """
+        return stored_or_word(self._database.to_read(), self._model, name)
+
+    def index_notion(self, name: str, *, confirm: Confirm = False) -> Notion:
         """Fit a notion to the collection as it is now, and give each point its vector.
 
         Searches keep working meanwhile, and the vector keeps its name.

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Unpack
 
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
-from hvdb.notions.build_space import NotionChoice, NotionRef, find_notion, make_space
+from hvdb.notions.build_space import NotionChoice, NotionRef, find_notion, make_space, stored_or_word
 from hvdb.search.request import NeighbourOptions, neighbour_request
-from hvdb.where import Where, make_filter
+from hvdb.where import Where, as_expressions, make_filter
 
 if TYPE_CHECKING:
     from hvdb.analysis.audit import Doubt
@@ -56,10 +56,10 @@ class Results(Handle):
         return write_neighbours(self._database.to_read(), self.neighbours(of=of, **options), out)
 
     def tags(self, notion: NotionRef, *, min_confidence: float = 0.0, where: Where = None) -> Iterator[Tag]:
-        """Give each asset the nearest of a notion's prompts. Nothing is stored.
+        """Give each asset the nearest of a notion's prompts, or None if none applies. Nothing is stored.
 
         Args:
-            notion: A stored notion's name, a notion's file or a `Notion`.
+            notion: A stored notion's name, a notion's file, a word of the vocabulary or a `Notion`.
             min_confidence: An asset with less, from 0 to 1, gets None for its tag.
             where: The assets to tag.
 
@@ -96,13 +96,16 @@ class Results(Handle):
 
         return write_tags(self.tags(notion, min_confidence=min_confidence, where=where), out)
 
-    def store_tags(self, notion: str, column: str, *, min_confidence: float = 0.0) -> dict[str | None, int]:
-        """Store every asset's tag in a column, which filters can use and later ingests keep filled.
+    def store_tags(
+        self, notion: str, column: str, *, min_confidence: float = 0.0, where: Where = None
+    ) -> dict[str | None, int]:
+        """Store the assets' tags in a column, which filters can use and later ingests keep filled.
 
         Args:
-            notion: A stored notion's name.
+            notion: A stored notion's name, or a word of the vocabulary, whose notion is then stored.
             column: A new column, or one of earlier tags. The confidences go in COLUMN_confidence.
             min_confidence: An asset with less, from 0 to 1, is left blank.
+            where: Expressions that choose the assets to tag, now and later. The others are left blank.
 
         Returns:
             How many assets have each tag, with the blanks last, under None.
@@ -113,7 +116,9 @@ class Results(Handle):
         """
         from hvdb.notions.tag_columns import store_tags
 
-        return store_tags(self._database.to_change_points("add a column"), notion, column, min_confidence)
+        repository = self._database.to_change_points("add a column")
+        found = stored_or_word(repository, self._model, notion)
+        return store_tags(repository, found, column, min_confidence, as_expressions(where))
 
     def remove_tags(self, column: str) -> None:
         """Take a column of tags, and its confidences, out of the collection.

@@ -12,7 +12,7 @@ from hvdb.ports import Layout, PrecisionChoice
 from hvdb.storage.model import CollectionModel
 
 if TYPE_CHECKING:
-    from hvdb.analysis.overview import Info
+    from hvdb.analysis.info import Info
     from hvdb.consent import Confirm
     from hvdb.maintenance.attach import AttachReport
     from hvdb.maintenance.check import CheckReport
@@ -26,9 +26,9 @@ class Upkeep(Handle):
         Returns:
             Its size, model, notions, fields and folders.
         """
-        from hvdb.analysis.overview import overview
+        from hvdb.analysis.info import collection_info
 
-        return overview(self._database.to_read())
+        return collection_info(self._database.to_read())
 
     def collections(self) -> list[str]:
         """List hvdb's collections in this database.

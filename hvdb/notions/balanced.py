@@ -2,10 +2,11 @@
 
 The prompts label a sample of the collection softly. The matrix joins the directions that separate those
 labels with the main axes of the plain embeddings, which keep apart what the prompts did not name. The head
-then draws together the pictures that share a label.
+then draws together the pictures that share a label. Pictures that no prompt suits get a label of their own,
+which draws none together. The less the prompts are trusted, the more is left to the plain view.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,35 +53,55 @@ class Sample:
 
 
 def fit_balanced(
-    prompts: Array, basis: Array, images: Array, centre: Array, dim: int, lesson: Lesson | None
+    prompts: Array,
+    basis: Array,
+    images: Array,
+    centre: Array,
+    dim: int,
+    lesson: Lesson | None,
+    is_suited: Array,
+    trust: float,
 ) -> tuple[Array, Head]:
     """The matrix and the head. `basis` holds the directions in which the prompts differ."""
     sample = Sample.of(images)
     basis = sample.axes.T @ basis
-    separating, logits = _label_softly(sample, prompts, basis.shape[1])
-    plain_share = _PLAIN_SHARE_AMONG_VARIANTS if _are_variants(sample, logits) else _PLAIN_SHARE
-    matrix = _joined(sample, separating, basis, plain_share, dim)
+    separating, logits = _label_softly(sample, prompts, is_suited, basis.shape[1])
+    are_variants = trust == 1 and _are_variants(sample, logits)
+    plain_share = _PLAIN_SHARE_AMONG_VARIANTS if are_variants else _PLAIN_SHARE
+    named_share = trust * float(is_suited.mean()) ** 0.5
+    matrix = _joined(sample, separating, basis, named_share, plain_share, dim)
     directions = unit((images - centre) @ matrix)
     if lesson:
         taught = unit((lesson.embeddings - centre) @ matrix)
         shares = corrected_shares(_fit_head(directions, logits), directions, taught, lesson)
-        matrix = _joined(sample, _discriminant(sample, shares, dim)[0], basis, plain_share, dim)
+        matrix = _joined(sample, _discriminant(sample, shares, dim)[0], basis, 1, plain_share, dim)
         directions = unit((images - centre) @ matrix)
         logits = np.pad(logits, ((0, 0), (0, shares.shape[1] - logits.shape[1])))
         return matrix, _fit_head(directions, logits, shares)
-    return matrix, _fit_head(directions, logits)
+    head = _fit_head(directions, logits)
+    pulls = np.float32(trust) * (np.arange(logits.shape[1]) < len(prompts))
+    return matrix, replace(head, anchors=head.anchors * pulls[:, None])
 
 
-def _label_softly(sample: Sample, prompts: Array, dim: int) -> tuple[Array, Array]:
+def _label_softly(sample: Sample, prompts: Array, is_suited: Array, dim: int) -> tuple[Array, Array]:
     """The separating directions, and each image's logits. Part of the vote always stays with the prompts."""
     images = sample.coordinates
-    from_text = _standardised(images @ (unit(prompts - prompts.mean(axis=0)) @ sample.axes).T)
-    logits = from_text
+    directions = unit(prompts - prompts.mean(axis=0)) @ sample.axes
+    from_text = _standardised((images - images[is_suited].mean(axis=0)) @ directions.T)
+    logits = _with_the_unsuited(from_text, is_suited)
     for _ in range(_ROUNDS):
-        matrix, means = _discriminant(sample, softmax(logits), dim)
-        from_images = _standardised(unit(images @ matrix) @ unit(means @ matrix).T)
-        logits = _TEXT_VOTE * from_text + (1 - _TEXT_VOTE) * from_images
+        matrix, means = _discriminant(sample, softmax(logits), dim + logits.shape[1] - len(prompts))
+        from_images = _standardised(unit(images @ matrix) @ unit(means[: len(prompts)] @ matrix).T)
+        logits = _with_the_unsuited(_TEXT_VOTE * from_text + (1 - _TEXT_VOTE) * from_images, is_suited)
     return matrix, logits
+
+
+def _with_the_unsuited(logits: Array, is_suited: Array) -> Array:
+    """One more class, of which they are as sure as the others usually are of theirs."""
+    if is_suited.all():
+        return logits
+    sure = np.median(logits[is_suited].max(axis=1))
+    return np.hstack([logits * is_suited[:, None], sure * ~is_suited[:, None]])
 
 
 def _are_variants(sample: Sample, logits: Array) -> bool:
@@ -111,11 +132,13 @@ def _discriminant(sample: Sample, shares: Array, dim: int) -> tuple[Array, Array
     return whiten[:, None] * directions[:dim].T * between**0.25 / np.sqrt(1 - between), means
 
 
-def _joined(sample: Sample, separating: Array, basis: Array, plain_share: float, dim: int) -> Array:
+def _joined(
+    sample: Sample, separating: Array, basis: Array, named_share: float, plain_share: float, dim: int
+) -> Array:
     """The three views side by side, cut to their `dim` main axes, as a matrix for the embeddings."""
     scaled = sample.with_unit_variance
-    named = scaled(np.hstack([scaled(separating), _PROMPT_SHARE * scaled(basis)]))
-    plain = scaled(np.diag(sample.variances**-_PLAIN_WHITENING))[:, : max(dim, _PLAIN_AXES)]
+    named = named_share * scaled(np.hstack([scaled(separating), _PROMPT_SHARE * scaled(basis)]))
+    plain = scaled(np.diag(sample.variances ** -(named_share * _PLAIN_WHITENING)))[:, : max(dim, _PLAIN_AXES)]
     joined = np.hstack([named, plain_share * plain])
     main_axes = np.linalg.eigh((joined.T * sample.variances) @ joined)[1][:, ::-1]
     matrix: Array = sample.axes @ (joined @ main_axes[:, : min(dim, len(joined))])

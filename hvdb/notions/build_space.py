@@ -14,9 +14,11 @@ from hvdb.errors import InputError, Remedy
 from hvdb.notions.compatibility import require_compatible
 from hvdb.notions.creating import PromptSource, from_prompts
 from hvdb.notions.fitting import Recipe, prompt_basis
+from hvdb.notions.from_words import word_notion
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space, Weighted
 from hvdb.notions.stored import StoredNotions
+from hvdb.notions.vocabulary.words import find_word, spellings
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 
@@ -25,7 +27,7 @@ NotionChoice = NotionRef | Sequence[NotionRef] | Mapping[Any, float] | None
 
 
 def find_notion(repository: Repository, model: CollectionModel, reference: NotionRef) -> Notion:
-    """A stored notion by name, a notion file, or a notion itself."""
+    """A stored notion by name, a notion file, a word of the vocabulary, or a notion itself."""
     notions = StoredNotions(repository)
     if isinstance(reference, Notion):
         stored = notions.find(reference.name) if reference.vector else None
@@ -36,8 +38,17 @@ def find_notion(repository: Repository, model: CollectionModel, reference: Notio
         if stored := notions.find(reference):
             return stored
         if not (os.path.isfile(reference) or reference.endswith(".notion")):
-            return notions.get(reference)
+            return stored_or_word(repository, model, reference)
     return require_compatible(repository, model, Notion.load(reference))
+
+
+def stored_or_word(repository: Repository, model: CollectionModel, name: str) -> Notion:
+    notions = StoredNotions(repository)
+    if stored := notions.find(name):
+        return stored
+    if find_word(name):
+        return word_notion(repository, model, name)
+    raise notions.unknown(name, spellings())
 
 
 def make_space(

@@ -1,17 +1,23 @@
 """Fitting a notion to a collection: from prompts, or again from a stored one."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from hvdb.arrays import Array, unit
-from hvdb.errors import InputError, ModelError, NotFoundError, Remedy
+from hvdb.errors import InputError, NotFoundError, Remedy
 from hvdb.files import StrPath
 from hvdb.geometry.tree import Path
+from hvdb.notions.alternatives import Alternatives
 from hvdb.notions.compatibility import marked_with_model, require_spherical
-from hvdb.notions.fitting import MIN_IMAGES, Recipe, fit_notion
+from hvdb.notions.completion import find_alternatives
+from hvdb.notions.embedding import embed_groups
+from hvdb.notions.fitting import Recipe, fit_notion
+from hvdb.notions.grounding import MIN_IMAGES
 from hvdb.notions.indexing import install, require_free_name
 from hvdb.notions.labels import label_field, labelled_assets
 from hvdb.notions.notion import Notion
@@ -19,9 +25,11 @@ from hvdb.notions.prompts import Prompts
 from hvdb.notions.review import review
 from hvdb.notions.teaching import make_lesson
 from hvdb.notions.trees import Tree
+from hvdb.notions.vocabulary.words import require_word
 from hvdb.progress import log
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
+from hvdb.where import make_filter
 
 PromptSource = Prompts | Tree | StrPath | Iterable[str]
 
@@ -60,7 +68,7 @@ def from_prompts(
     recipe: Recipe,
     embeddings: Array | None = None,
 ) -> Notion:
-    """`embeddings` are the prompts' own, where the user has computed them."""
+    """`embeddings` are the prompts' own, where the user has computed them. The model is then left alone."""
     require_spherical(repository)
     if embeddings is None:
         prompts = as_prompts(source)
@@ -68,13 +76,46 @@ def from_prompts(
     else:
         prompts = _prompts_of_rows(source)
         embedded = _checked(embeddings, len(prompts.groups), repository.record.dim)
-    paths = source.paths if isinstance(source, Tree) else ()
-    notion = _fit(repository, name, prompts, embedded, recipe, paths)
+        recipe = replace(recipe, complete=False)
+    whole = replace(source, prompts=prompts) if isinstance(source, Tree) else prompts
+    return from_embedded(repository, model, name, whole, recipe, embedded)
+
+
+def from_embedded(
+    repository: Repository,
+    model: CollectionModel,
+    name: str,
+    source: Prompts | Tree,
+    recipe: Recipe,
+    embedded: Array,
+) -> Notion:
+    prompts, paths = as_prompts(source), source.paths if isinstance(source, Tree) else ()
+    images = fitting_sample(repository, recipe, len(embedded))
+    can_complete = recipe.complete and recipe.method == "balanced" and not (paths or recipe.label)
+    alternatives = None
+    if prompts.word or can_complete:
+        alternatives = find_alternatives(prompts, embedded, images, partial(embed_groups, repository, model))
+    others = tuple(tuple(group[1:]) for group in prompts.groups)
+    notion = replace(
+        _fit(
+            repository,
+            name,
+            _Given(prompts.labels, embedded, alternatives, prompts.word),
+            images,
+            recipe,
+            paths,
+        ),
+        other_wordings=others if any(others) and not prompts.word else (),
+        templates=prompts.templates,
+    )
     return marked_with_model(repository, model, notion)
 
 
 def source_of(notion: Notion) -> Prompts | Tree:
     """The prompts or the tree that a notion was made from, with every wording."""
+    if notion.word:
+        found = replace(require_word(notion.word), patterns=notion.templates)
+        return Prompts(found.groups, notion.name, notion.templates, found.name, found.values)
     others = notion.other_wordings or [()] * len(notion.prompts)
     groups = tuple((first, *rest) for first, rest in zip(notion.prompts, others, strict=True))
     prompts = Prompts(groups, templates=notion.templates)
@@ -88,31 +129,52 @@ def refitted(repository: Repository, notion: Notion) -> Notion:
     if notion.label and not _has_column(repository, notion.label):
         log.info("%r keeps its fit, as the column %r that taught it is not here.", notion.name, notion.label)
         return notion
-    prompts = as_prompts(source_of(notion))
-    fitted = _fit(repository, notion.name, prompts, notion.prompt_embeddings, Recipe.of(notion), notion.tree)
-    return replace(fitted, model=notion.model, fingerprint=notion.fingerprint)
+    recipe, given = Recipe.of(notion), _Given.of(notion)
+    images = fitting_sample(repository, recipe, len(given.labels))
+    return replace(
+        _fit(repository, notion.name, given, images, recipe, notion.tree),
+        other_wordings=notion.other_wordings,
+        templates=notion.templates,
+        model=notion.model,
+        fingerprint=notion.fingerprint,
+    )
+
+
+class _Given(NamedTuple):
+    """A notion's prompts. For a word, all of its values are alternatives until the pictures have chosen."""
+
+    labels: tuple[str, ...]
+    embeddings: Array
+    alternatives: Alternatives | None
+    word: str | None
+
+    @classmethod
+    def of(cls, notion: Notion) -> "_Given":
+        labels, embeddings, others = notion.prompts, notion.prompt_embeddings, notion.alternatives
+        if notion.word and others:
+            labels, embeddings = labels + others.values, np.vstack([embeddings, others.embeddings])
+            others = replace(others, values=labels, embeddings=embeddings)
+        return cls(labels, embeddings, others, notion.word)
+
+    def chosen_by(self, images: Array) -> "_Given":
+        if not (self.word and self.alternatives):
+            return self
+        kept = self.alternatives.present(images, self.embeddings[:0])
+        return _Given(kept.values, kept.embeddings, self.alternatives.without(kept.values), self.word)
 
 
 def _fit(
-    repository: Repository,
-    name: str,
-    prompts: Prompts,
-    embedded: Array,
-    recipe: Recipe,
-    paths: tuple[Path, ...],
+    repository: Repository, name: str, given: _Given, images: Array, recipe: Recipe, paths: tuple[Path, ...]
 ) -> Notion:
-    images = _sample(repository, recipe.sample_size(len(prompts.groups)))
+    labels, embeddings, alternatives, word = given.chosen_by(images)
     lesson = None
     if recipe.label:
-        _, labels, labelled = labelled_assets(repository, recipe.label)
-        lesson = make_lesson(recipe.label, labels, labelled, prompts.labels, paths)
-    others = tuple(tuple(group[1:]) for group in prompts.groups)
-    return replace(
-        fit_notion(name, prompts.labels, embedded, images, recipe, paths, lesson),
-        other_wordings=others if any(others) else (),
-        templates=prompts.templates,
-        auto_refit=repository.is_sole_writer,
+        _, known, labelled = labelled_assets(repository, recipe.label, make_filter(repository, recipe.where))
+        lesson = make_lesson(recipe.label, known, labelled, labels, paths)
+    notion = fit_notion(
+        name, labels, embeddings, images, recipe, paths, lesson, None if lesson else alternatives
     )
+    return replace(notion, word=word, alternatives=alternatives, auto_refit=repository.is_sole_writer)
 
 
 def _has_column(repository: Repository, label: str) -> bool:
@@ -123,8 +185,10 @@ def _has_column(repository: Repository, label: str) -> bool:
     return True
 
 
-def _sample(repository: Repository, size: int) -> Array:
-    images = repository.sample(size).embeddings
+def fitting_sample(repository: Repository, recipe: Recipe, prompts: int) -> Array:
+    images = repository.sample(recipe.sample_size(prompts), make_filter(repository, recipe.where)).embeddings
+    if not len(images) and recipe.where:
+        raise InputError(f"No asset passes {' and '.join(recipe.where)}, so there is nothing to fit to.")
     if not len(images):
         raise InputError(
             f"The collection {repository.name!r} is empty.",
@@ -133,19 +197,6 @@ def _sample(repository: Repository, size: int) -> Array:
     if len(images) < MIN_IMAGES:
         log.info("Until there are %d pictures, the notion rests on its prompts alone.", MIN_IMAGES)
     return images
-
-
-def embed_groups(repository: Repository, model: CollectionModel, groups: Sequence[Sequence[str]]) -> Array:
-    """One embedding for each group: the mean of its texts."""
-    record = repository.record
-    if record.model and not record.model.reads_text:
-        raise ModelError(
-            f"The model {record.model.name} has no text side.",
-            Remedy("With labels, use {}.", "`hvdb notion train`", "train_notion()"),
-        )
-    embedded = model.encoder(record).embed_texts([text for group in groups for text in group])
-    group_starts = np.cumsum([0, *map(len, groups)])[:-1]
-    return unit(np.add.reduceat(embedded, group_starts))
 
 
 def _prompts_of_rows(source: PromptSource) -> Prompts:

@@ -1,15 +1,17 @@
 """Giving a notion other prompts, and keeping the rest of its recipe."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hvdb.errors import InputError
-from hvdb.notions.creating import PromptSource, as_prompts, embed_groups, from_prompts, source_of
+from hvdb.notions.creating import PromptSource, as_prompts, from_embedded, from_prompts, source_of
+from hvdb.notions.embedding import embed_groups
 from hvdb.notions.fitting import Recipe
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
-from hvdb.notions.trees import Tree
+from hvdb.notions.trees import DEFAULT_TEMPLATE, Tree
 from hvdb.notions.wording import in_every_template, tidied
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
@@ -19,6 +21,8 @@ def edited(repository: Repository, model: CollectionModel, notion: Notion, sourc
     """A prompt that stays keeps its wordings and its embedding. A new one is put into the templates."""
     if not notion.prompts:
         raise InputError(f"{notion.name!r} was trained on labels, and has no prompts to edit.")
+    if notion.word:
+        return _with_values(repository, model, notion, as_prompts(source).labels)
     before, after = source_of(notion), _worded_like(notion, source)
     if _lines(after) == _lines(before):
         return notion
@@ -33,7 +37,20 @@ def edited(repository: Repository, model: CollectionModel, notion: Notion, sourc
     embeddings = np.array([embedding_of[group] for group in groups])
     prompts = Prompts(groups, templates=notion.templates)
     whole = Tree(after.paths, prompts) if isinstance(after, Tree) else prompts
-    return from_prompts(repository, model, notion.name, whole, Recipe.of(notion), embeddings)
+    return from_embedded(repository, model, notion.name, whole, Recipe.of(notion), embeddings)
+
+
+def _with_values(
+    repository: Repository, model: CollectionModel, notion: Notion, values: Sequence[str]
+) -> Notion:
+    """A word's notion shows the bare values. Once they are changed, they are the user's own prompts."""
+    if values == notion.prompts:
+        return notion
+    vocabulary = as_prompts(source_of(notion))
+    known = dict(zip(vocabulary.labels, vocabulary.groups, strict=True))
+    worded = Prompts.from_templates(notion.templates or DEFAULT_TEMPLATE, values)
+    groups = tuple(map(known.get, values, worded.groups))
+    return from_prompts(repository, model, notion.name, replace(worded, groups=groups), Recipe.of(notion))
 
 
 def _worded_like(notion: Notion, source: PromptSource) -> Prompts | Tree:

@@ -9,7 +9,9 @@ from hvdb.arrays import Array, softmax, unit
 from hvdb.errors import InputError, Remedy
 from hvdb.geometry import lorentz
 from hvdb.geometry.tree import Path, place_leaves
+from hvdb.notions.alternatives import Alternatives
 from hvdb.notions.balanced import fit_balanced
+from hvdb.notions.grounding import MIN_IMAGES, Grounding
 from hvdb.notions.heads import Head, TreeHead
 from hvdb.notions.indirect import fit_indirect
 from hvdb.notions.notion import Notion
@@ -18,7 +20,6 @@ from hvdb.notions.teaching import Lesson
 Method = Literal["balanced", "adaptive", "indirect", "svd"]
 
 SAMPLE_SIZE = 10_000
-MIN_IMAGES = 32  # with fewer, an image is too large a part of the mean, and there is nothing to adapt to
 MAX_DIM = 1024
 MIN_TREE_DIM = 4
 
@@ -37,6 +38,8 @@ class Recipe:
     center: bool = True
     seed: int = 0
     label: str | None = None
+    complete: bool = True
+    where: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
@@ -48,7 +51,10 @@ class Recipe:
 
     @classmethod
     def of(cls, notion: Notion) -> "Recipe":
-        return cls(cast(Method, notion.method), notion.max_dim, notion.centred, notion.seed, notion.label)
+        method = cast(Method, notion.method)
+        return cls(
+            method, notion.max_dim, notion.centred, notion.seed, notion.label, notion.complete, notion.where
+        )
 
     def sample_size(self, prompts: int) -> int:
         """With few prompts, "balanced" reads few enough images to be fitted during a search."""
@@ -65,6 +71,7 @@ def fit_notion(
     recipe: Recipe,
     paths: tuple[Path, ...] = (),
     lesson: Lesson | None = None,
+    alternatives: Alternatives | None = None,
 ) -> Notion:
     """`prompts` and `images` are unit embeddings. With `paths`, the prompts are the leaves of a tree."""
     ball_dim = _ball_dim(recipe) if paths else 0
@@ -78,10 +85,17 @@ def fit_notion(
     centre = images.mean(axis=0) if recipe.center and is_large else np.zeros(prompts.shape[1])
     centre = centre.astype(np.float32)
     head: Head | None = None
+    added: tuple[str, ...] = ()
+    trust = 1.0
     if recipe.method == "indirect":
         matrix = fit_indirect(prompts, dim, recipe.seed)
     elif recipe.method == "balanced" and is_large and images.var(axis=0).sum() > 1e-8:
-        matrix, head = fit_balanced(prompts, basis, images, centre, dim, lesson)
+        grounding = Grounding.of(prompts, images, alternatives)
+        added, classes = grounding.added, grounding.classes
+        trust = 1.0 if paths or lesson else grounding.trust  # a tree or labels say more than the prompts do
+        matrix, head = fit_balanced(
+            classes, prompt_basis(classes, dim), images, centre, dim, lesson, grounding.is_suited, trust
+        )
     elif recipe.method == "adaptive" and is_large:
         matrix = adapt(prompts, basis, images, dim)
     elif recipe.method == "balanced" or basis.shape[1] == 1:  # along one axis, every cosine is 1 or −1
@@ -110,6 +124,11 @@ def fit_notion(
         head=head,
         label=recipe.label,
         sampled=len(images),
+        complete=recipe.complete,
+        where=recipe.where,
+        alternatives=alternatives,
+        added=added,
+        trust=trust,
     )
 
 

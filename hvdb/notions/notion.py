@@ -16,16 +16,18 @@ from hvdb.files import StrPath, require_file, write_atomically
 from hvdb.geometry import ball
 from hvdb.geometry.manifolds import Manifold, manifold_of
 from hvdb.geometry.tree import Path as Branch
+from hvdb.notions.alternatives import Alternatives
 from hvdb.notions.heads import SEPARATOR, Head, TreeHead
 from hvdb.ports import Geometry
 from hvdb.schema.document import parse_versioned, to_json
-from hvdb.schema.notion import FORMAT, IndexState, NotionHeader, Training
+from hvdb.schema.notion import FORMAT, AlternativesHeader, IndexState, NotionHeader, Training
 
 MAX_FILE_BYTES = 64 << 20
 _ARRAYS = ("matrix", "centre", "prompt_embeddings", "text_centre")
 _HEAD = "head."
-_WORDS = ("prompts", "other_wordings", "templates", "tree")
-_RECIPE = (*_WORDS, "label", "training", "method", "max_dim", "centred", "seed")  # all that the user said
+_ALTERNATIVES, _BACKGROUND = "alternatives.embeddings", "alternatives.background"
+_WORDS = ("other_wordings", "templates", "tree", "word")
+_SETTINGS = ("label", "training", "method", "max_dim", "centred", "seed", "complete", "where")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,12 @@ class Notion:
         training: For a trained notion, its column, filters and settings.
         sampled: The number of pictures that it was fitted on.
         auto_refit: Whether an ingest may fit it again. Not once it is in a file, which has to stay true.
+        word: The word of the vocabulary that it was made from. Its prompts are then that word's values.
+        complete: Whether it was asked to take in the values that its prompts leave out.
+        where: The filters that chose the pictures that it is fitted on.
+        added: The values that it took in. They are never tags.
+        alternatives: What tells the pictures that are none of its prompts.
+        trust: How far it follows its prompts, from 0 to 1. With less, it ranks more as plain search does.
     """
 
     name: str
@@ -76,6 +84,12 @@ class Notion:
     training: Training | None = None
     sampled: int = 0
     auto_refit: bool = False
+    word: str | None = None
+    complete: bool = False
+    where: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    alternatives: Alternatives | None = None
+    trust: float = 1.0
 
     @property
     def dim(self) -> int:
@@ -147,7 +161,11 @@ class Notion:
         # Each point's nearest prompt or, in a tree, its path as far down as it is sure.
         if isinstance(self.head, TreeHead):
             return [SEPARATOR.join(path) for path in self.head.sure_paths(points)]
-        return [self.prompts[number] for number in self.prompt_scores(points).argmax(axis=1)]
+        names = [self.prompts[number] for number in self.prompt_scores(points).argmax(axis=1)]
+        if not self.head or self.label:
+            return names
+        others = dict(enumerate((*self.added, ""), len(self.prompts)))  # the last class is the unsuited
+        return list(map(others.get, self.head.shares(unit(points)).argmax(axis=1).tolist(), names))
 
     def direction_of(self, points: Array) -> Array:
         # Among the model's embeddings, where the inner product rises with the score against each point.
@@ -176,7 +194,9 @@ class Notion:
         )
 
     def has_recipe_of(self, other: "Notion") -> bool:
-        return all(getattr(self, name) == getattr(other, name) for name in _RECIPE)
+        # A word's prompts are not the user's choice, but the pictures'.
+        has_prompts = bool(self.word) or self.prompts == other.prompts
+        return has_prompts and all(getattr(self, name) == getattr(other, name) for name in _WORDS + _SETTINGS)
 
     def unindexed(self) -> "Notion":
         return replace(self, vector=None, index="none")
@@ -205,12 +225,17 @@ class Notion:
             "templates": self.templates,
             "auto_refit": self.auto_refit,
             "tree": [SEPARATOR.join(path) for path in self.tree],
+            "word": self.word,
+            "added": self.added,
+            "where": self.where,
         }
 
     def to_bytes(self) -> bytes:
         """A safetensors file, with all that is not an array as JSON in the tensor "header"."""
-        names = [name for name in NotionHeader.__struct_fields__ if name != "format"]
-        header = NotionHeader(**{name: getattr(self, name) for name in names}, format=FORMAT)
+        fields = {name: getattr(self, name) for name in NotionHeader.__struct_fields__ if name != "format"}
+        if others := self.alternatives:
+            fields["alternatives"] = AlternativesHeader(others.word, others.values, others.reach)
+        header = NotionHeader(**fields, format=FORMAT)
         tensors = {name: np.ascontiguousarray(array, np.float32) for name, array in self._arrays().items()}
         return save({**tensors, "header": np.frombuffer(to_json(header), np.uint8)})
 
@@ -238,6 +263,9 @@ class Notion:
             of_head = {name.removeprefix(_HEAD): tensors.pop(name) for name in list(tensors) if _HEAD in name}
             if paths or of_head:
                 fields["head"] = TreeHead(**of_head, paths=paths) if paths else Head(**of_head)
+            if others := header.alternatives:
+                arrays = tensors.pop(_ALTERNATIVES), tensors.pop(_BACKGROUND, None)
+                fields["alternatives"] = Alternatives(others.word, others.values, *arrays, others.reach)
             notion = cls(**fields, **cast(dict[str, Any], tensors))
         except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged from error
@@ -246,7 +274,10 @@ class Notion:
         return notion
 
     def _arrays(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in _ARRAYS} | self._head_arrays()
+        arrays = {name: getattr(self, name) for name in _ARRAYS} | self._head_arrays()
+        if others := self.alternatives:
+            arrays |= {_ALTERNATIVES: others.embeddings, _BACKGROUND: others.background}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     def _head_arrays(self) -> dict[str, Array]:
         return {_HEAD + name: array for name, array in self.head.arrays().items()} if self.head else {}
@@ -261,6 +292,8 @@ class Notion:
             and len(self.other_wordings) in (0, len(self.prompts))
             and all(np.isfinite(array).all() for array in self._arrays().values())
             and (not self.head or self.head.is_sound(self.matrix.shape[1], len(self.prompts)))
+            and (not self.alternatives or self.alternatives.is_sound(width))
+            and set(self.added) <= set(self.alternatives.values if self.alternatives else ())
             and bool(self.matrix.any())
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from hvdb.errors import InputError, NotFoundError, suggest
 from hvdb.files import StrPath
-from hvdb.notions.vocabulary.words import aspects, find_word
+from hvdb.notions.vocabulary.words import aspects, find_word, require_word
 from hvdb.notions.wording import fill, tidied
 
 MAX_PROMPTS = 5000
@@ -23,11 +23,15 @@ class Prompts:
         groups: For each value, its wordings. Their embeddings are averaged, and the first one names it.
         name: Offered as the notion's name.
         templates: The sentences that the wordings came from, if any.
+        word: The word of the vocabulary whose values these are. A notion keeps those that its pictures have.
+        values: With a word, the names of its values.
     """
 
     groups: tuple[tuple[str, ...], ...]
     name: str | None = None
     templates: tuple[str, ...] = ()
+    word: str | None = None
+    values: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _require_at_most(len(self.groups))
@@ -42,8 +46,8 @@ class Prompts:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        """The first wording of each value."""
-        return tuple(group[0] for group in self.groups)
+        """Each value's name, or else its first wording."""
+        return self.values or tuple(group[0] for group in self.groups)
 
     @classmethod
     def of(cls, texts: Iterable[str], name: str | None = None) -> "Prompts":
@@ -124,6 +128,27 @@ class Prompts:
                 f"There is no preset {preset!r}.{suggest(preset, known)} The presets: {', '.join(known)}."
             )
         return cls.from_templates(word.about(subject).templates, word.values, word.name)
+
+    @classmethod
+    def from_word(cls, word: str, subject: str | None = None) -> "Prompts":
+        """All the values that the vocabulary has for an aspect, such as "mood", or a kind, such as "dog".
+
+        Args:
+            word: In either spelling, and singular or plural.
+            subject: What the pictures show, such as "car". Only an aspect takes one.
+
+        Returns:
+            The prompts, named after the word.
+
+        Raises:
+            NotFoundError: The vocabulary lacks the word.
+            InputError: A kind was given a subject.
+        """
+        found = require_word(word)
+        if subject and found.paths:
+            raise InputError(f"{word!r} is a kind of thing, so it is its own subject.")
+        found = found.about(subject)
+        return cls(found.groups, word, found.templates, found.name, found.values)
 
 
 def presets() -> dict[str, dict[str, Any]]:

@@ -71,7 +71,7 @@ class Space:
             if notion.prompts:
                 for prompts, description in zip(nearest, notion.describe(piece), strict=True):
                     prompts.append(description)
-        return [" · ".join(prompts) or None for prompts in nearest]
+        return [" · ".join(filter(None, prompts)) or None for prompts in nearest]
 
     def ranked_prompts(self, point: Array, count: int) -> dict[str, list[tuple[str, float]]]:
         """For each notion that has prompts, those nearest to the point, with their `prompt_scores`."""

@@ -13,12 +13,14 @@ from hvdb.arrays import Array
 from hvdb.errors import InputError, StoreError
 from hvdb.files import StrPath
 from hvdb.notions.creating import refitted
-from hvdb.notions.fitting import MIN_IMAGES, Recipe
+from hvdb.notions.fitting import Recipe
+from hvdb.notions.grounding import MIN_IMAGES
 from hvdb.notions.indexing import replace_fit
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
 from hvdb.progress import log
 from hvdb.storage.base import Repository
+from hvdb.where import make_filter
 
 SAMPLE_SIZE = 1000  # its own mean is off by about 0.03
 MAX_DRIFT = 0.15
@@ -31,15 +33,19 @@ def drift(notion: Notion, images: Array) -> float:
 
 
 def refit_stale_notions(repository: Repository) -> None:
-    notions = [notion for notion in StoredNotions(repository).all() if notion.prompts]
-    if not notions:
-        return
-    images = repository.sample(SAMPLE_SIZE).embeddings
-    if len(images) < MIN_IMAGES:
-        return
-    for notion in notions:
+    samples: dict[tuple[str, ...], Array] = {}
+    for notion in (each for each in StoredNotions(repository).all() if each.prompts):
+        try:
+            where = make_filter(repository, notion.where)
+        except InputError as error:
+            log.warning("The notion %r keeps its fit: %s", notion.name, error.cause)
+            continue
+        if notion.where not in samples:
+            samples[notion.where] = repository.sample(SAMPLE_SIZE, where).embeddings
+        if len(images := samples[notion.where]) < MIN_IMAGES:
+            continue
         has_drifted = notion.centred and drift(notion, images) > MAX_DRIFT
-        if notion.auto_refit and (has_drifted or _is_outgrown(repository, notion)):
+        if notion.auto_refit and (has_drifted or _is_outgrown(notion, repository.count_assets(where))):
             _refit(repository, notion)
         elif has_drifted:
             log.warning(
@@ -66,9 +72,9 @@ def export_notion(repository: Repository, name: str, path: StrPath) -> None:
         log.warning("The export of %r is not on record, so an ingest may fit it again: %s", name, error.cause)
 
 
-def _is_outgrown(repository: Repository, notion: Notion) -> bool:
+def _is_outgrown(notion: Notion, assets: int) -> bool:
     """By doubling, so that all the refits of a growing collection together cost twice the last."""
-    available = min(repository.count_assets(), Recipe.of(notion).sample_size(len(notion.prompts)))
+    available = min(assets, Recipe.of(notion).sample_size(len(notion.prompts)))
     return notion.sampled < MIN_IMAGES or available >= 2 * notion.sampled
 
 

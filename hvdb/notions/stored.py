@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import partial
 
 from hvdb.errors import InputError, NotFoundError, Remedy, suggest
 from hvdb.notions.notion import Notion
+from hvdb.notions.vocabulary.words import LIST_THE_WORDS
 from hvdb.storage.base import Repository
 
 _PREFIX = "notion."
@@ -50,7 +52,7 @@ class StoredNotions:
     def get(self, name: str) -> Notion:
         if notion := self.find(name):
             return notion
-        raise self._unknown(name)
+        raise self.unknown(name)
 
     def put(self, notion: Notion, *, replace: bool = True) -> bool:
         """False if the name is taken and `replace` is off."""
@@ -60,16 +62,20 @@ class StoredNotions:
     def remove(self, name: str) -> None:
         """Without reading it, so that a damaged one can go."""
         if name not in self.names():
-            raise self._unknown(name)
+            raise self.unknown(name)
         self._store.delete_document(_PREFIX + name)
 
-    def _unknown(self, name: str) -> NotFoundError:
-        cause = f"There is no notion {name!r}."
+    def unknown(self, name: str, words: Sequence[str] = ()) -> NotFoundError:
+        """`words` are those of the vocabulary, where one would have done."""
+        cause, names = f"There is no notion {name!r}.", self.names()
         if os.path.isfile(file := f"{name}.notion"):
             return NotFoundError(f"{cause} To use the file {file}, give its whole name.")
-        if names := self.names():
-            return NotFoundError(cause + (suggest(name, names) or f" The notions are: {', '.join(names)}."))
-        return NotFoundError(cause, Remedy("Make one with {}.", "`hvdb notion create`", "create_notion()"))
+        if near := suggest(name, [*words, *names]):
+            return NotFoundError(cause + near)
+        if names:
+            cause += f" The notions are: {', '.join(names)}."
+        make = Remedy("Make one with {}.", "`hvdb notion create`", "create_notion()")
+        return NotFoundError(cause, make, *([LIST_THE_WORDS] if words else []))
 
     def _read(self, document: str, stamp: str) -> Notion | None:
         origin = f"The notion {document.removeprefix(_PREFIX)!r}"

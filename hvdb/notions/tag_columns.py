@@ -20,15 +20,19 @@ from hvdb.storage.base import Repository
 from hvdb.storage.columns import register_columns, unregister_columns
 from hvdb.storage.points import parts_by_asset
 from hvdb.storage.tags import TagColumn, tag_columns, write_tag_columns
+from hvdb.where import make_filter
 
 
 def store_tags(
-    repository: Repository, notion_name: str, name: str, min_confidence: float
+    repository: Repository, notion: Notion, name: str, min_confidence: float, where: tuple[str, ...]
 ) -> dict[str | None, int]:
-    """Tag every asset. After a kill, running it again finishes the column, and so does the next ingest."""
-    notion = StoredNotions(repository).get(notion_name)
+    """After a kill, running it again finishes the column, and so does the next ingest.
+
+    A notion that is not stored yet will be, as later ingests need it.
+    """
     Tagger(notion, min_confidence)  # for its checks, before anything is written
-    column = TagColumn(column_name(name), notion.name, min_confidence)
+    make_filter(repository, where)
+    column = TagColumn(column_name(name), notion.name, min_confidence, where=where)
     if not column.name or column.name == OWN or not set(column.name).isdisjoint("=!<>~,"):
         raise InputError(f"{name!r} cannot name a column that filters use. Leave out = ! < > ~ and commas.")
     with repository.store.exclusive():
@@ -38,6 +42,9 @@ def store_tags(
                 f"There is already a column {min(taken)!r}, and hvdb never overwrites one.",
                 Remedy("Choose another name with {}.", "--as", "column="),
             )
+        if not StoredNotions(repository).find(notion.name):
+            StoredNotions(repository).put(notion)
+            log.info("The notion %r is now stored, to keep the column filled.", notion.name)
         _put(repository.store, column)
     counts = _fill_all(repository, column, notion)
     return dict(sorted(counts.items(), key=lambda pair: (pair[0] is None, -pair[1], pair[0])))
@@ -53,11 +60,15 @@ def keep_filled(repository: Repository, of_notion: str | None = None) -> None:
             log.warning(
                 "The column %r is not kept filled, as its notion %r is gone.", column.name, column.notion
             )
-        elif column.filled_by != _hash_of(notion):
-            log.info("Tagging %r again, as its notion %r has changed.", column.name, column.notion)
-            _fill_all(repository, column, notion)
-        else:
-            _fill(repository, column, notion, [Not(Between((column.confidence_name,), gte=0))])
+            continue
+        try:
+            if column.filled_by != _hash_of(notion):
+                log.info("Tagging %r again, as its notion %r has changed.", column.name, column.notion)
+                _fill_all(repository, column, notion)
+            else:
+                _fill(repository, column, notion, [Not(_is_looked_at(column))])
+        except NotFoundError as error:  # a column of its filter is gone
+            log.warning("The column %r is not kept filled: %s", column.name, error.cause)
 
 
 def remove_tags(repository: Repository, name: str) -> None:
@@ -85,6 +96,13 @@ def _fill_all(repository: Repository, column: TagColumn, notion: Notion) -> Coun
 
 def _fill(repository: Repository, column: TagColumn, notion: Notion, where: Filter) -> Counter[str | None]:
     tagger, counts = Tagger(notion, column.min_confidence), Counter[str | None]()
+    wanted = make_filter(repository, column.where)
+    for condition in wanted:  # an asset may have passed before its row changed
+        for points in repository.store.scroll([_is_looked_at(column), Not(condition)], payload=False):
+            _update(
+                repository.store, {id: {column.name: None, column.confidence_name: None} for id in points.ids}
+            )
+    where = [*where, *wanted]
     with task(f"Tagging {column.name}", repository.count_assets(where)) as advance:
         for assets in chunked(parts_by_asset(repository, where, embeddings=True), 512):
             tags = list(tagger.tags(repository, assets))
@@ -97,6 +115,10 @@ def _fill(repository: Repository, column: TagColumn, notion: Notion, where: Filt
             counts.update(tag.tag for tag in tags)
             advance(len(assets))
     return counts
+
+
+def _is_looked_at(column: TagColumn) -> Between:
+    return Between((column.confidence_name,), gte=0)
 
 
 def _update(store: Store, cells: dict[PointId, Payload]) -> None:

@@ -10,6 +10,7 @@ from hvdb.arrays import Array, softmax
 from hvdb.errors import InputError
 from hvdb.files import StrPath
 from hvdb.filters import Filter
+from hvdb.notions.alternatives import UNSUITED
 from hvdb.notions.notion import Notion
 from hvdb.notions.wording import differing_words
 from hvdb.progress import task
@@ -25,8 +26,9 @@ class Tag(NamedTuple):
     Attributes:
         id: The asset's key.
         tag: The words in which the nearest prompt differs from the others: "red" of "a red car".
-            None if the confidence is below the least that was asked for.
+            None if no prompt applies, or the confidence is below the least that was asked for.
         confidence: The share, from 0 to 1, that this prompt takes among all the notion's prompts.
+            0 if none applies.
         prompt: The nearest prompt, whole.
     """
 
@@ -43,18 +45,32 @@ class Tagger:
         if not 0 <= min_confidence <= 1:
             raise InputError(f"A confidence is from 0 to 1, not {min_confidence}.")
         self._notion, self._min_confidence = notion, min_confidence
-        self._names = differing_words(notion.prompts)
+        self._names = notion.prompts if notion.word else differing_words(notion.prompts)
 
     def tags(self, repository: Repository, assets: Sequence[list[Point]]) -> Iterator[Tag]:
-        """An asset's parts have one vote each."""
-        shares = prompt_shares(self._notion, np.array([part.embedding for parts in assets for part in parts]))
+        """Those of an asset's parts to which the prompts apply have one vote each."""
+        embeddings = np.array([part.embedding for parts in assets for part in parts])
+        shares = prompt_shares(self._notion, embeddings)
         sizes = np.array(list(map(len, assets)))
-        means = np.add.reduceat(shares, np.cumsum(sizes) - sizes) / sizes[:, None]
-        for (first, *_), best, share in zip(assets, means.argmax(axis=1), means.max(axis=1), strict=True):
-            confidence = round(float(share), 3)
-            name = self._names[best] if confidence >= self._min_confidence else None
+        starts, applies = np.cumsum(sizes) - sizes, _applies(self._notion, embeddings)
+        voters = np.add.reduceat(applies.astype(int), starts)
+        weights = np.where(np.repeat(voters, sizes) > 0, applies, 1)
+        totals = np.add.reduceat(shares * weights[:, None], starts)
+        for (first, *_), total, count in zip(assets, totals, voters.tolist(), strict=True):
+            best = int(total.argmax())
+            confidence = round(float(total[best]) / count, 3) if count else 0.0
+            name = self._names[best] if count and confidence >= self._min_confidence else None
             key = repository.to_hit(first.id, first.payload).id
             yield Tag(key, name, confidence, self._notion.prompts[best])
+
+
+def _applies(notion: Notion, embeddings: Array) -> Array:
+    """Whether each picture is one of the prompts, and not of another value or another thing."""
+    if not notion.alternatives:
+        return np.ones(len(embeddings), bool)
+    choices = notion.alternatives.choices(embeddings, notion.prompt_embeddings)
+    applies: Array = (choices != UNSUITED) & (choices < len(notion.prompts))
+    return applies
 
 
 def prompt_shares(notion: Notion, embeddings: Array) -> Array:

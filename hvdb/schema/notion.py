@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-FORMAT = 2
+FORMAT = 3
 
 # "creating" and "building" both mean that the named vector is not complete. After a kill, the first lets
 # the same `notion create` be run again.
@@ -24,6 +24,12 @@ class Training(msgspec.Struct, frozen=True):
     steps: int
     lr: float
     seed: int
+
+
+class AlternativesHeader(msgspec.Struct, frozen=True):
+    word: str | None
+    values: tuple[str, ...]
+    reach: float
 
 
 class NotionHeader(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -48,3 +54,9 @@ class NotionHeader(msgspec.Struct, frozen=True, omit_defaults=True):
     training: Training | None = None
     sampled: int = 0
     auto_refit: bool = False
+    word: str | None = None
+    complete: bool = False
+    where: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    alternatives: AlternativesHeader | None = None
+    trust: float = 1.0

@@ -74,8 +74,8 @@ class SearchRequest:
         query: An image (a path, its bytes or a PIL image), a vector, a `Text` or an `Id`. With None, `like`
             and `unlike` make up the query.
         k: How many assets to give, from 1 to 10,000.
-        notion: The kind of likeness: a stored notion's name, a notion's file or a `Notion`. A list, or a
-            dictionary of weights, blends several.
+        notion: The kind of likeness: a stored notion's name, a notion's file, a word of the vocabulary such
+            as "colour", or a `Notion`. A list, or a dictionary of weights, blends several.
         ignore: A notion whose kind of likeness should not count.
         prompts: Texts or a prompt file, for a notion that serves this search alone.
         like: Queries to move toward. Each may be a pair with a weight. Here a string is a text, unless it

@@ -1,6 +1,6 @@
 """Brings what earlier releases stored to today's form. No other module knows that there were other formats.
 
-The record has the collection's format. Notions need no step so far: format 1 is format 2 without a head.
+The record has the collection's format. Notions need no step so far: each format only added optional parts.
 Points are never migrated. What one lacks is read from its file at the next ingest.
 """
 

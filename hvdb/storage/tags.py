@@ -17,6 +17,7 @@ class TagColumn(msgspec.Struct, frozen=True):
     notion: str
     min_confidence: float = 0.0
     filled_by: str = ""  # a hash of the notion that made every stored tag, or "" until all are made
+    where: tuple[str, ...] = ()  # the other assets stay blank
 
     @property
     def confidence_name(self) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from hvdb.errors import NotFoundError, Remedy
+from hvdb.errors import InputError, NotFoundError, Remedy
 from hvdb.filters import Condition, FieldPath, Filter, Native, Not
 from hvdb.ports import FieldKind
 from hvdb.storage.base import Fields, Repository
@@ -46,6 +46,14 @@ def as_parts(where: Where) -> list[object]:
     if where is None:
         return []
     return list(where) if isinstance(where, list | tuple) else [where]
+
+
+def as_expressions(where: Where) -> tuple[str, ...]:
+    """A filter that is to be stored, and applied again as the collection changes."""
+    parts = as_parts(where)
+    if not all(isinstance(part, str) for part in parts):
+        raise InputError('A store\'s own filter cannot be kept. Give expressions such as "year>=2012".')
+    return tuple(map(str, parts))
 
 
 def find_fields(repository: Repository, names: Sequence[str]) -> dict[str, tuple[FieldPath, FieldKind]]:

@@ -9,7 +9,7 @@ from web.making import client_of
 
 import hvdb
 from hvdb import Prompts, Tree
-from hvdb.notions.prompts import in_every_template
+from hvdb.notions.wording import in_every_template
 
 TEMPLATES = ["a {}  picture", "{} paint"]
 COLORS = ["red", "green", "blue"]

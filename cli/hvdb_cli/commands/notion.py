@@ -27,7 +27,10 @@ Dim = Annotated[int, Option(min=1, max=1024, help="The most dimensions to keep."
 @command.command()
 def create(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="Default: the name of the file, preset or column.")
+        str | None,
+        Argument(
+            metavar="[NAME]", help="Alone, a word such as mood. Default: the file's, preset's or column's."
+        ),
     ] = None,
     prompts: Annotated[
         Path | None, Option(metavar="FILE", help="A text file with one prompt on each line.")
@@ -39,7 +42,10 @@ def create(
     values_from: Annotated[
         str | None, Option(metavar="COL[,COL...]", help="Take the values from a column. Several make a tree.")
     ] = None,
-    tree: Annotated[Path | None, Option(metavar="FILE", help="Lines like: Footwear > Shoes > Heels")] = None,
+    tree: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Lines like Footwear > Shoes > Heels, or a word such as animal."),
+    ] = None,
     label: Annotated[
         str | None, Option(metavar="COL", help="The rows that have a value in this column teach it too.")
     ] = None,
@@ -47,8 +53,12 @@ def create(
         str | None, Option(metavar="NAME", help="Ready-made prompts: see `hvdb notion presets`.")
     ] = None,
     subject: Annotated[
-        str | None, Option(metavar="NOUN", help="What a preset's prompts speak of, such as car.")
+        str | None, Option(metavar="NOUN", help="What a word's or a preset's prompts speak of, such as car.")
     ] = None,
+    complete: Annotated[
+        bool, Option("--complete/--no-complete", help="Take in the values that the prompts leave out.")
+    ] = True,
+    where: Annotated[list[str] | None, Option(metavar="EXPR", help="Fit it to these assets only.")] = None,
     method: Annotated[
         Literal["balanced", "adaptive", "indirect", "svd"] | None,
         Option(help="How it is fitted. Default: balanced."),
@@ -70,9 +80,10 @@ def create(
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
 ) -> None:
-    """Learn a notion from prompts that differ only in what you care about.
+    """Learn a notion from one word, or from prompts that differ only in what you care about.
 
     \b
+    hvdb notion create mood
     hvdb notion create --prompts colors.txt
     hvdb notion create --preset colors --subject car
     hvdb notion create size --template "a {} dog" --values tiny,small,large,huge
@@ -80,18 +91,23 @@ def create(
     hvdb notion create --tree categories.txt
     """
     sources = (prompts, values, preset, values_from, tree)
-    has_stray_flag = (templates and (prompts or preset)) or (subject and not preset)
-    if sum(map(bool, sources)) != 1 or has_stray_flag or (values and not templates):
+    word = None if any(sources) else name
+    has_stray_flag = (templates and (prompts or preset or word)) or (subject and not (preset or word))
+    if sum(map(bool, (*sources, word))) != 1 or has_stray_flag or (values and not templates):
         raise typer.BadParameter(
-            "give one of --prompts, --template with --values, --preset with any --subject, "
+            "give one of a word or --preset with any --subject, --prompts, --template with --values, "
             "or --values-from or --tree with any --template"
         )
     with open_collection(db, collection, model, device, vector) as photos:
         source: hvdb.Prompts | hvdb.Tree
-        if prompts:
+        if word:
+            source = hvdb.Prompts.from_word(word, subject)
+        elif prompts:
             source = hvdb.Prompts.from_file(prompts)
         elif preset:
             source = hvdb.Prompts.from_preset(preset, subject)
+        elif tree and not (tree.is_file() or tree.suffix or tree.parent.name or templates):
+            source = photos.tree_from(str(tree), where=where)
         elif tree:
             source = hvdb.Tree.from_file(tree, templates or ())
         elif values_from:
@@ -104,7 +120,17 @@ def create(
         if falls_back:
             out = _file_for(name, replace)
         make = photos.fit_notion if out else partial(photos.create_notion, index=index, replace=replace)
-        notion = make(name, source, method=method, dim=dim, center=center, seed=seed, label=label)
+        notion = make(
+            name,
+            source,
+            method=method,
+            dim=dim,
+            center=center,
+            seed=seed,
+            label=label,
+            complete=complete,
+            where=where,
+        )
         if out:
             notion.save(out)
         review = photos.review_notion(notion)
@@ -183,7 +209,7 @@ def list_notions(
         )
         output.print_table(("name", "method", "geometry", "dim", "prompts", "indexed"), rows)
     else:
-        output.say("There are no notions yet. Try `hvdb notion create --preset colors`.")
+        output.say("There are no notions yet. Try `hvdb notion create colour`.")
 
 
 @command.command()
@@ -207,6 +233,7 @@ def show(
         return
     fields = {**summary, "prompts": len(notion.prompts)}
     fields["templates"] = "; ".join(notion.templates) or None
+    fields |= {"added": ", ".join(notion.added) or None, "where": " and ".join(notion.where) or None}
     del fields["tree"]
     output.print_fields(fields)
     for prompt in [" > ".join(path) for path in notion.tree] or notion.prompts:
@@ -310,6 +337,28 @@ def presets(as_json: options.Json = False) -> None:
         )
 
 
+@command.command()
+def words(
+    word: Annotated[str | None, Argument(metavar="[WORD]", help="List all of this word's values.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the words that name a notion with no prompts.
+
+    \b
+    hvdb notion words
+    hvdb notion words mood
+    """
+    known = hvdb.words()
+    if word:
+        prompts = hvdb.Prompts.from_word(word)
+        output.print_result(as_json, {prompts.word: prompts.values}, ", ".join(prompts.values))
+    elif as_json:
+        output.print_json(known)
+    else:
+        rows = ((name, len(values), ", ".join(values[:4])) for name, values in known.items())
+        output.print_table(("word", "values", "such as"), rows)
+
+
 def _file_for(name: str, replace: bool) -> Path:
     file = Path(f"{name}.notion")
     if file.exists() and not replace:
@@ -322,7 +371,13 @@ def _print_review(review: "hvdb.NotionReview") -> None:
     rows = [(f"{count:,}", prompt) for prompt, count in used[:_LISTED]]
     if rest := used[_LISTED:]:
         rows.append((f"{sum(count for _, count in rest):,}", f"({len(rest):,} more; --json lists all)"))
+    if added := sum(review.added.values()):
+        rows.append((f"{added:,}", "(the added values)"))
+    if review.unsuited:
+        rows.append((f"{review.unsuited:,}", "(none, as they show other things)"))
     output.print_table((f"of {review.sampled:,}", "go to"), rows)
+    if review.added:
+        output.print_line(f"Added, as pictures have them: {_some(list(review.added))}")
     if review.alike:
         output.print_line(
             f"The model cannot tell apart: {_some([' = '.join(pair) for pair in review.alike])}"

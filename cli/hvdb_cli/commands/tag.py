@@ -10,7 +10,7 @@ from hvdb_cli.options import open_collection
 
 
 def command(
-    notion: Annotated[str | None, Argument(metavar="NOTION", help="A notion or a notion file.")] = None,
+    notion: Annotated[str | None, Argument(metavar="NOTION", help="A notion, its file or a word.")] = None,
     column: Annotated[
         str | None,
         Option("--as", metavar="COL", help="Store the tags in a new column, which ingests keep filled."),
@@ -26,7 +26,8 @@ def command(
     collection: options.CollectionName = "default",
     as_json: options.Json = False,
 ) -> None:
-    """The tags are model-labelled. Without --as or --out they are printed, with --json one on each line.
+    """The tags are model-labelled, and blank where no prompt applies.
+    Without --as or --out they are printed, with --json one on each line.
 
     \b
     hvdb tag colors --out tags.csv
@@ -34,8 +35,6 @@ def command(
     """
     if bool(notion) == bool(remove) or (remove and (column or out or where)):
         raise typer.BadParameter("give a notion, or --remove alone")
-    if column and where:
-        raise typer.BadParameter("--as tags every asset, so it takes no --where")
     with open_collection(db, collection, vector=vector) as photos:
         if remove:
             photos.remove_tags(remove)
@@ -47,7 +46,7 @@ def command(
             if not column:
                 results.print_written(out, rows, as_json)
         if column:
-            counts = photos.store_tags(notion, column, min_confidence=min_confidence)
+            counts = photos.store_tags(notion, column, min_confidence=min_confidence, where=where)
             results.print_counts(column, counts, as_json)
         if out or column:
             return

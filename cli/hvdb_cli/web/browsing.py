@@ -37,6 +37,18 @@ def routes(photos: hvdb.Collection, named_model: str | None) -> APIRouter:
             }
         )
 
+    @router.get("/api/groups", response_model=hvdb.Overview)
+    def groups(where: WhereInQuery = None) -> Answer:
+        """What the collection holds, as `hvdb overview` says."""
+        with collected_warnings():  # they are about the filters, and /api/count gives them
+            return Answer(photos.overview(where=where))
+
+    @router.get("/api/groups/tree", response_model=hvdb.TreeMap)
+    def groups_on_the_disk(where: WhereInQuery = None) -> Answer:
+        """Those groups and a sample of the assets, each with its place on the Poincaré disk."""
+        with collected_warnings():
+            return Answer(photos.overview_map(where=where))
+
     @router.get("/api/points", response_model=schema.Page)
     def points(
         where: WhereInQuery = None,

@@ -49,6 +49,17 @@ def routes(photos: hvdb.Collection, drafts: Drafts) -> APIRouter:
         notion, warnings = drafts.fit(draft)
         return Answer(notion.summary() | {"warnings": warnings})
 
+    @router.get("/api/words")
+    def words() -> list[str]:
+        """The words that can stand for a notion."""
+        return list(hvdb.words())
+
+    @router.get("/api/word")
+    def word(name: schema.ShortText) -> Answer:
+        """The notion that a search understands by this name: a stored one, or else a word's."""
+        with collected_warnings() as warnings:
+            return Answer(photos.find_notion(name).summary() | {"warnings": warnings})
+
     @router.get("/api/presets")
     def list_presets() -> dict[str, tuple[str, ...]]:
         """Each preset's prompts."""

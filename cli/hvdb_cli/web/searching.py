@@ -18,11 +18,11 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
 
     def notions_of(request: schema.Subject) -> dict[hvdb.Notion, float]:
         """Looked up here: the facade would also take a name as the path of a notion file."""
-        stored = {photos.notion(name): weight for name, weight in request.notions.items()}
+        stored = {photos.find_notion(name): weight for name, weight in request.notions.items()}
         return stored | {drafts.fit(request.draft).notion: 1.0} if request.draft else stored
 
     def ignored_by(request: schema.Subject) -> hvdb.Notion | None:
-        return photos.notion(request.ignore) if request.ignore else None
+        return photos.find_notion(request.ignore) if request.ignore else None
 
     def stored_picture(id: str | int, part: int) -> hvdb.Query:
         """A key stands for an asset's first picture."""

@@ -7,10 +7,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from hvdb.errors import NotFoundError, Remedy, suggest
 from hvdb.geometry.tree import Path as Branch
 from hvdb.notions.wording import fill
 
 EVERYTHING = "things"
+LIST_THE_WORDS = Remedy("{} lists the words that need no prompts.", "`hvdb notion words`", "hvdb.words()")
 _HERE = Path(__file__).parent
 _SYNONYMS_OF_KINDS = {
     EVERYTHING: ("object", "subject", "content", "type", "kind", "category", "product"),
@@ -73,31 +75,42 @@ def all_words() -> dict[str, Word]:
     for path in (tuple(line.split(" > ")) for line in lines):
         for name in (EVERYTHING, *path[:-1]):
             under.setdefault(name, []).append(path)
-    words = [
+    found = [
         Word(name, tuple(each["values"]), tuple(each["templates"]), each["subject"])
         for name, each in aspects().items()
     ]
-    words += [
+    found += [
         Word(name, tuple(path[-1] for path in paths), paths=tuple(paths))
         for name, paths in under.items()
         if len(paths) > 1
     ]
-    return {word.name: word for word in words}
+    return {word.name: word for word in found}
+
+
+def words() -> dict[str, tuple[str, ...]]:
+    """The words that can name a notion, each with its values: first the aspects, then the kinds of things."""
+    return {name: word.values for name, word in all_words().items()}
 
 
 def find_word(typed: str) -> Word | None:
     return _by_spelling().get(folded(typed))
 
 
+def require_word(typed: str) -> Word:
+    if word := find_word(typed):
+        return word
+    raise NotFoundError(f"The vocabulary has no word {typed!r}.{suggest(typed, spellings())}", LIST_THE_WORDS)
+
+
 def spellings() -> list[str]:
     """Every name and synonym."""
-    return [name for word in all_words().values() for name in (word.name, *_synonyms(word))]
+    return [name for word in all_words().values() for name in (word.name, *synonyms(word))]
 
 
 def folded(text: str) -> str:
     """One key for both spellings of a word, its plural, and "T-shirt" and "tshirts"."""
-    words = (_singular(word) for word in re.findall(r"[^\W_]+", text.casefold()))
-    return "".join(_AMERICAN.get(word, word) for word in words if word not in ("a", "an", "the"))
+    singular = map(_singular, re.findall(r"[^\W_]+", text.casefold()))
+    return "".join(_AMERICAN.get(word, word) for word in singular if word not in ("a", "an", "the"))
 
 
 def _singular(word: str) -> str:
@@ -107,12 +120,12 @@ def _singular(word: str) -> str:
 
 @cache
 def _by_spelling() -> dict[str, Word]:
-    words = all_words().values()
-    by_synonym = {folded(synonym): word for word in words for synonym in _synonyms(word)}
-    return by_synonym | {folded(word.name): word for word in reversed(words)}
+    known = all_words().values()
+    by_synonym = {folded(synonym): word for word in known for synonym in synonyms(word)}
+    return by_synonym | {folded(word.name): word for word in known}
 
 
-def _synonyms(word: Word) -> tuple[str, ...]:
+def synonyms(word: Word) -> tuple[str, ...]:
     return _SYNONYMS_OF_KINDS.get(word.name, ()) if word.paths else tuple(aspects()[word.name]["synonyms"])
 
 

@@ -1,5 +1,6 @@
 // The page: the URL and the collection's overview go in, and everything that is shown follows from them.
 
+import { notionPath } from "./api.js";
 import { counted } from "./hits.js";
 import { Draft } from "./panel/draft.js";
 import { FilterChips, Filters } from "./panel/filters.js";
@@ -12,7 +13,7 @@ import { SelectionBar } from "./parts/selection.js";
 import { overview, refreshOverview } from "./state/overview.js";
 import { useRequest } from "./state/requests.js";
 import { hasQuery, route } from "./state/route.js";
-import { describe, draftOf, isFlat, steer } from "./state/steering.js";
+import { describe, draftOf, isFlat, steer, withWords } from "./state/steering.js";
 import { html, render, store, useLayoutEffect } from "./ui.js";
 import { Browse } from "./views/browse.js";
 import { Details } from "./views/details.js";
@@ -25,7 +26,7 @@ const isPanelOpen = store(wide.matches);
 wide.onchange = () => isPanelOpen.set(wide.matches);
 
 function viewOf(state) {
-  if (state.view === "dupes" || state.view === "tree") return state.view;
+  if (["dupes", "tree", "groups"].includes(state.view)) return state.view;
   return hasQuery(state) ? "results" : "browse";
 }
 
@@ -35,6 +36,7 @@ function titleOf(state, steering) {
   const names = {
     browse: "Browse",
     dupes: "Duplicates",
+    groups: ["Overview", ...state.branch].join(" › "),
     tree: [state.of, ...state.branch].join(" › "),
     results: queryName(state),
   };
@@ -65,7 +67,8 @@ function SidePanel({ state, steering, fitting, collection }) {
 
 function App() {
   const state = route.use();
-  const { data: collection, error } = overview.use();
+  const { data, error } = overview.use();
+  const collection = data && withWords(data, state.words);
   const draft = draftOf(state);
   const fitting = useRequest(draft && { path: "drafts", body: draft }, { live: false });
   // While a changed draft is fitted, the last one keeps its place in the page.
@@ -92,7 +95,11 @@ function App() {
           html`<${Results} state=${state} steering=${steering} info=${collection.info} isFitting=${fitting.busy} />`
         }
         ${view === "dupes" && html`<${Duplicates} state=${state} />`}
-        ${view === "tree" && html`<${TreeView} state=${state} />`}
+        ${
+          view === "tree" &&
+          html`<${TreeView} state=${state} name=${state.of} path=${state.of && `${notionPath(state.of)}/tree`} />`
+        }
+        ${view === "groups" && html`<${TreeView} state=${state} name="Overview" path="groups/tree" />`}
       </main>
     </div>
     <${SelectionBar} />

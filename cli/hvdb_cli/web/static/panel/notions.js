@@ -8,6 +8,7 @@ import { NO_DRAFT, go, route, visit } from "../state/route.js";
 import { canIgnore, hasNotion, isFlat, weighted } from "../state/steering.js";
 import { focusMain, html, onValue, useState } from "../ui.js";
 import { draftName } from "./draft.js";
+import { WordBox } from "./word.js";
 
 function without(name) {
   const { notions, ignore } = route.get();
@@ -98,15 +99,18 @@ function Notion({ notion, steering, collection }) {
       notion.tree.length > 0 &&
       html`<${Link} class="button quiet" to=${{ view: "tree", of: name }} aria-label="Disk of ${name}">Disk<//>`
     }
-    <button
-      type="button"
-      class="quiet"
-      aria-label="Edit or delete ${name}"
-      aria-expanded=${isOpen}
-      onClick=${() => setOpen(!isOpen)}
-    >
-      ⋯
-    </button>
+    ${
+      !notion.isWord &&
+      html`<button
+        type="button"
+        class="quiet"
+        aria-label="Edit or delete ${name}"
+        aria-expanded=${isOpen}
+        onClick=${() => setOpen(!isOpen)}
+      >
+        ⋯
+      </button>`
+    }
     ${
       isInABlend &&
       html`<input
@@ -135,7 +139,7 @@ export function Notions({ state, steering, collection }) {
   const ignorable = notions.filter((notion) => canIgnore(notion, info));
   const ignore = (name) => go({ ...without(name), ignore: name });
   const none = info.reads_text
-    ? "Try one below."
+    ? "Type a word, or try prompts below."
     : html`With a column of labels, <code>hvdb notion train</code> makes one.`;
   return html`<section class="stack">
     <h2>Alike in</h2>
@@ -146,6 +150,7 @@ export function Notions({ state, steering, collection }) {
     ${notions.map(
       (notion) => html`<${Notion} key=${notion.name} notion=${notion} steering=${steering} collection=${collection} />`,
     )}
+    ${info.reads_text && html`<${WordBox} stored=${notions} />`}
     ${
       ignorable.length > 0 &&
       html`<label class="row">

@@ -62,6 +62,10 @@ export const Header = ({ text, view, info }) =>
     <${SearchBox} text=${text} info=${info} />
     <nav aria-label="Views">
       <${Link} to=${{}} aria-current=${view === "browse" ? "page" : null}>Browse<//>
+      ${
+        info?.reads_text &&
+        html`<${Link} to=${{ view: "groups" }} aria-current=${view === "groups" ? "page" : null}>Overview<//>`
+      }
       <${Link} to=${{ view: "dupes" }} aria-current=${view === "dupes" ? "page" : null}>Duplicates<//>
     </nav>
   </header>`;

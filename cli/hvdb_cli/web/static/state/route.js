@@ -67,6 +67,7 @@ function read() {
     unlike: params.getAll("unlike").map(readPicture).filter(Boolean),
     open: readPicture(params.get("open")),
     where: [...new Set(params.getAll("where").filter(Boolean))],
+    words: [...new Set(params.getAll("word").filter(Boolean))],
     notions: new Map(weighted.map(([name, weight]) => [name, Number(weight ?? 1)]).filter(([, weight]) => weight > 0)),
     branch: params.getAll("branch"),
   };
@@ -82,6 +83,7 @@ function write(state) {
     like: state.like.map(writePicture),
     unlike: state.unlike.map(writePicture),
     notion: [...state.notions].map(([name, weight]) => (weight === 1 ? name : `${name}:${weight}`)),
+    word: state.words,
     where: state.where,
     branch: state.branch,
     open: writePicture(state.open),

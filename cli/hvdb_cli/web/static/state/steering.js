@@ -2,6 +2,13 @@
 
 export const isFlat = (thing) => thing.geometry === "spherical";
 
+// The words that the visitor has asked for stand beside the stored notions, and are steered like them.
+export function withWords(collection, words) {
+  const unstored = words.filter((name) => !collection.notions.some((notion) => notion.name === name));
+  const asNotion = (name) => ({ name, geometry: "spherical", dim: 0, prompts: [], tree: [], isWord: true });
+  return { ...collection, notions: [...collection.notions, ...unstored.map(asNotion)] };
+}
+
 // One that spans all the model's dimensions would leave nothing.
 export function canIgnore(notion, info) {
   const spanned = notion.prompts.length ? Math.min(notion.dim, notion.prompts.length - 1) : notion.dim;

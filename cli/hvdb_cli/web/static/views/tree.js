@@ -1,6 +1,5 @@
-// A tree notion: its disk, and the pictures of the chosen branch.
+// A tree notion, or the overview: its disk, and the pictures of the chosen branch.
 
-import { notionPath } from "../api.js";
 import { counted, nameOf } from "../hits.js";
 import { onPlainClick } from "../parts/link.js";
 import { Empty, Problem } from "../parts/messages.js";
@@ -51,12 +50,12 @@ function Branch({ node, children, ...attributes }) {
   >`;
 }
 
-export function TreeView({ state }) {
-  const answer = useRequest(state.of && { path: `${notionPath(state.of)}/tree`, query: { where: state.where } });
+export function TreeView({ state, name, path }) {
+  const answer = useRequest(path && { path, query: { where: state.where } });
   const total = useRequest({ path: "count", query: { where: state.where } }).data?.count;
-  const tree = useMemo(() => answer.data && grow(state.of, answer.data), [answer.data]);
+  const tree = useMemo(() => answer.data && grow(name, answer.data), [answer.data]);
   if (!tree) {
-    return html`<h1>${state.of ?? "No tree is named"}</h1>
+    return html`<h1>${name ?? "No tree is named"}</h1>
       <${Problem}
         error=${answer.error}
         retry=${answer.retry}

@@ -1,0 +1,128 @@
+"""How well tags stay blank, how right an overview is, and how quick a word and an overview are."""
+
+import re
+import shutil
+from collections import Counter, defaultdict
+
+import numpy as np
+from common import HVDB, measure, medians, parser, read_rows, row, run_parts, store_vectors
+from tasks import embedded_files, embedder, labelled_images
+
+import hvdb
+from hvdb.analysis.naming import name_pictures
+from hvdb.arrays import unit
+
+TOPS = ("Tshirts", "Shirts", "Tops", "Kurtas", "Kurtis", "Sweatshirts", "Sweaters", "Jackets", "Tunics")
+SLEEVELESS_THINGS = re.compile("Shoes|Heels|Flats|Sandals|Flip Flops|[Bb]ag|Backpacks|Clutches|Watches")
+TUNED_ON = 900  # of the Flickr8k photos
+
+
+def collection(options, name, vectors):
+    photos = hvdb.open(options.work / "words", name, model=options.model)
+    store_vectors(photos, vectors)
+    return photos
+
+
+def tags_of(photos, notion):
+    tags = sorted(photos.tags(notion), key=lambda tag: int(tag.id))
+    return np.array([(tag.tag or "").lower() for tag in tags])
+
+
+def blanks(options):
+    products, product = labelled_images(options, options.model, "fashion")
+    is_top = np.isin(product["type"], TOPS)
+    has_no_sleeves = np.array([bool(SLEEVELESS_THINGS.search(each)) for each in product["type"]])
+    sleeves = ["a sleeveless top", "a shirt with short sleeves", "a shirt with long sleeves"]
+    row("notion", f"blank of {has_no_sleeves.sum()} shoes, bags and watches", f"of {is_top.sum()} tops")
+    with collection(options, "fashion", products) as photos:
+        for name, notion in (("one word", "sleeve length"), ("prompts", photos.fit_notion("x", sleeves))):
+            is_blank = tags_of(photos, notion) == ""
+            row(name, 100 * is_blank[has_no_sleeves].mean(), 100 * is_blank[is_top].mean())
+    row("task", "right with --no-complete", "right by default")
+    for name, column, template in (
+        ("car-colors", "color", "a {} car"),
+        ("fashion", "type", "a photo of {}"),
+        ("fashion", "color", "a {} product"),
+        ("cars196", "label", "a photo of a {}"),
+    ):
+        images, columns = labelled_images(options, options.model, name)
+        labels = np.char.lower(columns[column])
+        prompts = hvdb.Prompts.from_templates(template, sorted(set(columns[column].tolist()) - {""}))
+        with collection(options, name, images) as photos:
+            notions = [photos.fit_notion("x", prompts, complete=each) for each in (False, True)]
+            row(f"{name}, {column}", *(100 * np.mean(tags_of(photos, each) == labels) for each in notions))
+
+
+def everyday_photos(options):
+    """Every second Flickr8k photo of `pairs`, with its captions."""
+    captions = defaultdict(list)
+    for each in read_rows(options.data / "pairs/captions.csv"):
+        captions[options.data / "pairs" / each["path"]].append(each["caption"].lower())
+    files = sorted((options.data / "pairs/flickr8k").iterdir())[::2]
+    return embedded_files(options, options.model, "flickr8k", files), [captions[file] for file in files]
+
+
+def overview(options):
+    images, captions = (each[TUNED_ON:] for each in everyday_photos(options))
+    has_dog = np.array(
+        [sum(bool(re.search(r"\b(dog|pupp)", each)) for each in five) >= 3 for five in captions]
+    )
+    is_dog = np.array(
+        [path[:2] == ("animal", "dog") for path in name_pictures(images, embedder(options.model)).paths]
+    )
+    row("photos", "dogs by the captions", "by the overview", "by both")
+    row(len(images), has_dog.sum(), is_dog.sum(), (has_dog & is_dog).sum())
+    products, product = labelled_images(options, options.model, "fashion")
+    types = defaultdict(Counter)
+    for path, kind in zip(
+        name_pictures(products, embedder(options.model)).paths, product["type"], strict=True
+    ):
+        types[path][kind] += 1
+    row(
+        "fashion groups",
+        len(types),
+        "purity",
+        100 * sum(max(each.values()) for each in types.values()) / len(products),
+    )
+
+
+def large(options):
+    """100,000 real embeddings with noise added, and a stored notion of colour."""
+    db = options.work / "words-100000"
+    if not (db / "done").exists():
+        sets = [
+            labelled_images(options, options.model, name)[0] for name in ("car-colors", "fashion", "cars196")
+        ]
+        real, random = np.concatenate([*sets, everyday_photos(options)[0]]), np.random.default_rng(0)
+        noise = 0.012 * random.standard_normal((100_000, real.shape[1]), np.float32)
+        vectors = unit(real[random.integers(len(real), size=100_000)] + noise)
+        with hvdb.open(db, model=options.model) as photos:
+            store_vectors(photos, vectors[:5000])
+            photos.create_notion("stored", hvdb.Prompts.from_word("colour"), replace=True)
+            store_vectors(photos, vectors[5000:], first=5000)
+        (db / "done").touch()
+    return db
+
+
+def speed(options):
+    db, picture = large(options), options.data / "car-colors/images/0000.jpg"
+
+    def search(notion, is_first=False):
+        if is_first:
+            shutil.rmtree(hvdb.cache_root() / "words", ignore_errors=True)
+        return measure(*HVDB, "search", picture, "--notion", notion, "--db", db).seconds
+
+    commands = {
+        "a stored notion": lambda: search("stored"),
+        "a word, the first time": lambda: search("colour", is_first=True),
+        "a word, after that": lambda: search("colour"),
+        "an overview": lambda: measure(*HVDB, "overview", "--db", db).seconds,
+    }
+    for name, seconds in medians(commands, 5).items():
+        row(name, seconds)
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", default="siglip2")
+    run_parts(arguments, blanks, overview, speed)
