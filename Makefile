@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PHOTOS ?=
 
-.PHONY: demo test lint test-server gpu reference
+.PHONY: demo test lint test-server gpu reference vocabulary
 
 demo: .venv/demo
 	$(BIN)/python examples/demo.py $(if $(PHOTOS),"$$PHOTOS")
@@ -31,6 +31,13 @@ gpu: .venv/dev
 reference: .venv/dev
 	$(BIN)/python docs/make_reference.py > docs/commands.md
 	$(BIN)/python docs/make_api.py > docs/api.md
+
+# After a change to the aspects or the kinds. WORDNET is a folder with WordNet 3.0's data files.
+WORDNET ?= /usr/share/wordnet
+vocabulary: .venv/dev
+	$(BIN)/pip install wordfreq
+	$(BIN)/python tools/make_kinds.py $(WORDNET)
+	$(BIN)/python tools/embed_vocabulary.py
 
 .venv/demo .venv/dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -32,7 +32,7 @@ class Task:
         self.names = sorted(set(self.truth.values()))
         self.prompts = [self.template.format(name.lower()) for name in self.names]
         self.label_of = dict(zip(self.prompts, self.names, strict=True))
-        self.notion = self.photos.fit_notion("notion", self.prompts)
+        self.notion = self.photos.fit_notion("notion", self.prompts, complete=False)
 
     def vectors(self, work):
         """In the order of `truth`."""

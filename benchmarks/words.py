@@ -62,6 +62,18 @@ def everyday_photos(options):
     return embedded_files(options, options.model, "flickr8k", files), [captions[file] for file in files]
 
 
+def other_products(options):
+    """Every second product of `pairs`, on which nothing was tuned. Each caption ends in its type."""
+    known = sorted({each["type"].lower() for each in read_rows(options.data / "fashion/labels.csv")}, key=len)
+    types = {}
+    for each in read_rows(options.data / "pairs/captions.csv"):
+        ends = [kind for kind in known if each["caption"].endswith(f" {kind}")]
+        if each["path"].startswith("fashion/") and ends:
+            types[options.data / "pairs" / each["path"]] = ends[-1]
+    files = sorted(types)[::2]
+    return embedded_files(options, options.model, "other-products", files), [types[file] for file in files]
+
+
 def overview(options):
     images, captions = (each[TUNED_ON:] for each in everyday_photos(options))
     has_dog = np.array(
@@ -72,18 +84,12 @@ def overview(options):
     )
     row("photos", "dogs by the captions", "by the overview", "by both")
     row(len(images), has_dog.sum(), is_dog.sum(), (has_dog & is_dog).sum())
-    products, product = labelled_images(options, options.model, "fashion")
+    products, kinds = other_products(options)
     types = defaultdict(Counter)
-    for path, kind in zip(
-        name_pictures(products, embedder(options.model)).paths, product["type"], strict=True
-    ):
+    for path, kind in zip(name_pictures(products, embedder(options.model)).paths, kinds, strict=True):
         types[path][kind] += 1
-    row(
-        "fashion groups",
-        len(types),
-        "purity",
-        100 * sum(max(each.values()) for each in types.values()) / len(products),
-    )
+    purity = 100 * sum(max(each.values()) for each in types.values()) / len(products)
+    row("products", len(products), "groups", len(types), "purity", purity)
 
 
 def large(options):

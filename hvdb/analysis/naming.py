@@ -10,10 +10,10 @@ from hvdb.notions.completion import reach_of
 from hvdb.notions.embedding import Embed
 from hvdb.notions.vocabulary.words import EVERYTHING, all_words
 
-_TEMPERATURE = 0.06  # of the reach
+_TEMPERATURE = 0.05  # of the reach
 _ROUNDS = 3
 _SURE = 0.5
-_SMALLEST_GROUP = 0.003  # of the pictures
+_SMALLEST_GROUP = 0.002  # of the pictures
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from more_itertools import map_reduce
@@ -67,7 +67,7 @@ class Overview:
 
 
 def overview(repository: Repository, model: CollectionModel, where: Filter) -> Overview:
-    embed = partial(embed_groups, repository, model)
+    embed = cache(partial(embed_groups, repository, model))
     ids, _, images = repository.sample(SAMPLE_SIZE, where)
     if not ids:
         return Overview([], [], 0, 0)

@@ -9,7 +9,7 @@ from hvdb.arrays import Array
 UNSUITED = -1
 _FEWEST_PICTURES = 4
 _LEAD = 0.2  # of the reach: what a value needs over the prompts, so that a synonym parts no class
-_LEAST_RISE = 0.62  # of the reach: what a prompt needs over the background, to suit a picture
+_LEAST_RISE = 0.55  # of the reach: what a prompt needs over the background, to suit a picture
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,9 @@ def find_alternatives(prompts: Prompts, embedded: Array, images: Array, embed: E
 def reach_of(images: Array, embed: Embed) -> tuple[Array, float]:
     """The mean embedding of broad kinds of things, and how far a picture's best usually scores above it."""
     things = all_words()[EVERYTHING]
-    broad = embed([group for group, path in zip(things.groups, things.paths, strict=True) if len(path) <= 2])
+    broad = embed(
+        tuple(each for each, path in zip(things.groups, things.paths, strict=True) if len(path) <= 2)
+    )
     scores = images[:_PROBED] @ broad.T
     return broad.mean(axis=0), float(np.median(scores.max(axis=1) - scores.mean(axis=1)))
 

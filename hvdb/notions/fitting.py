@@ -93,6 +93,7 @@ def fit_notion(
         grounding = Grounding.of(prompts, images, alternatives)
         added, classes = grounding.added, grounding.classes
         trust = 1.0 if paths or lesson else grounding.trust  # a tree or labels say more than the prompts do
+        centre *= trust  # plain search is not centred
         matrix, head = fit_balanced(
             classes, prompt_basis(classes, dim), images, centre, dim, lesson, grounding.is_suited, trust
         )

@@ -37,13 +37,14 @@ def word_notion(repository: Repository, model: CollectionModel, typed: str) -> N
         notion = from_prompts(repository, model, typed, prompts, Recipe())
         with suppress(OSError):  # a cache that cannot be written only costs time
             _write(file, notion)
-    log.info("%s", understood(notion))
     if doubt := doubt_about(typed, notion.trust):
         log.warning("%s", doubt)
+    else:
+        log.info("%s", _understood(notion))
     return notion
 
 
-def understood(notion: Notion) -> str:
+def _understood(notion: Notion) -> str:
     values = ", ".join(notion.prompts[:_SHOWN])
     more = f", and {len(notion.prompts) - _SHOWN} more" if notion.prompts[_SHOWN:] else ""
     return f"By {notion.word}, the pictures are: {values}{more}."

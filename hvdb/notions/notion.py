@@ -161,6 +161,8 @@ class Notion:
         # Each point's nearest prompt or, in a tree, its path as far down as it is sure.
         if isinstance(self.head, TreeHead):
             return [SEPARATOR.join(path) for path in self.head.sure_paths(points)]
+        if not self.trust:
+            return [""] * len(points)
         names = [self.prompts[number] for number in self.prompt_scores(points).argmax(axis=1)]
         if not self.head or self.label:
             return names

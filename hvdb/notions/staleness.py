@@ -14,7 +14,7 @@ from hvdb.errors import InputError, StoreError
 from hvdb.files import StrPath
 from hvdb.notions.creating import refitted
 from hvdb.notions.fitting import Recipe
-from hvdb.notions.grounding import MIN_IMAGES
+from hvdb.notions.grounding import MIN_IMAGES, Grounding
 from hvdb.notions.indexing import replace_fit
 from hvdb.notions.notion import Notion
 from hvdb.notions.stored import StoredNotions
@@ -24,6 +24,7 @@ from hvdb.where import make_filter
 
 SAMPLE_SIZE = 1000  # its own mean is off by about 0.03
 MAX_DRIFT = 0.15
+_MAX_GAIN_IN_TRUST = 0.3
 
 
 def drift(notion: Notion, images: Array) -> float:
@@ -44,7 +45,7 @@ def refit_stale_notions(repository: Repository) -> None:
             samples[notion.where] = repository.sample(SAMPLE_SIZE, where).embeddings
         if len(images := samples[notion.where]) < MIN_IMAGES:
             continue
-        has_drifted = notion.centred and drift(notion, images) > MAX_DRIFT
+        has_drifted = _has_drifted(notion, images)
         if notion.auto_refit and (has_drifted or _is_outgrown(notion, repository.count_assets(where))):
             _refit(repository, notion)
         elif has_drifted:
@@ -70,6 +71,13 @@ def export_notion(repository: Repository, name: str, path: StrPath) -> None:
             notions.put(replace(present, auto_refit=False))
     except StoreError as error:
         log.warning("The export of %r is not on record, so an ingest may fit it again: %s", name, error.cause)
+
+
+def _has_drifted(notion: Notion, images: Array) -> bool:
+    if notion.trust < 1:  # its centre is not the mean, and it waits for pictures that show its prompts
+        trust = Grounding.of(notion.prompt_embeddings, images, notion.alternatives).trust
+        return trust > notion.trust + _MAX_GAIN_IN_TRUST
+    return notion.centred and drift(notion, images) > MAX_DRIFT
 
 
 def _is_outgrown(notion: Notion, assets: int) -> bool:

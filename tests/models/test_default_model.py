@@ -14,6 +14,9 @@ from PIL import Image
 
 import hvdb
 from hvdb import registry
+from hvdb.notions.embedding import group_means
+from hvdb.notions.vocabulary.embedded import shipped_embeddings
+from hvdb.notions.vocabulary.words import all_words
 from hvdb.ports import Runtime
 from hvdb.training import hub
 from hvdb_onnx.presets import PRESETS
@@ -53,6 +56,17 @@ def test_files_and_strings_give_the_vectors_of_transformers(photographs):
 def test_the_fingerprint_is_fixed():
     """Collections would be refused if it changed."""
     assert registry.open_encoder("siglip2", Runtime()).info.fingerprint == "8542fabca6ef20821e606e51c758f117"
+
+
+def test_the_package_has_this_models_embedding_of_the_whole_vocabulary():
+    encoder = registry.open_encoder("siglip2", Runtime("cpu"))
+    groups = [group for word in all_words().values() for group in word.groups]
+    shipped = shipped_embeddings(encoder.info.fingerprint, groups)
+    assert len(shipped) == len(groups), "run `make vocabulary`"
+    rows = range(0, len(groups), 997)
+    fresh = group_means(encoder.embed_texts, [groups[row] for row in rows])
+    np.testing.assert_allclose([shipped[row] for row in rows], fresh, atol=1e-3)
+    assert shipped_embeddings("another model", groups) == {}
 
 
 def test_the_bundle_is_half_of_the_checkpoint(bundle):

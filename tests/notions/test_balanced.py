@@ -15,6 +15,7 @@ from hvdb.errors import FormatError, InputError
 from hvdb.geometry.scores import score_retrieval
 from hvdb.notions.fitting import Recipe, fit_notion
 from hvdb.notions.teaching import match_labels
+from hvdb.schema.notion import FORMAT
 
 FORMAT_2 = ROOT / "tests/fixtures/notion-2"
 
@@ -61,7 +62,7 @@ def test_files_of_format_2_project_as_they_did(name):
     points = notion.project(expected["embeddings"])
     np.testing.assert_allclose(points, expected[name], atol=1e-5)
     np.testing.assert_allclose(notion.manifold.scores(points, points), expected[f"{name}_scores"], atol=1e-3)
-    assert header(notion)["format"] == 2
+    assert header(notion)["format"] == FORMAT
     assert Notion.from_bytes(notion.to_bytes(), name).projects_like(notion)
     assert not replace(notion, head=replace(notion.head, bias=2 * notion.head.bias)).projects_like(notion)
     tensors = load(notion.to_bytes())
@@ -89,7 +90,7 @@ def test_a_review_counts_pictures_and_names_useless_prompts(db, tmp_path):
         np.bincount(factors.labels["shape"])[1:]
     )
     assert (review.alike, review.warning) == ([("shape0", "twin")], None)
-    assert "worse than plain search" in blind.warning
+    assert "unlikely to do better than plain search" in blind.warning
 
 
 def test_a_prompt_that_points_away_from_every_picture_matches_nothing(catalogue, factors):

@@ -84,7 +84,7 @@ def test_presets_and_templates():
             "car" in text and "{" not in text
             for group in Prompts.from_preset(name, "car").groups
             for text in group
-        )
+        ), name
     assert Prompts.from_preset("Colours", "car").labels[:2] == ("a red car", "an orange car")
     with pytest.raises(InputError, match="where the value goes"):
         Prompts.from_templates("a car", ["red", "blue"])

@@ -145,3 +145,25 @@ def test_the_disks_motion_keeps_distances(show, album):
     assert distance(*moved[1:]) == pytest.approx(distance(*points[1:]))
     detour = distance(points[0], halfway) + distance(halfway, points[1])
     assert detour == pytest.approx(distance(*points[:2]), rel=1e-4)
+
+
+def test_a_typed_word_searches_as_the_library_does_and_outlasts_a_reload(show, demo, cat):
+    page = show(demo, {"id": cat})
+    page.get_by_label("Alike in a word").fill("moood")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Did you mean 'mood'")
+    page.get_by_label("Alike in a word").fill("colour")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("By colors, the pictures are:")).to_be_visible()
+    page.reload()
+    expect_tiles(column(page, "By colour"), names(demo.search(id=cat, notion="colour", k=24)))
+    assert demo.info().notions == ["colors"]
+
+
+def test_the_overview_is_a_tree_to_go_into(show, demo):
+    demo.overview()  # embeds the vocabulary, which takes longer than the page is waited for
+    page = show(demo, {})
+    page.get_by_role("link", name="Overview").click()
+    branch = page.get_by_role("region", name="The branch")
+    branch.get_by_role("link", name=re.compile("^animal")).click()
+    expect(branch.locator('.tile > a[title^="cat-"]')).to_have_count(6)

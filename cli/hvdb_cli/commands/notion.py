@@ -355,7 +355,7 @@ def words(
     elif as_json:
         output.print_json(known)
     else:
-        rows = ((name, len(values), ", ".join(values[:4])) for name, values in known.items())
+        rows = ((name, len(values), ", ".join(values[:4])) for name, values in known.items() if values[3:])
         output.print_table(("word", "values", "such as"), rows)
 
 

@@ -11,7 +11,7 @@ const SHOWN = 8;
 
 function understood({ word, prompts, warnings }) {
   const values = prompts.slice(0, SHOWN).join(", ") + (prompts.length > SHOWN ? ", …" : ".");
-  return [word && `By ${word}, the pictures are: ${values}`, ...warnings].filter(Boolean).join(" ");
+  return warnings.join(" ") || (word && `By ${word}, the pictures are: ${values}`);
 }
 
 export function WordBox({ stored }) {
