@@ -199,6 +199,10 @@ class Store(ABC):
         """Make filters on the field quick."""
         return
 
+    def index_words(self, path: FieldPath) -> None:
+        """Prepare `best_by_words` for a field whose words are parted by spaces."""
+        return
+
     def index_of(self, path: FieldPath) -> str | None:
         """On a server, its name for the kind of the field's index, if it has one."""
         return None
@@ -285,6 +289,10 @@ class Store(ABC):
         self, ids: Sequence[PointId], vector: str, query: Array, curvature: float, limit: int
     ) -> list[PointId] | None:
         """The best of the ids by the distance in the Poincaré ball of this curvature."""
+        return None
+
+    def best_by_words(self, path: FieldPath, words: str, where: Filter, limit: int) -> list[PointId] | None:
+        """The points whose field has some of the words, the best first by BM25."""
         return None
 
     def clone_to(self, target: Store) -> bool:

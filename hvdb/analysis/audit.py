@@ -16,13 +16,13 @@ from hvdb.catalogue.writing import Heading, check_table_path, write_table
 from hvdb.errors import InputError
 from hvdb.files import StrPath
 from hvdb.filters import Filter
+from hvdb.folding import fold
 from hvdb.geometry.manifolds import SPHERE, Manifold
 from hvdb.notions.labels import labelled_assets
 from hvdb.notions.space import Space
 from hvdb.progress import log, task
 from hvdb.storage.base import Repository
 from hvdb.where import NARROW
-from hvdb.where.folding import fold
 
 MIN_EXAMPLES = 4  # of a label, for the others to say what it looks like
 MAX_LABELS = 20_000

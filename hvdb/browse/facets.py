@@ -10,13 +10,13 @@ from hvdb.browse.listing import first_parts_suffice
 from hvdb.browse.newest import TAKEN
 from hvdb.errors import InputError
 from hvdb.filters import AnyOf, Between, Condition, Filter, Not, OneOf
+from hvdb.folding import fold
 from hvdb.ports import FieldKind, Points
 from hvdb.schema.payload import CAMERA, FOLDERS, KEYWORDS, KIND, OWN, PLACE, RATING, lookup
 from hvdb.search.fields import EARLIEST, Field, Value
 from hvdb.storage.base import Repository
 from hvdb.storage.points import parts_by_asset
 from hvdb.text import restored
-from hvdb.where.folding import fold
 
 _OWN_FACETS = (PLACE, TAKEN, RATING, KIND, KEYWORDS, CAMERA)
 _MAX_TEXTS = 1_000_000

@@ -12,6 +12,7 @@ from hvdb.notions.stored import StoredNotions
 from hvdb.notions.tag_columns import keep_filled
 from hvdb.ports import Payload, PointId, Points
 from hvdb.storage.base import Repository
+from hvdb.storage.own import OwnRepository
 from hvdb.storage.thumbnail_cache import forget_thumbnails
 
 
@@ -42,8 +43,8 @@ def delete_points(repository: Repository, ids: Sequence[PointId]) -> None:
     repository.store.delete(ids)
 
 
-def finish_writing(repository: Repository) -> None:
-    """Bring the notions, their vectors, the tags and the search graph up to date with the points."""
+def finish_writing(repository: OwnRepository) -> None:
+    """Bring the notions, their vectors, the tags, the words and the search graph up to date with the points."""
     refit_stale_notions(repository)
     existing = repository.store.vectors()
     for notion in StoredNotions(repository).all():
@@ -52,6 +53,7 @@ def finish_writing(repository: Repository) -> None:
         elif notion.vector in existing:
             fill_index(repository, notion)
     keep_filled(repository)
+    repository.list_words()
     repository.store.optimize()
 
 

@@ -16,6 +16,7 @@ class Hit:
         payload: Your columns, and under "_hvdb" what hvdb knows about the file.
         prompt: The notion's prompt that is nearest to this picture.
         time: For a video, the time of the frame in seconds.
+        match: In a search by text, whether it is before the end of the true hits. None if that is not known.
     """
 
     id: str | int
@@ -24,6 +25,7 @@ class Hit:
     payload: Payload
     prompt: str | None = None
     time: float | None = None
+    match: bool | None = None
 
     def scored(self, score: float, prompt: str | None = None) -> "Hit":
         return replace(self, score=score, prompt=prompt)

@@ -14,6 +14,7 @@ from hvdb.files import is_url
 from hvdb.filters import EACH, FieldPath
 from hvdb.ports import FieldKind, Payload, PointId
 from hvdb.schema.asset import Asset, Part
+from hvdb.schema.words import OWN_TEXTS, words_of
 from hvdb.text import restored, storable
 
 OWN = "_hvdb"
@@ -25,6 +26,7 @@ CAMERA = (OWN, "camera")
 PLACE = (OWN, "place")
 KEYWORDS = (OWN, "keywords")
 RATING = (OWN, "rating")
+WORDS = (OWN, "words")  # for the store's own text search
 KIND = (OWN, "kind")  # absent from a photo
 
 # After the path of a field that holds files' paths, these name what is read from it and not stored.
@@ -53,7 +55,7 @@ _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
 _BOOKKEEPING = (
     *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp"),
-    *("vector_hash", "catalogue", "row_stamps", "former_paths"),
+    *("vector_hash", "catalogue", "row_stamps", "former_paths", "words"),
 )
 
 
@@ -103,8 +105,18 @@ def to_payloads(asset: Asset) -> list[Payload]:
             own["part"] = number
         if len(asset.parts) > 1:
             own["parts"] = len(asset.parts)
-        payloads.append({**asset.columns, OWN: own})
+        payloads.append(with_words({**asset.columns, OWN: own}))
     return payloads
+
+
+def searched_fields(payload: Payload) -> Payload:
+    own = payload.get(OWN, {})
+    return user_columns(payload) | {OWN: {name: own[name] for name in OWN_TEXTS if name in own}}
+
+
+def with_words(payload: Payload) -> Payload:
+    words = words_of(searched_fields(payload))
+    return payload | {OWN: payload[OWN] | {WORDS[-1]: " ".join(words)}} if words else payload
 
 
 def from_payload(payload: Payload) -> StoredPart:

@@ -7,13 +7,13 @@ from typing import Any
 
 from hvdb.dates import iso_time
 from hvdb.filters import FieldPath
+from hvdb.folding import fold
 from hvdb.notions.labels import field_value
 from hvdb.ports import FieldKind, Payload
 from hvdb.schema.hit import Hit
 from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, KIND, PATH, PLACE
 from hvdb.storage.base import Repository
 from hvdb.where import find_fields
-from hvdb.where.folding import fold
 
 Value = str | float | bool
 

@@ -17,12 +17,14 @@ from hvdb.schema.payload import (
     OWN_FIELDS,
     PART_NUMBER,
     PATH,
+    WORDS,
     from_payload,
     id_stem,
     lookup,
     part_number,
     point_id,
     shown_payload,
+    with_words,
 )
 from hvdb.storage.base import Fields, Repository, StoredFile
 from hvdb.storage.columns import stored_kinds
@@ -90,8 +92,22 @@ class OwnRepository(Repository):
         for path, kind in OWN_FIELDS.values():
             if path != NAME:
                 self.store.index_field(path, kind)
+        self.store.index_words(WORDS)
         if self.record.has_parts:
             self.store.index_field(PART_NUMBER, "integer")
+
+    def list_words(self) -> None:
+        """Give the points that lack them their words. After a kill, the next ingest goes on."""
+        if self.record.has_words:
+            return
+        for batch in self.store.scroll(payload=False):
+            with self.store.exclusive():
+                points = self.store.retrieve(batch.ids)
+                pairs = zip(points.ids, points.payloads, strict=True)
+                changed = {id: new for id, old in pairs if (new := with_words(old)) != old}
+                if changed:
+                    self.store.set_payloads(list(changed), list(changed.values()))
+        self.update_record(has_words=True)
 
     def expect_parts(self) -> None:
         """Called before an asset with several parts is written."""

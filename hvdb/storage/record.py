@@ -30,6 +30,7 @@ class Record(msgspec.Struct, frozen=True):
     attachment: Attachment | None = None
     uid: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)  # shared with the collection's copies
     has_parts: bool = False  # until an asset has several, counting assets needs no filter
+    has_words: bool = False  # whether every point lists its words
     # What an ingest does unless it is told otherwise.
     precision: Literal["auto", "fp32"] = "fp32"
     videos: bool = True
@@ -38,7 +39,7 @@ class Record(msgspec.Struct, frozen=True):
 
 def new_record(dim: int, model: ModelInfo | None, precision: PrecisionChoice | None = None) -> Record:
     """A lossy precision suits one machine, so it is remembered as "auto"."""
-    return Record(dim, model, precision="fp32" if precision == "fp32" else "auto")
+    return Record(dim, model, has_words=True, precision="fp32" if precision == "fp32" else "auto")
 
 
 def encode_record(record: Record) -> bytes:

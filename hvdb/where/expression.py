@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from hvdb.errors import InputError, NotFoundError, Remedy, suggest
 from hvdb.filters import FieldPath
+from hvdb.folding import fold
 from hvdb.ports import FieldKind
 from hvdb.storage.base import Fields
-from hvdb.where.folding import fold
 
 BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _OPERATOR = re.compile(r"==|!=|!~|<=|>=|=|<|>|~")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from hvdb.folding import fold
 from hvdb.progress import log
 from hvdb.text import restored
 from hvdb.where.expression import Expression
-from hvdb.where.folding import fold
 
 _OFFERED = 3
 _SHORTLIST = 200

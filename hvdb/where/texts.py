@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from hvdb.errors import InputError
 from hvdb.files import absolute
 from hvdb.filters import AnyOf, Condition, Not, OneOf
+from hvdb.folding import fold
 from hvdb.progress import log
 from hvdb.schema.payload import FOLDERS, HASH, ITS_FOLDERS, KIND, PATH
 from hvdb.storage.base import Repository
 from hvdb.text import storable
 from hvdb.where.expression import Expression
-from hvdb.where.folding import fold
 from hvdb.where.nearest import nearest_texts, warn_of_no_match
 from hvdb.where.readings import reading_of, stored_path
 from hvdb.where.values import MAX_VALUES, NOTHING, StoredValues
@@ -77,7 +77,7 @@ def _passing(repository: Repository, expression: Expression, listed: list[str]) 
             if expression.test == "=":
                 matches = [text] if text in wanted else []
             else:
-                matches = [each for each in wanted if each in text]
+                matches = [each for each in wanted if all(word in text for word in each.split())]
             if matches:
                 passing.append(value)
                 found.update(matches)

@@ -11,6 +11,7 @@ from helpers import everything, ingest_array
 import hvdb
 from hvdb import registry
 from hvdb.errors import InputError, NotFoundError
+from hvdb.folding import fold
 from hvdb.notions.labels import labelled_assets
 from hvdb.ports import Points
 from hvdb.schema.asset import Asset, Part
@@ -18,7 +19,6 @@ from hvdb.schema.payload import point_ids, to_payloads
 from hvdb.storage.columns import register_columns
 from hvdb.storage.opening import Database
 from hvdb.storage.record import Record
-from hvdb.where.folding import fold
 
 MAC_ZURICH = unicodedata.normalize("NFD", "Zürich")
 KINDS = {

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hvdb.errors import NotFoundError, Remedy, suggest
+from hvdb.folding import stems
 from hvdb.geometry.tree import Path as Branch
 from hvdb.notions.wording import fill
 
@@ -109,13 +110,7 @@ def spellings() -> list[str]:
 
 def folded(text: str) -> str:
     """One key for both spellings of a word, its plural, and "T-shirt" and "tshirts"."""
-    singular = map(_singular, re.findall(r"[^\W_]+", text.casefold()))
-    return "".join(_AMERICAN.get(word, word) for word in singular if word not in ("a", "an", "the"))
-
-
-def _singular(word: str) -> str:
-    """Not always a real word: "hoodie" and "hoodies" both give "hoody"."""
-    return re.sub(r"ies?$", "y", re.sub(r"(?<=ch|sh|ss|.x|.o|us)es?$|(?<![su])s$", "", word))
+    return "".join(_AMERICAN.get(word, word) for word in stems(text) if word not in ("a", "an", "the"))
 
 
 @cache

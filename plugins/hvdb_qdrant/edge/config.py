@@ -60,6 +60,17 @@ def field_index(kind: FieldKind) -> tuple[Any, Any]:
     return getattr(edge.PayloadSchemaType, name), parameters
 
 
+def words_index() -> tuple[Any, Any]:
+    parameters = edge.TextIndexParams(
+        edge.TokenizerType.Whitespace,
+        lowercase=False,
+        enable_hnsw=False,
+        memory=edge.Memory.Cold,
+        scoring=True,
+    )
+    return edge.PayloadSchemaType.Text, parameters
+
+
 def search_params(effort: Effort, *, exact: bool) -> edge.SearchParams:
     """The settings of a search. An exact one reads no graph and no quantized codes."""
     return edge.SearchParams(

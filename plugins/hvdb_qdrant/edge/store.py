@@ -181,8 +181,13 @@ class EdgeStore(Store):
                 self._change_vector(name, UpdateOperation.delete_vector_name(name), FREE_TO_WORK)
 
     def index_field(self, path: FieldPath, kind: FieldKind) -> None:
+        self._index(common.json_path(path), *config.field_index(kind))
+
+    def index_words(self, path: FieldPath) -> None:
+        self._index(common.json_path(path), *config.words_index())
+
+    def _index(self, key: str, schema_type: Any, schema: Any) -> None:
         with self._shard() as shard:
-            key, (schema_type, schema) = common.json_path(path), config.field_index(kind)
             if not _has_index(shard, key, schema_type):
                 with self._writable(Trust.SEGMENTS, FREE_TO_GROW) as opened:
                     opened.edge.update(UpdateOperation.create_field_index(key, schema))
@@ -250,6 +255,16 @@ class EdgeStore(Store):
                 edge.ScrollRequest(None, limit, _DIALECT.filter(where), True, False, order)
             )
             return common.to_points(records, (), True)
+
+    def best_by_words(self, path: FieldPath, words: str, where: Filter, limit: int) -> list[PointId] | None:
+        key = common.json_path(path)
+        with self._shard(where=where) as shard:
+            if not _has_index(shard, key, edge.PayloadSchemaType.Text):
+                return None
+            request = edge.QueryRequest(
+                limit, query=edge.TextQuery(key, words), filter=_DIALECT.filter(where)
+            )
+            return common.to_points(shard.query(request), (), False).ids
 
     def retrieve(
         self, ids: Sequence[PointId], *, vectors: Sequence[str] = (), payload: bool = True

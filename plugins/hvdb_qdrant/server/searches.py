@@ -6,13 +6,14 @@ from more_itertools import chunked
 from qdrant_client import models
 
 from hvdb.arrays import Array
-from hvdb.filters import Filter
+from hvdb.filters import FieldPath, Filter
 from hvdb.ports import PointId, Points
 from hvdb.progress import log
 from hvdb_qdrant import common
 from hvdb_qdrant.server.collection import NUMBER_BYTES, REQUEST_BYTES, ServerCollection, batches
 
 _FORMULAS_SINCE = (1, 14)
+_TEXT_QUERIES_SINCE = (1, 20)
 _QUERY_BYTES = 1024  # for all but its vector and filter
 _ID_BYTES = 40
 _EXACT = models.SearchParams(exact=True, quantization=models.QuantizationSearchParams(ignore=True))
@@ -63,6 +64,28 @@ def nearest(
     # Approximate pages can overlap.
     hits = ({hit.id: hit for each in own for hit in each.points} for own in chunked(pages, -(-limit // page)))
     return [common.to_points(each.values(), wanted, False) for each in hits]
+
+
+def has_text_queries(collection: ServerCollection) -> bool:
+    return not collection.server.is_local and collection.server.version >= _TEXT_QUERIES_SINCE
+
+
+def best_by_words(
+    collection: ServerCollection, path: FieldPath, words: str, where: Filter, limit: int
+) -> list[PointId] | None:
+    key, settings = common.json_path(path), collection.settings
+    index = settings.indexes.get(key)
+    if not (index and getattr(index.params, "scoring", None) and has_text_queries(collection)):
+        return None
+    best = collection.call(
+        collection.client.query_points,
+        models.TextQuery(text=words),
+        using=key,
+        query_filter=settings.filter(where),
+        limit=settings.limit("max_query_limit", limit),
+        with_payload=False,
+    )
+    return common.to_points(best.points, (), False).ids
 
 
 def best_by_sum(

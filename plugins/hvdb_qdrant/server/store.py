@@ -158,6 +158,21 @@ class ServerStore(Store):
         schema = getattr(models, f"{schema_type.capitalize()}IndexParams")(
             type=schema_type, enable_hnsw=False, **self._on_disk()
         )
+        self._index(key, schema)
+
+    def index_words(self, path: FieldPath) -> None:
+        if searches.has_text_queries(self._points) and self.index_of(path) != "text":
+            schema = models.TextIndexParams(
+                type=models.TextIndexType.TEXT,
+                tokenizer=models.TokenizerType.WHITESPACE,
+                lowercase=False,
+                enable_hnsw=False,
+                scoring=True,
+                **self._on_disk(),
+            )
+            self._index(common.json_path(path), schema)
+
+    def _index(self, key: str, schema: Any) -> None:
         try:
             self._points.call(self._client.create_payload_index, key, schema, wait=True)
         except ServerError as error:
@@ -251,6 +266,9 @@ class ServerStore(Store):
         return searches.nearest(
             self._points, vector, queries, limit, where, with_vector=with_vector, breadth=breadth
         )
+
+    def best_by_words(self, path: FieldPath, words: str, where: Filter, limit: int) -> list[PointId] | None:
+        return searches.best_by_words(self._points, path, words, where, limit)
 
     def best_by_sum(
         self, ids: Sequence[PointId], terms: Sequence[tuple[str, Array, float]], limit: int

@@ -21,3 +21,12 @@ def fold(text: str) -> str:
         plain = _HAS_PLAIN_FORM.sub(lambda match: _PLAIN_FORMS[match[0]], _ACCENTS.sub("", taken_apart))
         text = unicodedata.normalize("NFC", plain)
     return " ".join(text.lower().split())
+
+
+def stems(text: str) -> list[str]:
+    """The text's words, folded and singular. Not all are real: "hoodie" and "hoodies" both give "hoody"."""
+    return [_singular(word) for word in re.findall(r"[^\W_]+", re.sub(r"'s\b", "", fold(text)))]
+
+
+def _singular(word: str) -> str:
+    return re.sub(r"ies?$", "y", re.sub(r"(?<=ch|sh|ss|.x|.o|us)es?$|(?<=.[^su])s$", "", word))

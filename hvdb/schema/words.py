@@ -1,0 +1,32 @@
+"""The words by which a text search knows an asset: those of its text columns, keywords, people and places."""
+
+import re
+from collections.abc import Iterator
+
+from more_itertools import collapse
+
+from hvdb.folding import stems
+from hvdb.ports import Payload
+from hvdb.schema.extensions import SUFFIXES
+
+OWN_TEXTS = ("keywords", "person", "place")
+_MOST_WORDS = 256
+_LONGEST_READ = 4000  # characters of one cell
+_NO_PROSE = re.compile(r"\w+://|\d{4}-\d\d-\d\d")  # an address, or a date
+
+
+def texts_of(fields: Payload) -> Iterator[str]:
+    """The texts among these, at any depth. A file's name is none: it says little of what a picture shows."""
+    for value in collapse(fields.values(), base_type=dict):
+        if isinstance(value, dict):
+            yield from texts_of(value)
+        elif isinstance(value, str) and not (
+            _NO_PROSE.match(value) or value.rpartition(".")[2].lower() in SUFFIXES
+        ):
+            yield value[:_LONGEST_READ]
+
+
+def words_of(fields: Payload) -> list[str]:
+    """Each once, and those of short texts first, so that a long description does not crowd out a brand."""
+    found = (word for text in sorted(texts_of(fields), key=len) for word in stems(text))
+    return list(dict.fromkeys(found))[:_MOST_WORDS]
