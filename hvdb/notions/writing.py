@@ -44,7 +44,7 @@ def delete_points(repository: Repository, ids: Sequence[PointId]) -> None:
 
 
 def finish_writing(repository: OwnRepository) -> None:
-    """Bring the notions, their vectors, the tags, the words and the search graph up to date with the points."""
+    """Bring the notions, their vectors, the tags, the words and the search graph up to date."""
     refit_stale_notions(repository)
     existing = repository.store.vectors()
     for notion in StoredNotions(repository).all():

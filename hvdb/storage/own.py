@@ -100,6 +100,7 @@ class OwnRepository(Repository):
         """Give the points that lack them their words. After a kill, the next ingest goes on."""
         if self.record.has_words:
             return
+        self.store.index_words(WORDS)
         for batch in self.store.scroll(payload=False):
             with self.store.exclusive():
                 points = self.store.retrieve(batch.ids)
