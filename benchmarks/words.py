@@ -115,7 +115,7 @@ def speed(options):
 
     def search(notion, is_first=False):
         if is_first:
-            shutil.rmtree(hvdb.cache_root() / "words", ignore_errors=True)
+            shutil.rmtree(hvdb.cache_root() / "thumbnails", ignore_errors=True)
         return measure(*HVDB, "search", picture, "--notion", notion, "--db", db).seconds
 
     commands = {

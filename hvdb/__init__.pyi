@@ -43,6 +43,7 @@ from .notions.vocabulary.words import words as words
 from .ports import Connection as Connection
 from .ports import Layout as Layout
 from .schema.hit import Hit as Hit
+from .schema.hit import Hits as Hits
 from .schema.limits import MAX_PIXELS as MAX_PIXELS
 from .schema.problems import Failure as Failure
 from .schema.problems import Skipped as Skipped

@@ -46,6 +46,10 @@ Notions = Annotated[
         help="A notion, its file, or a word such as colour. Repeat it to blend.",
     ),
 ]
+Rerank = Annotated[
+    Literal["hyperbolic", "none"] | None, Option(help="Default: hyperbolic for a picture or with a notion.")
+]
+Diverse = Annotated[bool, Option("--diverse", help="Lower the near twins of better hits.")]
 Yes = Annotated[bool, Option("-y", "--yes", help="Go ahead without asking.")]
 Seed = Annotated[int, Option(min=0, help="Seeds all that is random.")]
 MaxPixels = Annotated[int | None, Option(min=1, help="Refuse larger images. Default: 268435456.")]

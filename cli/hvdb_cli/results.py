@@ -47,6 +47,8 @@ def print_hits(
     if first_rank:
         usual["#"] = range(first_rank, first_rank + len(hits))
         usual["score"] = [f"{hit.score:.3f}" for hit in hits]
+    if any(hit.match is False for hit in hits):
+        usual["match"] = ["yes" if hit.match else "no" for hit in hits]
     usual["nearest prompt"] = [hit.prompt for hit in hits]
     usual["id"] = [None if hit.id == hit.path else hit.id for hit in hits]
     usual["time"] = [None if hit.time is None else output.clock(hit.time) for hit in hits]

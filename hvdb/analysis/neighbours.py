@@ -17,6 +17,7 @@ from hvdb.errors import InputError
 from hvdb.files import StrPath
 from hvdb.filters import Filter
 from hvdb.geometry.rerank import SHORTLIST, HyperbolicReranker, rerank
+from hvdb.geometry.variety import varied
 from hvdb.notions.build_space import make_space
 from hvdb.notions.space import Space
 from hvdb.parallel import in_parallel, usable_cores
@@ -166,9 +167,9 @@ class _Finder:
         scores = self._geometry.scores(self._points, queries)  # a row for each point
         scores[self._repeats] = scores[self._first_equal[self._repeats]]
         self._rule_out(scores, assets)
-        if self._reranks:
+        if self._reranks or self._request.diverse:
             depth = max(self._request.k + 1, SHORTLIST)
-            pairs = self._reranked(queries, self._top(self._leaders(scores, depth), self._id_ranks, depth))
+            pairs = self._reordered(queries, self._top(self._leaders(scores, depth), self._id_ranks, depth))
         else:
             pairs = self._leaders(scores, self._request.k)
         pairs = pairs._replace(scores=np.minimum(pairs.scores, self._geometry.best_score).astype(float))
@@ -219,14 +220,19 @@ class _Finder:
         pairs = pairs.take(np.sort(firsts))
         return pairs.take(pairs.ranks() < count)
 
-    def _reranked(self, queries: Array, pairs: _Pairs) -> _Pairs:
+    def _reordered(self, queries: Array, pairs: _Pairs) -> _Pairs:
         scores = np.empty(len(pairs.scores))
         bounds = np.searchsorted(pairs.queries, np.arange(len(queries) + 1)).tolist()
         for query, (start, end) in zip(queries, pairwise(bounds), strict=True):
             if end > start:
-                shortlist = self._points[pairs.points[start:end]]
-                order, reranked = rerank(query, shortlist, pairs.scores[start:end], HyperbolicReranker())
-                scores[start + order] = reranked
+                shortlist, order = self._points[pairs.points[start:end]], np.arange(end - start)
+                ranked = pairs.scores[start:end]
+                if self._reranks:
+                    order, ranked = rerank(query, shortlist, ranked, HyperbolicReranker())
+                if self._request.diverse:
+                    again, ranked = varied(self._geometry, shortlist[order], ranked)
+                    order = order[again]
+                scores[start + order] = ranked
         return pairs._replace(scores=scores)
 
     def _twins(self, scores: Array, assets: list[int]) -> Iterator[_Pairs]:

@@ -24,8 +24,8 @@ class Results(Handle):
 
         Args:
             of: A filter on the assets that get neighbours. By default all do.
-            **options: `k`, `notion`, `ignore`, `prompts`, `where`, `same`, `different`, `min_score` and
-                `rerank`, as for `search`. So `where` says which assets may be neighbours.
+            **options: `k`, `notion`, `ignore`, `prompts`, `where`, `same`, `different`, `min_score`,
+                `rerank` and `diverse`, as for `search`. So `where` says which assets may be neighbours.
 
         Returns:
             The pairs, by key and then by rank. They are found as you take them.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO, Unpack
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.ports import Payload
-from hvdb.schema.hit import Hit
+from hvdb.schema.hit import Hit, Hits
 from hvdb.search import flow
 from hvdb.search.fields import Value, columns_of
 from hvdb.search.query_cache import RememberingModel
@@ -30,7 +30,7 @@ class Searching(Handle):
         text: str | None = None,
         id: str | int | None = None,
         **options: Unpack[SearchOptions],
-    ) -> list[Hit]:
+    ) -> Hits:
         """Find the assets nearest to an image, a vector, a text or a stored asset.
 
         Args:
@@ -41,6 +41,7 @@ class Searching(Handle):
 
         Returns:
             Each asset once, by its best part, nearest first. The query's own asset is left out.
+            For a text, the list also says how many assets truly match.
 
         Raises:
             NotFoundError: A file, key, notion or field does not exist.
@@ -61,7 +62,7 @@ class Searching(Handle):
         *,
         on_unknown: Callable[[Id], object] | None = None,
         **options: Unpack[SearchOptions],
-    ) -> list[list[Hit]]:
+    ) -> list[Hits]:
         """Answer many queries alike, in shared round trips.
 
         Args:

@@ -1,14 +1,8 @@
 """A notion or a tree from one word of the vocabulary."""
 
-from contextlib import suppress
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 
-import xxhash
-
-from hvdb import __version__
-from hvdb.errors import FormatError, InputError
-from hvdb.files import cache_root, make_own_folder, write_atomically
+from hvdb.errors import InputError
 from hvdb.notions.completion import find_alternatives
 from hvdb.notions.creating import fitting_sample, from_prompts
 from hvdb.notions.embedding import embed_groups
@@ -20,23 +14,22 @@ from hvdb.notions.trees import Tree
 from hvdb.notions.vocabulary.words import require_word
 from hvdb.progress import log
 from hvdb.storage.base import Repository
+from hvdb.storage.derived import derived
 from hvdb.storage.model import CollectionModel
 
-_CACHED_FITS = 64
-_PROBED = 64
 _SHOWN = 8
 
 
 def word_notion(repository: Repository, model: CollectionModel, typed: str) -> Notion:
     """Nothing is written to the collection. The fit is cached until the collection changes."""
     prompts = Prompts.from_word(typed)
-    file = _cache_file(repository, model, prompts)
-    try:
-        notion = _read(file)
-    except (OSError, FormatError):
-        notion = from_prompts(repository, model, typed, prompts, Recipe())
-        with suppress(OSError):  # a cache that cannot be written only costs time
-            _write(file, notion)
+    info = model.info(repository.record)
+    notion = derived(
+        repository,
+        repr((info and info.fingerprint, prompts)),
+        lambda: from_prompts(repository, model, typed, prompts, Recipe()).to_bytes(),
+        _parse,
+    )
     if doubt := doubt_about(typed, notion.trust):
         log.warning("%s", doubt)
     else:
@@ -67,23 +60,5 @@ def word_tree(repository: Repository, model: CollectionModel, typed: str, where:
     return Tree(leaves, Prompts(tuple(word.groups[row] for row in rows)), typed)
 
 
-def _cache_file(repository: Repository, model: CollectionModel, prompts: Prompts) -> Path:
-    """A new picture changes the count. Another collection of the same size has other first pictures."""
-    store, info = repository.store, model.info(repository.record)
-    vector = repository.record.vector
-    key = xxhash.xxh3_128(repr((__version__, info and info.fingerprint, prompts, store.count())).encode())
-    if first := next(store.scroll(vectors=[vector], payload=False, batch=_PROBED), None):
-        key.update(first.vectors[vector].tobytes())
-    return cache_root() / "words" / f"{key.hexdigest()}.notion"
-
-
-@lru_cache(maxsize=8)
-def _read(file: Path) -> Notion:
-    return Notion.from_bytes(file.read_bytes(), str(file))
-
-
-def _write(file: Path, notion: Notion) -> None:
-    make_own_folder(file.parent)
-    write_atomically(file, notion.to_bytes())
-    for old in sorted(file.parent.glob("*.notion"), key=lambda each: each.stat().st_mtime)[:-_CACHED_FITS]:
-        old.unlink()
+def _parse(data: bytes) -> Notion:
+    return Notion.from_bytes(data, "A cached notion")

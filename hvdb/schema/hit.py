@@ -1,5 +1,6 @@
 """A stored asset as users see it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from hvdb.ports import Payload
@@ -29,3 +30,18 @@ class Hit:
 
     def scored(self, score: float, prompt: str | None = None) -> "Hit":
         return replace(self, score=score, prompt=prompt)
+
+
+class Hits(list[Hit]):
+    """The hits of one query, best first.
+
+    Attributes:
+        matches: For a text, how many assets truly match it, on this page or not. None if that is not known.
+        is_estimate: Whether that number is scaled up from a sample.
+    """
+
+    def __init__(
+        self, hits: Iterable[Hit] = (), matches: int | None = None, is_estimate: bool = False
+    ) -> None:
+        super().__init__(hits)
+        self.matches, self.is_estimate = matches, is_estimate

@@ -24,7 +24,8 @@ class BestHits(Protocol):
 def arrange(plan: SearchPlan, targets: list[Target], best: BestHits) -> list[list[Hit]]:
     """For targets with one filter, the hits up to the end of the page."""
     where = targets[0].where or ()
-    wanted = MAX_K if plan.sorts_all_that_pass else plan.request.offset + plan.request.k
+    one_more = plan.request.min_score is not None  # to see whether `k` cuts the passing ones short
+    wanted = MAX_K if plan.sorts_all_that_pass else plan.request.offset + plan.request.k + one_more
     if grouping := plan.grouping:
         return [_best_of_groups(plan, target, where, best, Groups(grouping), wanted) for target in targets]
     if plan.sorts_all_that_pass:
@@ -32,9 +33,21 @@ def arrange(plan: SearchPlan, targets: list[Target], best: BestHits) -> list[lis
     return best(targets, where, wanted)
 
 
+def best_of_each_group(plan: SearchPlan, hits: list[Hit]) -> list[Hit]:
+    if not plan.grouping:
+        return hits
+    groups = Groups(plan.grouping)
+    groups.add(hits)
+    return groups.best
+
+
 def page(plan: SearchPlan, hits: list[Hit]) -> list[Hit]:
-    passing = [hit for hit in hits if hit.score >= plan.min_score]
-    shown = slice(plan.request.offset, plan.request.offset + plan.request.k)
+    request, passing = plan.request, [hit for hit in hits if hit.score >= plan.min_score]
+    if request.all:
+        return (plan.sort.of_hits(passing) if plan.sort else passing)[request.offset :]
+    shown = slice(request.offset, request.offset + request.k)
+    if request.min_score is not None and passing[shown.stop :]:
+        log.warning("More hits pass the least score than the %d that were asked for.", request.k)
     if not plan.sort:
         return passing[shown]
     if not plan.sorts_all_that_pass:

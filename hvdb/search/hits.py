@@ -1,5 +1,7 @@
 """From rankings to hits: a query's own copies first, each with its row, and ties in the order of the keys."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hvdb.filters import Filter
@@ -40,8 +42,13 @@ def _twins(plan: SearchPlan, target: Target, ids: list[PointId]) -> Ranking:
 def _described(plan: SearchPlan, target: Target, ranking: Ranking, stored: dict[PointId, Hit]) -> list[Hit]:
     """A point that was deleted since the search is left out."""
     scores = np.minimum(ranking.scores, plan.space.geometry.best_score).tolist()
-    rows = zip(ranking.ids, scores, plan.space.nearest_prompts(ranking.points), strict=True)
-    hits = [stored[id].scored(score, prompt) for id, score, prompt in rows if id in stored]
+    matches = target.text.matches(ranking) if target.text else [None] * len(ranking)
+    rows = zip(ranking.ids, scores, plan.space.nearest_prompts(ranking.points), matches, strict=True)
+    hits = [
+        replace(stored[id], score=score, prompt=prompt, match=match)
+        for id, score, prompt, match in rows
+        if id in stored
+    ]
     if not plan.repository.is_sole_writer:
         hits = [hit for hit in hits if not is_same_file(target.path, hit.path)]
     return sorted(hits, key=lambda hit: (-hit.score, key_order(hit.id)))

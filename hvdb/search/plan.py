@@ -3,6 +3,7 @@
 import math
 from collections.abc import Set
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +11,21 @@ from hvdb.arrays import Array
 from hvdb.errors import InputError, Remedy
 from hvdb.filters import Filter
 from hvdb.notions.build_space import make_space
+from hvdb.notions.embedding import embed_groups
 from hvdb.notions.space import Space
+from hvdb.notions.vocabulary.words import aspect_with
 from hvdb.ports import PointId
 from hvdb.schema.hit import Hit
+from hvdb.search.by_text import TextSearch
+from hvdb.search.cut import can_cut
 from hvdb.search.fields import Field, Sort
+from hvdb.search.matching import Matching
+from hvdb.search.profile import Profile, profile_of
 from hvdb.search.relations import Matcher, Relations
 from hvdb.search.request import SearchRequest
 from hvdb.search.resolve import Resolved, Resolver
+from hvdb.search.steering import Steering, Term
+from hvdb.search.stored_words import StoredWords
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 from hvdb.where import make_filter
@@ -31,40 +40,70 @@ class Target:
     left_out: Set[PointId]  # the assets that the query and its examples name
     hash: str | None  # of the file whose copies come first
     path: str | None
+    reranks: bool
+    text: TextSearch | None
 
 
-def reranks(request: SearchRequest, space: Space) -> bool:
-    return request.wants_reranking and space.geometry.has_directions
+def reranks(request: SearchRequest, space: Space, *, is_text: bool = False, is_steered: bool = False) -> bool:
+    """Neighbours would undo the steering, and a text's best hits are often no neighbours of each other."""
+    by_default = not is_steered and (bool(space.notions) or not is_text)
+    return space.geometry.has_directions and (
+        request.rerank == "hyperbolic" if request.rerank else by_default
+    )
 
 
 class SearchPlan:
     """What the queries of one request share."""
 
     def __init__(self, repository: Repository, model: CollectionModel, request: SearchRequest) -> None:
-        self.repository, self.request = repository, request
+        self.repository, self.request, self._model = repository, request, model
         self._where = make_filter(repository, request.where)
         self.relations = Relations(repository, request.same, request.different)
         self.grouping = Matcher(Field.named(repository, request.group_by)) if request.group_by else None
         self.sort = Sort.named(repository, request.sort) if request.sort else None
         self.space = make_space(repository, model, request.notion, request.ignore, request.prompts)
-        self.reranks = reranks(request, self.space)
         self.min_score = -math.inf if request.min_score is None else request.min_score
         self.sorts_all_that_pass = self.sort is not None and request.min_score is not None
-        self._shift, self._examples = self._steering(Resolver(repository, model, request.max_pixels))
+        self._terms, self._examples = self._resolve_terms(Resolver(repository, model, request.max_pixels))
 
     def targets(self, queries: list[Resolved]) -> list[Target]:
         stored = [query.stored_as for query in queries if query.stored_as is not None]
         rows = self.repository.hits(stored) if self.relations else {}
-        return [
-            Target(
-                point=self._steered(query),
-                where=self._filter_for(query, rows),
-                left_out=query.own_assets | self._examples,
-                hash=query.hash if self._shift is None else None,
-                path=query.path,
+        return [self._target(query, self._filter_for(query, rows)) for query in queries]
+
+    def _target(self, query: Resolved, where: Filter | None) -> Target:
+        terms = [*self._terms, *(Term(each, is_text=True, weight=-1) for each in query.unwanted)]
+        point = (
+            self._steered(query, terms) if terms or query.embedding is None else query.point_in(self.space)
+        )
+        text = None
+        if query.text is not None:
+            words = StoredWords(self.repository, self._profile, query.text, query.wanted)
+            text = TextSearch(words, None if terms else self._matching(query), self.space, point, where or ())
+        if self.request.all and not (text and text.matching):
+            raise InputError(
+                f"hvdb cannot tell where these hits end: {_why_no_end(query, terms)}.",
+                Remedy("Choose how many with {}.", "-k or --min-score", "k= or min_score="),
             )
-            for query in queries
-        ]
+        return Target(
+            point=point,
+            where=where,
+            left_out=query.own_assets | self._examples,
+            hash=None if terms else query.hash,
+            path=query.path,
+            reranks=reranks(self.request, self.space, is_text=query.is_text, is_steered=bool(terms)),
+            text=text,
+        )
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return profile_of(self.repository)
+
+    def _matching(self, query: Resolved) -> Matching | None:
+        info = self._model.info(self.repository.record)
+        if not (info and can_cut(info) and query.embedding is not None):
+            return None
+        return Matching.of(self.repository, info, self._profile, query.embedding)
 
     def _filter_for(self, query: Resolved, rows: dict[PointId, Hit]) -> Filter | None:
         if not self.relations:
@@ -78,21 +117,44 @@ class SearchPlan:
         own = self.relations.to_row(rows[query.stored_as])
         return None if own is None else [*self._where, *own]
 
-    def _steering(self, resolver: Resolver) -> tuple[Array | None, set[PointId]]:
-        """What `like` and `unlike` add to each query, and the assets that they name."""
-        if not (terms := self.request.steering()):
-            return None, set()
+    def _resolve_terms(self, resolver: Resolver) -> tuple[list[Term], set[PointId]]:
+        """Those of `like` and `unlike`, and the assets that they name."""
+        if not (typed := self.request.steering()):
+            return [], set()
         if not self.space.geometry.has_directions:
             raise InputError("--like and --unlike add directions, which a hyperbolic space does not have.")
-        resolved = resolver.resolve([query for query, _ in terms])
-        weights = np.array([weight for _, weight in terms], np.float32)
-        shift = weights @ np.array([each.point_in(self.space) for each in resolved])
-        return shift, {asset for each in resolved for asset in each.own_assets}
+        resolved = resolver.resolve([resolver.term(query) for query, _ in typed])
+        terms = [
+            self._term(each, weight) for each, (_, weight) in zip(resolved, typed, strict=True) if weight
+        ]
+        return terms, {asset for each in resolved for asset in each.own_assets}
 
-    def _steered(self, query: Resolved) -> Array:
-        if self._shift is None:
-            return query.point_in(self.space)
-        total = self._shift if query.embedding is None else query.point_in(self.space) + self._shift
-        if np.linalg.norm(total) < 1e-4:
-            raise InputError("The query, --like and --unlike cancel out. Change a weight.")
-        return self.space.normalise(total)
+    def _term(self, resolved: Resolved, weight: float) -> Term:
+        assert resolved.embedding is not None
+        aspect = aspect_with(resolved.text) if resolved.text and weight > 0 else None
+        values = embed_groups(self.repository, self._model, aspect.groups) if aspect else None
+        return Term(resolved.embedding, resolved.is_text, weight, values)
+
+    def _steered(self, query: Resolved, terms: list[Term]) -> Array:
+        """Without a query, the weightiest picture of `like` takes its place, or else the weightiest text."""
+        likes = sorted(
+            (term for term in terms if term.weight > 0), key=lambda term: (term.is_text, -term.weight)
+        )
+        own = [] if query.embedding is None else [Term(query.embedding, query.is_text, 1)]
+        for first in (own + likes)[:1]:
+            direction = self._steering.direction(first, [term for term in terms if term is not first])
+            if np.linalg.norm(direction) > 1e-4:
+                return self.space.normalise(direction).astype(np.float32)
+        raise InputError("The query, --like and --unlike cancel out. Change a weight.")
+
+    @cached_property
+    def _steering(self) -> Steering:
+        return Steering(self.space, self._profile.embeddings)
+
+
+def _why_no_end(query: Resolved, terms: list[Term]) -> str:
+    if not query.is_text:
+        return "the query is not a text"
+    if terms:
+        return "the text is steered, or has a negation"
+    return "that takes a calibrated model, such as siglip2"

@@ -1,7 +1,7 @@
 """Points in the order of their scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Ranking:
     def take(self, rows: Sequence[int] | Array) -> "Ranking":
         rows = np.asarray(rows, int)
         return Ranking([self.ids[row] for row in rows], self.points[rows], self.scores[rows])
+
+    def reordered(self, order: Array, scores: Array) -> "Ranking":
+        return replace(self.take(order), scores=scores)
 
     def top(self, count: int) -> "Ranking":
         return Ranking(self.ids[:count], self.points[:count], self.scores[:count])

@@ -78,11 +78,12 @@ class SearchRequest:
             as "colour", or a `Notion`. A list, or a dictionary of weights, blends several.
         ignore: A notion whose kind of likeness should not count.
         prompts: Texts or a prompt file, for a notion that serves this search alone.
-        like: Queries to move toward. Each may be a pair with a weight. Here a string is a text, unless it
-            names an image file.
-        unlike: Queries to move away from.
+        like: Right examples, or texts to add. Each may be a pair with a weight. Here a string is an image
+            file, else a stored asset's key, else a text.
+        unlike: Wrong examples, or texts to avoid.
         where: A filter such as "year>=2012", a store's own filter, or a list of them that must all hold.
-        rerank: "hyperbolic" or "none". By default a search is re-ranked if it has a notion.
+        rerank: "hyperbolic" or "none". By default a search by a picture or with a notion is re-ranked,
+            unless it is steered.
         max_pixels: A query image with more pixels is refused.
         same: Columns in which a hit must share a value with the query, which has to be a stored asset.
         different: Columns in which it must share none.
@@ -93,6 +94,8 @@ class SearchRequest:
             pass are sorted and then paged. Without, each page is sorted.
         crop: The part of the query's picture to search with: left, top, width and height, in pixels of the
             upright picture, or as shares of it if none is above 1.
+        all: Give every asset that matches the text, and no other, whatever `k` is.
+        diverse: Lower the hits that are near twins of better ones.
 
     Raises:
         InputError: A number or `rerank` has a value that it cannot take.
@@ -116,6 +119,8 @@ class SearchRequest:
     min_score: float | None = None
     sort: str | None = None
     crop: Box | None = None
+    all: bool = False
+    diverse: bool = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.k <= MAX_K:
@@ -129,12 +134,11 @@ class SearchRequest:
         if self.crop is not None and not _is_box(self.crop):
             raise InputError("A crop is four numbers: left and top from 0, and a width and a height above 0.")
 
-    @property
-    def wants_reranking(self) -> bool:
-        return self.rerank == "hyperbolic" if self.rerank else bool(self.notion or self.prompts)
-
     def steering(self) -> list[tuple[Query, float]]:
-        """The terms of `like` with their weights, and those of `unlike` with negative ones."""
+        """The terms of `like` with their weights, and those of `unlike` with negative ones.
+
+        A string stays as it is: only the collection can tell a key from a text.
+        """
         steering = []
         for terms, sign in ((self.like, 1), (self.unlike, -1)):
             for term in [terms] if isinstance(terms, str) else terms:
@@ -162,6 +166,8 @@ class SearchOptions(TypedDict, total=False):
     min_score: float | None
     sort: str | None
     crop: Box | None
+    all: bool
+    diverse: bool
 
 
 class NeighbourOptions(TypedDict, total=False):
@@ -176,6 +182,7 @@ class NeighbourOptions(TypedDict, total=False):
     same: Names
     different: Names
     min_score: float | None
+    diverse: bool
 
 
 def neighbour_request(options: NeighbourOptions) -> SearchRequest:
@@ -194,7 +201,7 @@ def parse_query(typed: str) -> str | Text:
         The same string if it is a file or looks like a file's name, so that a mistyped name gets an error.
         Otherwise a `Text`.
     """
-    if _names_a_file(typed) or _SHAPED_LIKE_A_PATH.fullmatch(typed) or os.path.isdir(os.path.dirname(typed)):
+    if names_a_file(typed) or _SHAPED_LIKE_A_PATH.fullmatch(typed) or os.path.isdir(os.path.dirname(typed)):
         return typed
     return Text(typed)
 
@@ -218,18 +225,18 @@ def _weighted_term(term: Term) -> tuple[Query, float]:
         query, weight = _split_weight(term) if isinstance(term, str) else (term, 1.0)
     if not 0 <= weight < math.inf:
         raise InputError(f"A weight must be 0 or more, not {weight}.")
-    return (Text(query) if isinstance(query, str) and not _names_a_file(query) else query), weight
+    return query, weight
 
 
 def _split_weight(term: str) -> tuple[str, float]:
     """A term may end in :WEIGHT. But "10:30" and "16:9" are words; "route 66:2.0" has a weight."""
     match = _WEIGHTED.fullmatch(term)
-    if not match or os.path.exists(term) or (_TIME_OR_RATIO.search(term) and not _names_a_file(match[1])):
+    if not match or os.path.exists(term) or (_TIME_OR_RATIO.search(term) and not names_a_file(match[1])):
         return term, 1.0
     return match[1], float(match[2].replace(",", "."))
 
 
-def _names_a_file(text: str) -> bool:
+def names_a_file(text: str) -> bool:
     """A mistyped name counts, so that it gets an error and is not searched for as words."""
     _, dot, suffix = text.rpartition(".")
     return is_url(text) or os.path.isfile(text) or (bool(dot) and suffix.lower() in SUFFIXES)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,24 +21,32 @@ from hvdb.notions.space import Space
 from hvdb.parallel import in_parallel
 from hvdb.ports import PointId
 from hvdb.search.images import naming_the_image, query_source, read_crop
-from hvdb.search.request import Box, Id, Query, Text
+from hvdb.search.negation import Split, split_text
+from hvdb.search.request import Box, Id, Query, Text, names_a_file
 from hvdb.storage.base import Repository, is_same_file
 from hvdb.storage.model import CollectionModel
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_TEXTS_ONE_BY_ONE = 4
 _URLS_AT_ONCE = 4  # each one's content is held in memory
 
 
 @dataclass
 class Resolved:
     embedding: Array | None = None
-    is_text: bool = False
     own_assets: set[PointId] = field(default_factory=set)  # the query itself, which its results leave out
     hash: str | None = None
     path: str | None = None
     stored_as: PointId | None = None  # the point with the query's own row
+    text: str | None = None
+    wanted: str = ""  # the text without what it negates. That is what is embedded.
+    unwanted: Sequence[Array] = ()
+
+    @property
+    def is_text(self) -> bool:
+        return self.text is not None
 
     def point_in(self, space: Space) -> Array:
         assert self.embedding is not None
@@ -51,6 +60,7 @@ class Resolver:
     max_pixels: int = MAX_PIXELS
     crop: Box | None = None
     on_unknown: Callable[[Id], object] | None = None  # with it, an unknown key is left without an embedding
+    splits_texts: bool = False
 
     def resolve(self, queries: Sequence[Query]) -> list[Resolved]:
         results = [Resolved() for _ in queries]
@@ -81,6 +91,14 @@ class Resolver:
             self._from_images(list(zip(contents, remote, strict=True)))
         return results
 
+    def term(self, typed: Query) -> Query:
+        """Of `like` and `unlike`, a string is a picture's file, else a stored asset's key, else a text."""
+        if not isinstance(typed, str) or os.path.isfile(typed):
+            return typed
+        if self.repository.stored_ids(typed):
+            return Id(typed)
+        return typed if names_a_file(typed) else Text(typed)
+
     def _checked_vector(self, query: object) -> Array:
         vector, dim = np.asarray(query, np.float32), self.repository.record.dim
         if vector.shape != (dim,) or not np.isfinite(vector).all() or not vector.any():
@@ -92,11 +110,17 @@ class Resolver:
     def _from_texts(self, texts: list[tuple[str, Resolved]]) -> None:
         if not all(text.strip() for text, _ in texts):
             raise InputError("The text to search for is empty.")
+        splits = [split_text(text) if self.splits_texts else Split(text, []) for text, _ in texts]
+        pieces = [piece for wanted, unwanted in splits for piece in (wanted, *unwanted)]
         with ThreadPoolExecutor(1) as pool:
             pool.submit(self.repository.store.vectors)  # opens the store meanwhile; a failure will come again
-            embedded = self.model.encoder(self.repository.record).embed_texts([text for text, _ in texts])
-        for (_, result), embedding in zip(texts, embedded, strict=True):
-            result.embedding, result.is_text = embedding, True
+            embed = self.model.encoder(self.repository.record).embed_texts
+            # A text by itself is remembered in memory, and leaves no trace on the disk.
+            batches = chunked(pieces, 1 if len(pieces) <= _TEXTS_ONE_BY_ONE else len(pieces))
+            embedded = iter([row for batch in batches for row in embed(batch)])
+        for (text, result), (wanted, unwanted) in zip(texts, splits, strict=True):
+            result.text, result.wanted = text, wanted
+            result.embedding, *result.unwanted = islice(embedded, 1 + len(unwanted))
 
     def _from_keys(self, keys: list[tuple[str | int, Resolved]]) -> None:
         repository = self.repository

@@ -110,6 +110,13 @@ class Repository(ABC):
             hits |= self._to_hits(self.store.retrieve(batch))
         return hits
 
+    def stored_ids(self, key: str) -> list[PointId]:
+        """Those of the ids that a key may mean which exist."""
+        try:
+            return self.store.retrieve(self.ids_for(key), payload=False).ids
+        except NotFoundError:  # it does not even have the form of an id
+            return []
+
     def get(self, key: str | int) -> Hit:
         candidates = self.ids_for(key)
         found = self.hits(candidates)

@@ -28,10 +28,7 @@ def cached_thumbnail(repository: Repository, id: PointId, path: str, size: int, 
         return file.read_bytes()
     data = thumbnail(path, size, time)
     if size <= _LARGEST_CACHED:
-        with suppress(OSError):  # a cache that cannot be written only costs time
-            make_own_folder(_root())
-            file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(file, data)
+        write_cached(file, data)
     return data
 
 
@@ -40,6 +37,7 @@ def forget_thumbnails(repository: Repository, ids: Iterable[PointId]) -> None:
     _forget_unowned()
     collection = _collection_folder(repository)
     if os.path.isdir(collection):
+        shutil.rmtree(derived_folder(repository), ignore_errors=True)
         for id in ids:
             shutil.rmtree(_asset_folder(collection, repository.asset_of(id)), ignore_errors=True)
 
@@ -47,6 +45,18 @@ def forget_thumbnails(repository: Repository, ids: Iterable[PointId]) -> None:
 def forget_all_thumbnails(repository: Repository) -> None:
     _forget_unowned()
     shutil.rmtree(_collection_folder(repository), ignore_errors=True)
+
+
+def derived_folder(repository: Repository) -> Path:
+    """For what is worked out from many pictures. It goes when any of them does."""
+    return _collection_folder(repository) / "derived"
+
+
+def write_cached(file: Path, data: bytes) -> None:
+    with suppress(OSError):  # a cache that cannot be written only costs time
+        make_own_folder(_root())
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(file, data)
 
 
 def _forget_unowned() -> None:

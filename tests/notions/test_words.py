@@ -15,6 +15,7 @@ from hvdb.geometry.scores import score_retrieval
 from hvdb.notions.fitting import Recipe, fit_notion
 from hvdb.notions.vocabulary.recognising import name_things, recognise
 from hvdb.notions.vocabulary.words import all_words, find_word, folded, spellings, synonyms
+from hvdb.storage.thumbnail_cache import derived_folder
 
 
 def tint(key):
@@ -100,8 +101,8 @@ def test_a_word_is_fitted_again_when_the_collection_changes_or_its_cache_is_dama
     demo.remove(demo_photos / "cat-red.jpg")
     fitted = demo.find_notion("hue")
     assert fitted.sampled == 47
-    for file in (hvdb.cache_root() / "words").glob("*.notion"):
-        file.write_bytes(b"damaged")
+    (file,) = derived_folder(demo._database.to_read()).glob("*/*")
+    file.write_bytes(b"damaged")
     assert demo.find_notion("hue").projects_like(fitted)
 
 

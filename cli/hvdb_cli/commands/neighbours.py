@@ -1,7 +1,7 @@
 """`hvdb neighbours`"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
@@ -21,9 +21,8 @@ def command(
     same: results.Same = None,
     different: results.Different = None,
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out pairs that score less.")] = None,
-    rerank: Annotated[
-        Literal["hyperbolic", "none"] | None, Option(help="Default: hyperbolic with a notion.")
-    ] = None,
+    rerank: options.Rerank = None,
+    diverse: options.Diverse = False,
     vector: options.Vector = None,
     db: options.Db = None,
     collection: options.CollectionName = "default",
@@ -46,5 +45,6 @@ def command(
             different=different,
             min_score=min_score,
             rerank=rerank,
+            diverse=diverse,
         )
     results.print_written(out, rows, as_json)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 from typer import Argument, Option
@@ -17,7 +17,7 @@ from hvdb_cli.options import open_collection
 class _Answer(NamedTuple):
     name: str  # fit to show
     query: "hvdb.Query | None"
-    hits: "list[hvdb.Hit]"
+    hits: "hvdb.Hits"
 
 
 def command(
@@ -31,22 +31,23 @@ def command(
     keys: Annotated[
         list[str] | None, Option("--id", metavar="KEY", help="Search from a stored asset. Repeatable.")
     ] = None,
-    k: Annotated[int, Option("-k", min=1, help="The number of hits.")] = 10,
+    k: Annotated[int | None, Option("-k", min=1, help="The number of hits. Default: 10.")] = None,
+    every: Annotated[bool, Option("--all", help="Give all that match the text, and no others.")] = False,
     notions: options.Notions = None,
     ignore: Annotated[str | None, Option(metavar="NAME", help="Disregard what this notion is about.")] = None,
     prompts: Annotated[
         Path | None, Option(metavar="FILE", help="Search by a notion that is never stored.")
     ] = None,
     like: Annotated[
-        list[str] | None, Option(metavar="X[:WEIGHT]", help="Add an image or a text. Repeatable.")
+        list[str] | None,
+        Option(metavar="X[:WEIGHT]", help="A right image or key, or a text to add. Repeatable."),
     ] = None,
     unlike: Annotated[
-        list[str] | None, Option(metavar="X[:WEIGHT]", help="Subtract an image or a text.")
+        list[str] | None, Option(metavar="X[:WEIGHT]", help="A wrong image or key, or a text to avoid.")
     ] = None,
     where: options.Where = None,
-    rerank: Annotated[
-        Literal["hyperbolic", "none"] | None, Option(help="Default: hyperbolic with a notion.")
-    ] = None,
+    rerank: options.Rerank = None,
+    diverse: options.Diverse = False,
     same: results.Same = None,
     different: results.Different = None,
     group_by: Annotated[
@@ -74,7 +75,8 @@ def command(
 ) -> None:
     """\b
     hvdb search img.jpg --notion colors
-    hvdb search "a dog in the snow" --where "taken>=2024" --sort taken --copy-to dogs
+    hvdb search img.jpg --like red
+    hvdb search "a dog in the snow" --all --where "taken>=2024" --sort taken --copy-to dogs
     hvdb search --id 21446 --same gender --different color --show color,name
     hvdb search img.jpg --notion colors:0.7 --notion type:0.3 --sheet out.png
     """
@@ -84,9 +86,15 @@ def command(
         raise typer.BadParameter("give an image, a text, --id or --like")
     if as_json and (paths or null):
         raise typer.BadParameter("give either --json or --paths")
+    if every and k:
+        raise typer.BadParameter("give either --all or -k")
+    if len(queries) == 2 and sum(isinstance(query, hvdb.Text) for _, query in queries) == 1:
+        output.say("These are two searches. For one with both the picture and the text, use --like TEXT.")
     output.check_picture_path(sheet)
     plain = hvdb.SearchRequest(
-        k=k,
+        k=k or 10,
+        all=every,
+        diverse=diverse,
         where=where,
         like=like or (),
         unlike=unlike or (),
@@ -115,14 +123,19 @@ def command(
             _draw(sheet, photos, rows)
         for name, _, hits in answers:
             if as_json:
-                output.print_json({"query": name, "hits": hits})
-            elif paths or null:
+                counts = {"matches": hits.matches, "is_estimate": hits.is_estimate}
+                output.print_json({"query": name, "hits": hits, **counts})
+                continue
+            if paths or null:
                 results.print_paths(hits, null=null)
             else:
                 if has_headings:
                     print()
                     output.print_line(name)
-                results.print_hits(photos, hits, shown, first_rank=offset + 1)
+                if hits or hits.matches is None:
+                    results.print_hits(photos, hits, shown, first_rank=offset + 1)
+            if hits.matches is not None:
+                output.say(_how_many_match(hits, is_all=every))
     if copy_to and answers:
         results.copy_files([hit for answer in answers for hit in answer.hits], copy_to)
     if unknown:
@@ -147,6 +160,14 @@ def _answer(
         for (name, query), hits in zip(queries, pages, strict=True)
     ]
     return [answer for answer in answers if answer.query not in unanswered], unknown
+
+
+def _how_many_match(hits: "hvdb.Hits", *, is_all: bool) -> str:
+    if not hits.matches:
+        return "Nothing matches." + " These are only the nearest." * bool(hits)
+    counted = "1 asset matches" if hits.matches == 1 else f"{hits.matches:,} assets match"
+    has_more = not is_all and hits.matches > sum(bool(hit.match) for hit in hits)
+    return f"{'About ' * hits.is_estimate}{counted}." + " --all gives them." * has_more
 
 
 def _parse_crop(text: str) -> tuple[float, float, float, float]:

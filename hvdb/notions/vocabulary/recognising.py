@@ -45,7 +45,7 @@ def name_things(prompts: Sequence[str]) -> bool:
 
 
 def _named(word: Word, phrases: Sequence[list[str]]) -> dict[int, int]:
-    numbers = _numbers(word.values)
+    numbers = word.folded_values
     found = (next((numbers[phrase] for phrase in each if phrase in numbers), None) for each in phrases)
     return {prompt: value for prompt, value in enumerate(found) if value is not None}
 
@@ -74,11 +74,6 @@ def _phrases(text: str) -> list[str]:
         for length in range(_LONGEST_NAME, 0, -1)
         for start in range(len(words) - length, -1, -1)
     ]
-
-
-@cache
-def _numbers(values: tuple[str, ...]) -> dict[str, int]:
-    return {folded(value): number for number, value in enumerate(values)}
 
 
 @cache

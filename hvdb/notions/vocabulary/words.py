@@ -59,6 +59,11 @@ class Word:
         templates = self.templates
         return tuple(tuple(fill(each, value) for each in templates) for value in self.values)
 
+    @cached_property
+    def folded_values(self) -> dict[str, int]:
+        """Each value's number."""
+        return {folded(value): number for number, value in enumerate(self.values)}
+
     def about(self, subject: str | None) -> "Word":
         return replace(self, subject=subject or self.subject)
 
@@ -95,6 +100,14 @@ def words() -> dict[str, tuple[str, ...]]:
 
 def find_word(typed: str) -> Word | None:
     return _by_spelling().get(folded(typed))
+
+
+def aspect_with(value: str) -> Word | None:
+    """The first aspect that has this value, as "colors" has "red"."""
+    wanted = folded(value)
+    return next(
+        (word for word in all_words().values() if not word.paths and wanted in word.folded_values), None
+    )
 
 
 def require_word(typed: str) -> Word:
