@@ -3,6 +3,7 @@
 Every setting of notions was chosen on the tasks in TUNING. Never tune on the others.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -23,6 +24,7 @@ from hvdb.notions.fitting import Recipe, fit_notion
 from hvdb.ports import Runtime
 
 TUNING = ("car colour", "fashion type")
+TUNED_ON = 900  # of the Flickr8k photos
 QUERIES = 700
 
 
@@ -100,6 +102,29 @@ def labelled_images(options, model, name):
         rows = [each for each in rows if each["split"] == "test"][::2]
     images = embedded_files(options, model, name, [options.data / name / each["path"] for each in rows])
     return images, {column: np.array([each[column] for each in rows]) for column in rows[0]}
+
+
+def everyday_photos(options):
+    """Every second Flickr8k photo of `pairs`, with its captions."""
+    captions = defaultdict(list)
+    for each in read_rows(options.data / "pairs/captions.csv"):
+        captions[options.data / "pairs" / each["path"]].append(each["caption"].lower())
+    files = sorted((options.data / "pairs/flickr8k").iterdir())[::2]
+    return embedded_files(options, options.model, "flickr8k", files), [captions[file] for file in files]
+
+
+def other_products(options):
+    """Every second product of `pairs`. Its last caption is like "a black watches"."""
+    known = sorted({each["type"].lower() for each in read_rows(options.data / "fashion/labels.csv")}, key=len)
+    labels = {}
+    for each in read_rows(options.data / "pairs/captions.csv"):
+        ends = [kind for kind in known if each["caption"].endswith(f" {kind}")]
+        if each["path"].startswith("fashion/") and ends:
+            color = each["caption"].removesuffix(ends[-1]).partition(" ")[2].strip()
+            labels[options.data / "pairs" / each["path"]] = ends[-1], color
+    files = sorted(labels)[::2]
+    types, colors = map(np.array, zip(*map(labels.get, files), strict=True))
+    return embedded_files(options, options.model, "other-products", files), {"type": types, "color": colors}
 
 
 def body_type(model):

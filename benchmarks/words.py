@@ -5,16 +5,15 @@ import shutil
 from collections import Counter, defaultdict
 
 import numpy as np
-from common import HVDB, measure, medians, parser, read_rows, row, run_parts, store_vectors
-from tasks import embedded_files, embedder, labelled_images
+from common import HVDB, measure, medians, parser, row, run_parts, store_vectors
+from tasks import TUNED_ON, embedder, everyday_photos, labelled_images, other_products
 
 import hvdb
-from hvdb.analysis.naming import name_pictures
 from hvdb.arrays import unit
+from hvdb.notions.naming import name_pictures
 
 TOPS = ("Tshirts", "Shirts", "Tops", "Kurtas", "Kurtis", "Sweatshirts", "Sweaters", "Jackets", "Tunics")
 SLEEVELESS_THINGS = re.compile("Shoes|Heels|Flats|Sandals|Flip Flops|[Bb]ag|Backpacks|Clutches|Watches")
-TUNED_ON = 900  # of the Flickr8k photos
 
 
 def collection(options, name, vectors):
@@ -53,27 +52,6 @@ def blanks(options):
             row(f"{name}, {column}", *(100 * np.mean(tags_of(photos, each) == labels) for each in notions))
 
 
-def everyday_photos(options):
-    """Every second Flickr8k photo of `pairs`, with its captions."""
-    captions = defaultdict(list)
-    for each in read_rows(options.data / "pairs/captions.csv"):
-        captions[options.data / "pairs" / each["path"]].append(each["caption"].lower())
-    files = sorted((options.data / "pairs/flickr8k").iterdir())[::2]
-    return embedded_files(options, options.model, "flickr8k", files), [captions[file] for file in files]
-
-
-def other_products(options):
-    """Every second product of `pairs`, on which nothing was tuned. Each caption ends in its type."""
-    known = sorted({each["type"].lower() for each in read_rows(options.data / "fashion/labels.csv")}, key=len)
-    types = {}
-    for each in read_rows(options.data / "pairs/captions.csv"):
-        ends = [kind for kind in known if each["caption"].endswith(f" {kind}")]
-        if each["path"].startswith("fashion/") and ends:
-            types[options.data / "pairs" / each["path"]] = ends[-1]
-    files = sorted(types)[::2]
-    return embedded_files(options, options.model, "other-products", files), [types[file] for file in files]
-
-
 def overview(options):
     images, captions = (each[TUNED_ON:] for each in everyday_photos(options))
     has_dog = np.array(
@@ -84,17 +62,19 @@ def overview(options):
     )
     row("photos", "dogs by the captions", "by the overview", "by both")
     row(len(images), has_dog.sum(), is_dog.sum(), (has_dog & is_dog).sum())
-    products, kinds = other_products(options)
+    products, product = other_products(options)
     types = defaultdict(Counter)
-    for path, kind in zip(name_pictures(products, embedder(options.model)).paths, kinds, strict=True):
+    for path, kind in zip(
+        name_pictures(products, embedder(options.model)).paths, product["type"], strict=True
+    ):
         types[path][kind] += 1
     purity = 100 * sum(max(each.values()) for each in types.values()) / len(products)
     row("products", len(products), "groups", len(types), "purity", purity)
 
 
 def large(options):
-    """100,000 real embeddings with noise added, and a stored notion of colour."""
-    db = options.work / "words-100000"
+    """100,000 real embeddings with noise added, each with a title, and a stored notion of colour."""
+    db = options.work / "titled-100000"
     if not (db / "done").exists():
         sets = [
             labelled_images(options, options.model, name)[0] for name in ("car-colors", "fashion", "cars196")
@@ -102,10 +82,12 @@ def large(options):
         real, random = np.concatenate([*sets, everyday_photos(options)[0]]), np.random.default_rng(0)
         noise = 0.012 * random.standard_normal((100_000, real.shape[1]), np.float32)
         vectors = unit(real[random.integers(len(real), size=100_000)] + noise)
+        names = labelled_images(options, options.model, "fashion")[1]["name"]
+        titles = [f"{names[number % len(names)]} {number // len(names)}" for number in range(100_000)]
         with hvdb.open(db, model=options.model) as photos:
-            store_vectors(photos, vectors[:5000])
+            store_vectors(photos, vectors[:5000], title=titles[:5000])
             photos.create_notion("stored", hvdb.Prompts.from_word("colour"), replace=True)
-            store_vectors(photos, vectors[5000:], first=5000)
+            store_vectors(photos, vectors[5000:], first=5000, title=titles[5000:])
         (db / "done").touch()
     return db
 

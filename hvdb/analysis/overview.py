@@ -7,7 +7,6 @@ from functools import cache, partial
 import numpy as np
 from more_itertools import map_reduce
 
-from hvdb.analysis.naming import name_pictures
 from hvdb.analysis.tree_map import SAMPLE_SIZE as MAP_SAMPLE_SIZE
 from hvdb.analysis.tree_map import TreeMap, map_of_named
 from hvdb.arrays import Array
@@ -18,6 +17,7 @@ from hvdb.notions.embedding import Embed, embed_groups
 from hvdb.notions.grounding import MIN_IMAGES, Grounding
 from hvdb.notions.heads import SEPARATOR
 from hvdb.notions.match import centred_scores, match
+from hvdb.notions.naming import UNNAMED, name_pictures
 from hvdb.notions.prompts import Prompts
 from hvdb.notions.vocabulary.words import all_words, aspects
 from hvdb.schema.hit import Hit
@@ -25,7 +25,6 @@ from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 
 SAMPLE_SIZE = 10_000
-UNNAMED = "other"
 _EXAMPLES = 5
 _WORD_SAMPLE_SIZE = 1000
 _WORDS = 5

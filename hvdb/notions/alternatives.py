@@ -8,6 +8,7 @@ from hvdb.arrays import Array
 
 UNSUITED = -1
 _FEWEST_PICTURES = 4
+_MANY_PICTURES = 300  # among fewer, one is enough
 _LEAD = 0.2  # of the reach: what a value needs over the prompts, so that a synonym parts no class
 _LEAST_RISE = 0.55  # of the reach: what a prompt needs over the background, to suit a picture
 
@@ -30,10 +31,10 @@ class Alternatives:
     background: Array | None
     reach: float
 
-    def choices(self, images: Array, prompts: Array) -> Array:
+    def choices(self, images: Array, prompts: Array, *, favours_prompts: bool = True) -> Array:
         """For each picture, its number among the prompts and then the values, or UNSUITED."""
         own, others = images @ prompts.T, images @ self.embeddings.T
-        best = np.hstack([own, others - _LEAD * self.reach]).argmax(axis=1)
+        best = np.hstack([own, others - favours_prompts * _LEAD * self.reach]).argmax(axis=1)
         if self.background is None:
             return best
         rise = np.hstack([own, others]).max(axis=1) - images @ self.background
@@ -41,7 +42,7 @@ class Alternatives:
 
     def present(self, images: Array, prompts: Array) -> "Alternatives":
         """The values that enough pictures choose, the commonest first. With the prompts, at least two."""
-        kept, fewest = self, min(1 + len(images) // 100, _FEWEST_PICTURES)
+        kept, fewest = self, _FEWEST_PICTURES if len(images) >= _MANY_PICTURES else 1
         for least in sorted({1, min(2, fewest), fewest}):  # step by step, so that rare ones can unite
             choices = kept.choices(images, prompts) - len(prompts)
             counts = np.bincount(choices[choices >= 0], minlength=len(kept.values))

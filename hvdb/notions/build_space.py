@@ -18,7 +18,7 @@ from hvdb.notions.from_words import word_notion
 from hvdb.notions.notion import Notion
 from hvdb.notions.space import Space, Weighted
 from hvdb.notions.stored import StoredNotions
-from hvdb.notions.vocabulary.words import find_word, spellings
+from hvdb.notions.vocabulary.words import all_words, find_word
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
 
@@ -46,9 +46,10 @@ def stored_or_word(repository: Repository, model: CollectionModel, name: str) ->
     notions = StoredNotions(repository)
     if stored := notions.find(name):
         return stored
-    if find_word(name):
-        return word_notion(repository, model, name)
-    raise notions.unknown(name, spellings())
+    if not (word := find_word(name)):
+        raise notions.unknown(name, [*all_words(), "colour"])
+    made_of_it = (each for each in notions.all() if each.word == word.name and not (each.where or each.label))
+    return next(made_of_it, None) or word_notion(repository, model, name)
 
 
 def make_space(
@@ -119,7 +120,7 @@ def _require_directions(notions: list[Notion]) -> None:
 
 def _without(ignored: Notion, chosen: list[Weighted]) -> list[Weighted]:
     """The same maps, after the directions of the ignored notion are taken out of the embeddings."""
-    if any(notion.name == ignored.name for notion, _ in chosen):
+    if any((notion.word or notion.name) == (ignored.word or ignored.name) for notion, _ in chosen):
         raise InputError(f"{ignored.name!r} cannot be both searched by and ignored.")
     width = len(ignored.matrix)
     if ignored.prompts:

@@ -1,12 +1,13 @@
 """A notion or a tree from one word of the vocabulary."""
 
+import shlex
 from functools import partial
 
-from hvdb.errors import InputError
-from hvdb.notions.completion import find_alternatives
+from hvdb.errors import InputError, Remedy
 from hvdb.notions.creating import fitting_sample, from_prompts
 from hvdb.notions.embedding import embed_groups
 from hvdb.notions.fitting import Recipe
+from hvdb.notions.naming import UNNAMED, all_names, name_pictures
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
 from hvdb.notions.review import doubt_about
@@ -44,20 +45,29 @@ def _understood(notion: Notion) -> str:
 
 
 def word_tree(repository: Repository, model: CollectionModel, typed: str, where: tuple[str, ...]) -> Tree:
-    """The kinds that the pictures have. One that has others below it keeps its own pictures as a leaf."""
-    word, prompts = require_word(typed), Prompts.from_word(typed)
-    embed = partial(embed_groups, repository, model)
+    """The overview's groups under the word. The pictures of other things get a branch of their own."""
+    word = require_word(typed)
+    flat = Remedy(
+        "Make a flat notion with {}.", f"`hvdb notion create {shlex.quote(typed)}`", "create_notion()"
+    )
+    if not word.paths:
+        raise InputError(f"A tree needs a kind of thing, such as animal, and {typed!r} is an aspect.", flat)
     images = fitting_sample(repository, Recipe(where=where), len(word.values))
-    embedded = embed(word.groups)
-    present = find_alternatives(prompts, embedded, images, embed).present(images, embedded[:0])
-    rows = sorted(map(word.values.index, present.values)) if word.paths else []
-    top = min(map(len, word.paths), default=1) - 1
-    paths = [word.paths[row][top:] for row in rows]
-    parents = {path[:level] for path in paths for level in range(1, len(path))}
-    if not parents:
-        raise InputError(f"These pictures show no kinds within kinds of {typed!r}. Make a flat notion of it.")
-    leaves = tuple((*path, f"other {path[-1]}") if path in parents else path for path in paths)
-    return Tree(leaves, Prompts(tuple(word.groups[row] for row in rows)), typed)
+    named = sorted(set(name_pictures(images, partial(embed_groups, repository, model)).paths) - {()})
+    top = word.paths[0][:-1]
+    inside = [path for path in named if path[: len(top)] == top and path != top]
+    if len(inside) < 2:
+        raise InputError(f"The pictures show fewer than two kinds of {typed!r}, so they make no tree.")
+    parents = {path[:level] for path in inside for level in range(len(path))}
+    # Where a group has narrower ones, its own pictures need a leaf too.
+    leaves = {path: (*path, f"other {path[-1]}") if path in parents else path for path in inside}
+    leaves = {path: leaf[max(len(top) - 1, 0) :] for path, leaf in leaves.items()}
+    outside = {path[:2] for path in named if path not in leaves} - parents
+    leaves |= {path: (UNNAMED, path[-1]) for path in sorted(outside)}
+    groups = tuple(map(all_names().__getitem__, leaves))
+    return Tree(
+        tuple(leaves.values()), Prompts(groups, values=tuple(leaf[-1] for leaf in leaves.values())), typed
+    )
 
 
 def _parse(data: bytes) -> Notion:

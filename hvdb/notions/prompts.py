@@ -24,7 +24,7 @@ class Prompts:
         name: Offered as the notion's name.
         templates: The sentences that the wordings came from, if any.
         word: The word of the vocabulary whose values these are. A notion keeps those that its pictures have.
-        values: With a word, the names of its values.
+        values: Short names that stand for the groups, if they have any.
     """
 
     groups: tuple[tuple[str, ...], ...]

@@ -70,11 +70,10 @@ class StoredNotions:
         cause, names = f"There is no notion {name!r}.", self.names()
         if os.path.isfile(file := f"{name}.notion"):
             return NotFoundError(f"{cause} To use the file {file}, give its whole name.")
-        if near := suggest(name, [*words, *names]):
-            return NotFoundError(cause + near)
-        if names:
-            cause += f" The notions are: {', '.join(names)}."
-        make = Remedy("Make one with {}.", "`hvdb notion create`", "create_notion()")
+        cause += suggest(name, [*words, *names]) or (
+            f" The notions are: {', '.join(names)}." if names else ""
+        )
+        make = Remedy("Make one from prompts with {}.", "`hvdb notion create`", "create_notion()")
         return NotFoundError(cause, make, *([LIST_THE_WORDS] if words else []))
 
     def _read(self, document: str, stamp: str) -> Notion | None:

@@ -68,7 +68,9 @@ def _applies(notion: Notion, embeddings: Array) -> Array:
     """Whether each picture is one of the prompts, and not of another value or another thing."""
     if not notion.alternatives:
         return np.ones(len(embeddings), bool)
-    choices = notion.alternatives.choices(embeddings, notion.prompt_embeddings)
+    choices = notion.alternatives.choices(
+        embeddings, notion.prompt_embeddings, favours_prompts=not notion.word
+    )
     applies: Array = (choices != UNSUITED) & (choices < len(notion.prompts))
     return applies
 

@@ -197,7 +197,16 @@ def test_tags_of_a_word_are_kept_filled(cli, demo, demo_photos, tmp_path):
     assert demo.get(str(tmp_path / "new.jpg")).payload["shade"] == "green"
 
 
-def test_a_word_with_kinds_of_kinds_makes_a_tree(cli, demo):
+def test_a_word_with_kinds_of_kinds_makes_a_tree_with_a_branch_for_other_things(cli, demo, demo_photos):
+    assert "fewer than two kinds" in cli("notion", "create", "--tree", "bird", status=1).err
+    assert "is an aspect" in cli("notion", "create", "--tree", "mood", status=1).err
     tree = cli("notion", "create", "--tree", "things", "--json").json["tree"]
     assert any(branch.startswith("animal > cat") for branch in tree)
-    assert "no kinds within kinds" in cli("notion", "create", "--tree", "mood", status=1).err
+    assert all("cat" in tag.tag for tag in demo.tags("things") if subject(tag.id) == "cat")
+
+
+def test_every_spelling_uses_the_stored_notion_of_its_word(demo):
+    demo.create_notion("colour")
+    assert demo.find_notion("Hues") is demo.notion("colour")
+    with pytest.raises(InputError, match="both searched by and ignored"):
+        demo.search(text="a cat", notion="mood", ignore="moods")

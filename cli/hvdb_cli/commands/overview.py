@@ -56,10 +56,12 @@ def _rows(groups: "list[hvdb.Group]", indent: str) -> Iterator[tuple[str, str, s
         yield f"{group.count:,}", indent + group.name, example
         yield from _rows(group.children, indent + "  ")
     if rest := groups[len(listed) :]:
-        yield f"{sum(group.count for group in rest):,}", f"{indent}({len(rest)} more)", ""
+        yield f"{sum(group.count for group in rest):,}", f"{indent}({len(rest)} more; --json lists all)", ""
 
 
 def _named(groups: "list[hvdb.Group]", above: str) -> "Iterator[tuple[str, hvdb.Group]]":
+    """A group that is no more than its one child is left out."""
     for group in groups:
-        yield above + group.name, group
-        yield from _named(group.children, f"{above}{group.name} > ")
+        if [child.count for child in group.children] != [group.count]:
+            yield above + group.name, group
+        yield from _named(group.children, f"{group.name} > ")

@@ -71,7 +71,7 @@ export function TreeView({ state, name, path }) {
   return html`
     <div class="heading">
       <h1>${ancestors.map((node) => html`<${Branch} node=${node} class="crumb" />${" › "}`)}${chosen.name}</h1>
-      <p class="note">Click a branch to go into it. A picture goes only as far down as the tree is sure.</p>
+      <p class="note">Click a branch to go into it. A picture goes only as far down as the tree is sure. The names are model-labelled.</p>
     </div>
     <div class="columns">
       <${Disk} nodes=${tree.nodes} dots=${tree.dots} chosen=${chosen} />
