@@ -25,8 +25,7 @@ from words import large
 import hvdb
 from hvdb.geometry.manifolds import SPHERE
 from hvdb.notions.space import Space
-from hvdb.notions.vocabulary.words import aspect_with
-from hvdb.search.steering import Steering, Term
+from hvdb.search.steering import Steering, Term, text_term
 
 THINGS = {
     "a dog": "dog|pupp",
@@ -94,10 +93,11 @@ def another_colour(options):
     images, product = products(options)
     steering, random = Steering(Space((), SPHERE), images), np.random.default_rng(0)
     counts, results = Counter(zip(product["type"], product["color"], strict=True)), []
-    terms = {}
-    for color in set(product["color"].tolist()) - {""}:
-        values = embedder(options.model)(aspect.groups) if (aspect := aspect_with(color)) else None
-        terms[color] = Term(text_embedding(options, color), True, 1, values)
+    terms = {
+        color: text_term(color, text_embedding(options, color), 1, embedder(options.model))
+        for color in set(product["color"].tolist()) - {""}
+    }
+    bare = {color: text_embedding(options, color) for color in terms}
     for query in random.permutation(len(images))[:1000]:
         kind = product["type"][query]
         if others := [
@@ -106,7 +106,7 @@ def another_colour(options):
             term = terms[color := random.choice(others)]
             is_right = np.delete((product["type"] == kind) & (product["color"] == color), query)
             directions = (
-                images[query] + term.embedding,
+                images[query] + bare[color],
                 steering.direction(Term(images[query], False, 1), [term]),
             )
             results.append(

@@ -6,7 +6,7 @@ from hvdb.arrays import Array
 from hvdb.geometry.manifolds import Manifold
 from hvdb.geometry.rerank import SHORTLIST
 
-_STRENGTH = 1.5
+_STRENGTH = 1.15
 _SHARPNESS = 2
 
 

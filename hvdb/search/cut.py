@@ -12,10 +12,11 @@ from hvdb.search.profile import Profile
 _CALIBRATIONS = {"hf:google/siglip2-base-patch16-224": (112.67, -16.77)}
 _LEAST_BEST = 1e-3
 _LEAST_SURE = 3e-4
-_NEAR_THE_BEST = 0.03
+_NEAR_THE_BEST = 0.015
+_NEAR_ITS_NAME = 0.02
 _ROUNDS = 2
-_REST_PERCENTILE = 75
-_SHARE = 0.5
+_REST_PERCENTILE = 65
+_SHARE = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +35,15 @@ def can_cut(model: ModelInfo | None) -> bool:
     return model is not None and model.source in _CALIBRATIONS
 
 
-def find_cut(model: ModelInfo, text: Array, best: Array, profile: Profile) -> Cut:
+def find_cut(model: ModelInfo, text: Array, best: Array, names: Array, profile: Profile) -> Cut:
     """`best` are the embeddings of the text's best hits. No one threshold on the probability serves.
 
-    So the surest hits show what else to look for, and the cut lies between them and the rest.
+    So the surest hits show what else to look for, and the cut lies between them and the rest. A hit that
+    one of the vocabulary's `names` suits far better is never sure, or "a wolf" would bring all the dogs.
     """
     scale, bias = _CALIBRATIONS[model.source]
     least_best, least_sure = ((np.log(p / (1 - p)) - bias) / scale for p in (_LEAST_BEST, _LEAST_SURE))
+    best = best[best @ text >= (best @ names.T).max(axis=1) - _NEAR_ITS_NAME]
     cosines, sample = best @ text, profile.embeddings
     if cosines.max(initial=-1) < least_best:
         return Cut(text, np.inf)

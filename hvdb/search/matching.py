@@ -30,10 +30,12 @@ class Matching:
     cut: Cut
 
     @classmethod
-    def of(cls, repository: Repository, model: ModelInfo, profile: Profile, text: Array) -> "Matching":
+    def of(
+        cls, repository: Repository, model: ModelInfo, profile: Profile, names: Array, text: Array
+    ) -> "Matching":
         """No filter applies here: the best of a year's photos is no dog if that year had none."""
         _, best = _nearest(repository, text, _BEST, ())
-        return cls(repository, profile, find_cut(model, text, best, profile))
+        return cls(repository, profile, find_cut(model, text, best, names, profile))
 
     def among(self, ids: list[PointId], embeddings: Array | None) -> set[PointId]:
         if embeddings is not None:

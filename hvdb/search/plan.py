@@ -3,7 +3,7 @@
 import math
 from collections.abc import Set
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hvdb.filters import Filter
 from hvdb.notions.build_space import make_space
 from hvdb.notions.embedding import embed_groups
 from hvdb.notions.space import Space
-from hvdb.notions.vocabulary.words import aspect_with
+from hvdb.notions.vocabulary.words import EVERYTHING, all_words
 from hvdb.ports import PointId
 from hvdb.schema.hit import Hit
 from hvdb.search.by_text import TextSearch
@@ -24,7 +24,7 @@ from hvdb.search.profile import Profile, profile_of
 from hvdb.search.relations import Matcher, Relations
 from hvdb.search.request import SearchRequest
 from hvdb.search.resolve import Resolved, Resolver
-from hvdb.search.steering import Steering, Term
+from hvdb.search.steering import Steering, Term, text_term
 from hvdb.search.stored_words import StoredWords
 from hvdb.storage.base import Repository
 from hvdb.storage.model import CollectionModel
@@ -103,7 +103,11 @@ class SearchPlan:
         info = self._model.info(self.repository.record)
         if not (info and can_cut(info) and query.embedding is not None):
             return None
-        return Matching.of(self.repository, info, self._profile, query.embedding)
+        return Matching.of(self.repository, info, self._profile, self._names, query.embedding)
+
+    @cached_property
+    def _names(self) -> Array:
+        return embed_groups(self.repository, self._model, all_words()[EVERYTHING].groups)
 
     def _filter_for(self, query: Resolved, rows: dict[PointId, Hit]) -> Filter | None:
         if not self.relations:
@@ -131,9 +135,11 @@ class SearchPlan:
 
     def _term(self, resolved: Resolved, weight: float) -> Term:
         assert resolved.embedding is not None
-        aspect = aspect_with(resolved.text) if resolved.text and weight > 0 else None
-        values = embed_groups(self.repository, self._model, aspect.groups) if aspect else None
-        return Term(resolved.embedding, resolved.is_text, weight, values)
+        if resolved.text is None:
+            return Term(resolved.embedding, is_text=False, weight=weight)
+        return text_term(
+            resolved.text, resolved.embedding, weight, partial(embed_groups, self.repository, self._model)
+        )
 
     def _steered(self, query: Resolved, terms: list[Term]) -> Array:
         """Without a query, the weightiest picture of `like` takes its place, or else the weightiest text."""

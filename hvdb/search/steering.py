@@ -6,11 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hvdb.arrays import Array, unit
+from hvdb.notions.embedding import Embed
 from hvdb.notions.space import Space
+from hvdb.notions.vocabulary.words import aspect_with, folded
 
 _RIDGE = 1.0
+_RIDGE_AFTER_A_TEXT = 2.0  # a text is a better start than one picture, and needs less correcting
 _TEXT_RISE = 3.5  # so many deviations above the mean, a picture suits a text as well as a marked one does
 _LEAST_LESSON = 0.25  # a right mark still draws toward its picture if that was expected to be right
+_LOOK_ALIKES_ONE_IN = 80
+_LOOK_ALIKES_SHARE = 2.0
 _FIT_RIDGE = 0.1  # of the mean variance
 
 
@@ -20,7 +25,16 @@ class Term(NamedTuple):
     embedding: Array
     is_text: bool
     weight: float
-    aspect: Array | None = None  # for a text that is a value, such as "red", the embeddings of all the values
+    aspect: Array | None = None  # for a value such as "red", the directions in which all colours differ
+
+
+def text_term(text: str, embedding: Array, weight: float, embed: Embed) -> Term:
+    """A value of the vocabulary is said in its aspect's sentences, and against the other values."""
+    if not (aspect := aspect_with(text)):
+        return Term(embedding, True, weight)
+    values = embed(aspect.groups)
+    values = values - values.mean(axis=0)
+    return Term(values[aspect.folded_values[folded(text)]], True, weight, values)
 
 
 class Steering:
@@ -41,9 +55,9 @@ class Steering:
         """
         texts = [term for term in terms if term.is_text]
         learned = self._learned(query, [term for term in terms if not term.is_text])
-        for term in texts:
-            if term.aspect is not None and term.weight > 0 and not query.is_text:
-                learned = _apart_from(learned, self._by_text(term.aspect - term.aspect.mean(axis=0)))
+        aspects = [term.aspect for term in texts if term.aspect is not None and term.weight > 0]
+        if aspects and not query.is_text:
+            learned = self._its_kind(learned, self._by_text(np.vstack(aspects)))
         steps = (term.weight * self._standardised(self._by_text(term.embedding)) for term in texts)
         direction: Array = query.weight * self._standardised(learned) + sum(steps)
         return direction
@@ -61,9 +75,17 @@ class Steering:
         lessons = np.where(weights > 0, np.maximum(1 - expected, _LEAST_LESSON), -expected.clip(min=0))
         roots = np.sqrt(np.abs(weights) / query.weight)
         pictures *= roots[:, None]
-        gram = pictures @ pictures.T + _RIDGE * np.eye(len(marks))
+        gram = pictures @ pictures.T + (_RIDGE_AFTER_A_TEXT if query.is_text else _RIDGE) * np.eye(len(marks))
         learned: Array = prior + np.linalg.solve(gram, roots * lessons) @ pictures
         return learned
+
+    def _its_kind(self, picture: Array, aspects: Array) -> Array:
+        """For "this, but red": the picture without its own colour, and more of what its look-alikes share."""
+        across = np.linalg.pinv(aspects, rcond=1e-3)
+        picture, others = (each - each @ across @ aspects for each in (picture, self._centred))
+        nearest = np.argsort(-unit(others) @ picture)[: 1 + len(others) // _LOOK_ALIKES_ONE_IN]
+        kind: Array = unit(picture) + _LOOK_ALIKES_SHARE * others[nearest].mean(axis=0) / self._radius
+        return kind
 
     def _by_text(self, texts: Array) -> Array:
         """The direction that ranks the sample as the text does. A notion's own map would lose its meaning."""
@@ -77,9 +99,3 @@ class Steering:
     def _standardised(self, direction: Array) -> Array:
         least = 1e-3 * float(np.linalg.norm(direction)) + 1e-12
         return direction / max(float((self._centred @ direction).std()), least)
-
-
-def _apart_from(direction: Array, others: Array) -> Array:
-    """So that "this, but red" no longer asks for the picture's own colour."""
-    rest: Array = direction - np.linalg.lstsq(others.T, direction, rcond=1e-3)[0] @ others
-    return rest

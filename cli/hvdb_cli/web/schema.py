@@ -16,6 +16,7 @@ MAX_FILTERS = 32
 MAX_SELECTED = 1000
 
 ShortText = Annotated[str, Field(min_length=1, max_length=1000)]
+Columns = Annotated[list[ShortText], Field(max_length=MAX_FILTERS)] | ShortText
 Share = Annotated[float, Field(ge=0, le=1)]
 # No length limit: with one, pydantic refuses the surrogates of a file name that is not UTF-8.
 Id = Annotated[str | int, Field(description="A stored asset.")]
@@ -79,11 +80,19 @@ class Picture(_Request):
     part: Part = 0
 
 
-class Example(Picture):
+class Example(_Request):
+    """Give one of `id`, `upload` and `text`."""
+
+    id: Id | None = None
+    part: Part = 0
+    upload: ShortText | None = None
+    text: ShortText | None = None
     weight: Annotated[float, Field(ge=0, le=1000)] = 1
 
 
 class SearchRequest(Subject):
+    """The fields that are not described here are those of Python's `SearchRequest`."""
+
     text: ShortText | None = None
     crop: Annotated[
         tuple[Share, Share, Share, Share] | None,
@@ -94,6 +103,14 @@ class SearchRequest(Subject):
     where: Annotated[list[Annotated[str, Field(min_length=1)]], Field(max_length=MAX_FILTERS)] = []
     rerank: Literal["hyperbolic", "none"] | None = None
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
+    offset: Annotated[int, Field(ge=0)] = 0
+    same: Columns = []
+    different: Columns = []
+    group_by: ShortText | None = None
+    min_score: Annotated[float | None, Field(allow_inf_nan=False)] = None
+    sort: ShortText | None = None
+    all: Annotated[bool, Field(description="Only the assets that match the text, `k` at a time.")] = False
+    diverse: bool = False
 
 
 class NotionRequest(PromptChoice):
@@ -118,11 +135,17 @@ class Hit(BaseModel):
     payload: dict[str, Any]
     prompt: str | None
     time: float | None
+    match: bool | None
 
 
 class Hits(BaseModel):
     hits: list[Hit]
     warnings: list[str] = []
+
+
+class Found(Hits):
+    matches: int | None
+    is_estimate: bool
 
 
 class Page(Hits):

@@ -12,6 +12,19 @@ from hvdb_cli.web.drafts import Drafts
 from hvdb_cli.web.pictures import LARGE
 from hvdb_cli.web.uploads import Uploads
 
+_AS_THEY_ARE = {
+    "crop",
+    "where",
+    "rerank",
+    "same",
+    "different",
+    "group_by",
+    "min_score",
+    "sort",
+    "all",
+    "diverse",
+}
+
 
 def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRouter:
     router = APIRouter()
@@ -28,39 +41,39 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
         """A key stands for an asset's first picture."""
         return photos.vector(id, part=part) if part else hvdb.Id(id)
 
-    def query_of(request: schema.SearchRequest) -> "hvdb.Query | None":
-        given = 3 - [request.id, request.upload, request.text].count(None)
-        if given > 1 or not (given or request.like):
+    def query_of(given: schema.SearchRequest | schema.Example) -> "hvdb.Query":
+        if [given.id, given.upload, given.text].count(None) != 2:
             raise InputError("Give exactly one of id, upload and text.")
-        if request.id is not None:
-            if request.part and request.crop:
-                return photos.thumbnail(request.id, LARGE, part=request.part)
-            return stored_picture(request.id, request.part)
-        if request.upload:
-            return uploads.get(request.upload)
-        return hvdb.Text(request.text) if request.text else None
+        if given.id is not None:
+            if given.part and isinstance(given, schema.SearchRequest) and given.crop:
+                return photos.thumbnail(given.id, LARGE, part=given.part)
+            return stored_picture(given.id, given.part)
+        return uploads.get(given.upload) if given.upload else hvdb.Text(given.text or "")
 
-    @router.post("/api/search", response_model=schema.Hits)
+    @router.post("/api/search", response_model=schema.Found)
     def search(request: schema.SearchRequest) -> Answer:
         """Search by one of id, upload and text. Prompts, a preset or a draft make a notion for this alone."""
         # A search leaves out the assets that it was given by key, and knows nothing of the others.
-        pictures: list[schema.Subject | schema.Picture] = [request, *request.like, *request.unlike]
+        pictures: list[schema.Subject | schema.Example] = [request, *request.like, *request.unlike]
         left_out = {photos.get(each.id).id for each in pictures if each.id is not None and each.part}
+        has_query = not request.like or (request.id, request.upload, request.text) != (None, None, None)
+        skipped = 0 if left_out else request.offset  # by the library. Otherwise here, once those are out.
         with collected_warnings() as warnings:
             hits = photos.search(
-                query_of(request),
-                k=request.k + len(left_out),
+                query_of(request) if has_query else None,
+                k=request.offset - skipped + request.k + len(left_out),
+                offset=skipped,
                 prompts=request.chosen_prompts(),
                 notion=notions_of(request),
                 ignore=ignored_by(request),
-                like=[(stored_picture(each.id, each.part), each.weight) for each in request.like],
-                unlike=[(stored_picture(each.id, each.part), each.weight) for each in request.unlike],
-                crop=request.crop,
-                where=request.where,
-                rerank=request.rerank,
+                like=[(query_of(each), each.weight) for each in request.like],
+                unlike=[(query_of(each), each.weight) for each in request.unlike],
+                **request.model_dump(include=_AS_THEY_ARE),
             )
-        others = [hit for hit in hits if hit.id not in left_out]
-        return Answer({"hits": others[: request.k], "warnings": warnings})
+        shown = [hit for hit in hits if hit.id not in left_out][request.offset - skipped :][: request.k]
+        return Answer(
+            {"hits": shown, "matches": hits.matches, "is_estimate": hits.is_estimate, "warnings": warnings}
+        )
 
     @router.post("/api/explain")
     def explain(request: schema.Subject) -> Answer:

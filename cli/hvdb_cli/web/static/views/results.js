@@ -13,22 +13,11 @@ import { focusMain, html, useLayoutEffect, useRef } from "../ui.js";
 
 const PAGE = 24;
 const MAX_K = 480;
-const AWAY = 0.5; // all "less like this" together: at full weight, only the query's differences would be left
 
 function searchOf(state, { like, unlike }) {
   const { id, part, text, upload, crop, where } = state;
   const k = Math.min(Math.max(Math.round(Number(state.k)) || PAGE, 1), MAX_K);
-  return {
-    id,
-    part,
-    text,
-    upload,
-    crop,
-    where,
-    k,
-    like,
-    unlike: unlike.map((each) => ({ ...each, weight: AWAY / unlike.length })),
-  };
+  return { id, part, text, upload, crop, where, k, like, unlike };
 }
 
 export function Results({ state, steering, info, isFitting }) {
