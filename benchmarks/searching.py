@@ -69,7 +69,7 @@ def photos_with_captions(options):
     return images, mentions
 
 
-def collection(options, name, images, **columns):
+def collection(options, name, images, /, **columns):
     photos = hvdb.open(options.work / "searching", name + "-tuning" * options.tuning, model=options.model)
     store_vectors(photos, images, **columns)
     return photos

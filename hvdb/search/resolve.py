@@ -20,6 +20,7 @@ from hvdb.media import MAX_PIXELS, content_hash, decode
 from hvdb.notions.space import Space
 from hvdb.parallel import in_parallel
 from hvdb.ports import PointId
+from hvdb.progress import log
 from hvdb.search.images import naming_the_image, query_source, read_crop
 from hvdb.search.negation import Split, split_text
 from hvdb.search.request import Box, Id, Query, Text, names_a_file
@@ -120,6 +121,8 @@ class Resolver:
             embedded = iter([row for batch in batches for row in embed(batch)])
         for (text, result), (wanted, unwanted) in zip(texts, splits, strict=True):
             result.text, result.wanted = text, wanted
+            if unwanted:
+                log.info("Searching for %r, without %s.", wanted, " and without ".join(map(repr, unwanted)))
             result.embedding, *result.unwanted = islice(embedded, 1 + len(unwanted))
 
     def _from_keys(self, keys: list[tuple[str | int, Resolved]]) -> None:

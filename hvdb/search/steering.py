@@ -10,7 +10,7 @@ from hvdb.notions.embedding import Embed
 from hvdb.notions.space import Space
 from hvdb.notions.vocabulary.words import aspect_with, folded
 
-_RIDGE = 1.0
+_RIDGE = 0.4
 _RIDGE_AFTER_A_TEXT = 2.0  # a text is a better start than one picture, and needs less correcting
 _TEXT_RISE = 3.5  # so many deviations above the mean, a picture suits a text as well as a marked one does
 _LEAST_LESSON = 0.25  # a right mark still draws toward its picture if that was expected to be right

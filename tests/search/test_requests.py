@@ -5,22 +5,22 @@ import pytest
 from helpers import ingest_array, keys
 
 import hvdb
-from hvdb import SearchRequest, Text
+from hvdb import SearchRequest
 
 
 @pytest.mark.parametrize(
     ("term", "query", "weight"),
     [
-        ("a clock at 10:30", Text("a clock at 10:30"), 1),
-        ("a clock at 10:30:0.5", Text("a clock at 10:30"), 0.5),
-        ("a 16:9", Text("a 16:9"), 1),
-        ("a sign: 30", Text("a sign: 30"), 1),
-        ("to:infinity", Text("to:infinity"), 1),
-        ("red:2", Text("red"), 2),
-        ("red:0,5", Text("red"), 0.5),
-        ("route 66:2.0", Text("route 66"), 2),
-        ("a bmw x5:2", Text("a bmw x5"), 2),
-        ("raw", Text("raw"), 1),
+        ("a clock at 10:30", "a clock at 10:30", 1),
+        ("a clock at 10:30:0.5", "a clock at 10:30", 0.5),
+        ("a 16:9", "a 16:9", 1),
+        ("a sign: 30", "a sign: 30", 1),
+        ("to:infinity", "to:infinity", 1),
+        ("red:2", "red", 2),
+        ("red:0,5", "red", 0.5),
+        ("route 66:2.0", "route 66", 2),
+        ("a bmw x5:2", "a bmw x5", 2),
+        ("raw", "raw", 1),
         ("clip.mp4:2", "clip.mp4", 2),
     ],
 )

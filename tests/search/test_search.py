@@ -7,6 +7,7 @@ import pytest
 import torch
 from helpers import Factors, keys
 from references import geoopt
+from sklearn.linear_model import Ridge
 
 import hvdb
 from hvdb import HeadSettings, Id
@@ -81,13 +82,12 @@ def test_a_notion_that_is_named_twice_has_both_weights(catalogue, factors):
     assert hits("color", "shape", "color:2") == hits("color:3", "shape")
 
 
-def test_like_and_unlike_add_and_subtract(catalogue, factors):
+def test_marks_are_a_ridge_regression(catalogue, factors):
     vectors = factors.vectors
     hits = catalogue.search(id="p0", like=[(Id("p1"), 2)], unlike=[(vectors[2], 0.5)], k=5)
-    order = np.argsort(-(vectors @ (vectors[0] + 2 * vectors[1] - 0.5 * vectors[2])))
-    assert keys(hits) == [f"p{row}" for row in order if row > 1][:5]
-    with pytest.raises(InputError, match="cancel"):
-        catalogue.search(id="p0", unlike=[Id("p0")])
+    marked = unit(vectors[:3] - vectors.sum(axis=0) / 601)
+    fitted = Ridge(0.4, fit_intercept=False).fit(marked, [1, 1, 0], sample_weight=[1, 2, 0.5])
+    assert keys(hits) == [f"p{row}" for row in np.argsort(-fitted.predict(vectors)) if row > 1][:5]
 
 
 def test_steering_by_words(cli, demo, demo_photos, tmp_path):
@@ -97,6 +97,8 @@ def test_steering_by_words(cli, demo, demo_photos, tmp_path):
     (tmp_path / "p.txt").write_text("red\ngreen\nblue\nyellow\npurple\norange")
     assert "-red" in cli("search", query, "--prompts", "p.txt", "-k", 1, "--paths").out
     assert demo.info().notions == ["colors"]
+    with pytest.raises(InputError, match="cancel"):
+        demo.search(text="a cat", unlike=["a cat"])
 
 
 def test_reranking_changes_the_order_for_the_better(catalogue, factors):

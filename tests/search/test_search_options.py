@@ -29,9 +29,11 @@ def values_of(hit, column):
 @pytest.mark.parametrize("column", ["color", "tags", "year", "price", "sale", "added"])
 def test_same_and_different_compare_with_each_query_s_own_row(shop, column):
     queries = [hvdb.Id(f"p{number}") for number in (0, 1, 7, 12)]
-    same, different = (shop.search_many(queries, **{name: column}) for name in ("same", "different"))
+    same, different = (
+        shop.search_many(queries, rerank="none", **{name: column}) for name in ("same", "different")
+    )
     for query, whole, alike, unlike in zip(
-        queries, shop.search_many(queries, k=600), same, different, strict=True
+        queries, shop.search_many(queries, k=600, rerank="none"), same, different, strict=True
     ):
         own = values_of(shop.get(query.key), column)
         assert keys(alike) == [hit.id for hit in whole if own & values_of(hit, column)][:10]
@@ -149,9 +151,10 @@ def test_listing_and_counting(shop):
 
 def test_an_attached_collection():
     with make_attached() as photos:
-        whole = photos.search(id=0, k=100)
+        whole = photos.search(id=0, k=100, rerank="none")
         assert (
-            keys(photos.search(id=0, same="info.color")) == [hit.id for hit in whole if hit.id % 3 == 0][:10]
+            keys(photos.search(id=0, same="info.color", rerank="none"))
+            == [hit.id for hit in whole if hit.id % 3 == 0][:10]
         )
         assert sorted(hit.id % 3 for hit in photos.search(id=0, group_by="info.color")) == [0, 1, 2]
         assert photos.values("info.color") == {"blue": 20, "green": 20, "red": 20}
