@@ -3,13 +3,18 @@
 The settings were chosen with --tuning, which takes other products and other photos. Figures are in percent.
 """
 
+import json
 import re
 import statistics
+import subprocess
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import numpy as np
-from common import parser, read_rows, row, run_parts, store_vectors
+import psutil
+from common import HVDB, parser, read_rows, row, run_parts, store_vectors
 from PIL import Image, ImageEnhance
 from tasks import (
     TUNED_ON,
@@ -309,8 +314,42 @@ def speed(options):
             row(name, round(statistics.median(times[1:])), len(hits), hits.matches)
 
 
+def related(options):
+    """Eight clients ask a read-only server for related products, on the server's own cores."""
+    command = [*HVDB, "serve", "--db", large(options), "--read-only", "--fields", "title,gender,color,stock"]
+    server = psutil.Popen([*command, "--port", "0", "--no-token", "--json"], stdout=subprocess.PIPE)
+    url = json.loads(server.stdout.readline())["url"]
+    asked = {
+        "notions": {"stored": 1},
+        "same": ["gender"],
+        "different": ["color"],
+        "where": ["stock>0"],
+        "k": 8,
+    }
+
+    def client(seed, seconds):
+        random, end, answered = np.random.default_rng(seed), time.monotonic() + seconds, 0
+        with httpx.Client(base_url=url, timeout=60) as http:
+            while time.monotonic() < end:
+                http.post("api/search", json=asked | {"id": str(random.integers(100_000))}).raise_for_status()
+                answered += 1
+        return answered
+
+    try:
+        client(0, 2)
+        row("searches a second", "MB apart from mapped files")
+        with ThreadPoolExecutor(8) as pool:
+            for turn in range(3):
+                answered = sum(pool.map(client, range(8 * turn + 1, 8 * turn + 9), [8] * 8))
+                row(answered / 8, (server.memory_info().rss - server.memory_info().shared) / 1e6)
+    finally:
+        server.terminate()
+
+
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="siglip2")
     arguments.add_argument("--tuning", action="store_true")
-    run_parts(arguments, another_colour, without, marks, ends, stored_words, variety, edited_copies, speed)
+    run_parts(
+        arguments, another_colour, without, marks, ends, stored_words, variety, edited_copies, speed, related
+    )

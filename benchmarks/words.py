@@ -73,7 +73,7 @@ def overview(options):
 
 
 def large(options):
-    """100,000 real embeddings with noise added, each with a title, and a stored notion of colour."""
+    """100,000 real embeddings with noise added, each with a product's row, and a stored notion of colour."""
     db = options.work / "titled-100000"
     if not (db / "done").exists():
         sets = [
@@ -82,12 +82,16 @@ def large(options):
         real, random = np.concatenate([*sets, everyday_photos(options)[0]]), np.random.default_rng(0)
         noise = 0.012 * random.standard_normal((100_000, real.shape[1]), np.float32)
         vectors = unit(real[random.integers(len(real), size=100_000)] + noise)
-        names = labelled_images(options, options.model, "fashion")[1]["name"]
-        titles = [f"{names[number % len(names)]} {number // len(names)}" for number in range(100_000)]
+        product, rows = labelled_images(options, options.model, "fashion")[1], np.arange(100_000)
+        columns = {name: np.resize(product[name], 100_000) for name in ("gender", "color")}
+        columns["title"] = [f"{product['name'][each % 2000]} {each // 2000}" for each in rows]
+        columns["stock"] = rows % 7
         with hvdb.open(db, model=options.model) as photos:
-            store_vectors(photos, vectors[:5000], title=titles[:5000])
+            store_vectors(photos, vectors[:5000], **{name: each[:5000] for name, each in columns.items()})
             photos.create_notion("stored", hvdb.Prompts.from_word("colour"), replace=True)
-            store_vectors(photos, vectors[5000:], first=5000, title=titles[5000:])
+            store_vectors(
+                photos, vectors[5000:], 5000, **{name: each[5000:] for name, each in columns.items()}
+            )
         (db / "done").touch()
     return db
 

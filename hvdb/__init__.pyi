@@ -17,6 +17,7 @@ from .browse.copying import copy_files as copy_files
 from .browse.facets import Facet as Facet
 from .catalogue.catalogue import Metadata as Metadata
 from .collection import Collection as Collection
+from .collection import Showcase as Showcase
 from .collection import open as open
 from .duplicates.groups import DuplicateGroup as DuplicateGroup
 from .errors import HvdbError as HvdbError

@@ -25,6 +25,7 @@ COMMANDS_BY_TASK = {
     },
     "Look through a collection": {
         "serve": "Search in a browser, and offer an HTTP API.",
+        "mcp": "Let an assistant search the collection.",
         "overview": "Show what a collection holds, and the words by which it varies.",
         "info": "Show a collection's size, model, notions and fields.",
         "list": "List the assets that pass a filter.",
@@ -108,12 +109,12 @@ def _root(
     """
 
 
-def build(loaded: Sequence[str]) -> typer.Typer:
+def build(loaded: Sequence[str], *, is_completing: bool = False) -> typer.Typer:
     """The application, with only the named commands imported. The rest are there to be listed."""
     app = typer.Typer(
         cls=_GroupedByTask,
         rich_markup_mode=None,
-        add_completion=False,
+        add_completion=is_completing or not loaded,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
@@ -134,7 +135,8 @@ def build(loaded: Sequence[str]) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(100_000)  # imports and batches of vectors make many objects and few cycles
     arguments = sys.argv[1:] if arguments is None else list(arguments)
-    loaded = [name for name in arguments[:2] if name in COMMANDS][:1]
+    typed = _typed_so_far()
+    loaded = [name for name in (typed or arguments)[:2] if name in COMMANDS][:1]
     if loaded == ["search"]:
         atexit.register(_skip_the_last_collection)
     try:
@@ -142,7 +144,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             from hvdb_cli.display import install
 
             install()
-        build(loaded)(arguments, prog_name="hvdb")
+        build(loaded, is_completing=bool(typed))(arguments, prog_name="hvdb")
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
@@ -150,6 +152,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error.for_command_line())
     except OSError as error:
         _fail(f"{error.filename}: {first_line(error)}" if error.filename else str(error))
+
+
+def _typed_so_far() -> list[str]:
+    """The words of the line that a shell wants completed, if it does."""
+    line = os.environ.get("COMP_WORDS") or os.environ.get("_TYPER_COMPLETE_ARGS", "")
+    return line.split() if "_HVDB_COMPLETE" in os.environ else []
 
 
 def _skip_the_last_collection() -> None:

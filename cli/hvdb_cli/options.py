@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 import hvdb
+from hvdb_cli import completion
 
 Db = Annotated[
     str | None,
@@ -36,6 +37,7 @@ Where = Annotated[
         metavar="EXPR",
         help="Only assets like color=red,blue or color!=red or 'year>=2012' or name~shirt (contains) "
         "or color= (blank), in any case and accents. Repeatable.",
+        autocompletion=completion.columns,
     ),
 ]
 Notions = Annotated[
@@ -44,6 +46,7 @@ Notions = Annotated[
         "--notion",
         metavar="NAME[:WEIGHT]",
         help="A notion, its file, or a word such as colour. Repeat it to blend.",
+        autocompletion=completion.notions,
     ),
 ]
 Rerank = Annotated[

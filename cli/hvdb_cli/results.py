@@ -8,16 +8,36 @@ from typer import Option
 
 import hvdb
 from hvdb.errors import InputError
-from hvdb_cli import output
+from hvdb_cli import completion, output
 
 Same = Annotated[
-    list[str] | None, Option(metavar="COL", help="Only hits with the query's own value here. Repeatable.")
+    list[str] | None,
+    Option(
+        metavar="COL",
+        autocompletion=completion.columns,
+        help="Only hits with the query's own value here. Repeatable.",
+    ),
 ]
 Different = Annotated[
-    list[str] | None, Option(metavar="COL", help="Only hits without the query's own value here. Repeatable.")
+    list[str] | None,
+    Option(
+        metavar="COL",
+        autocompletion=completion.columns,
+        help="Only hits without the query's own value here. Repeatable.",
+    ),
 ]
-Sort = Annotated[str | None, Option(metavar="COL", help="Order by a column; -COL for the largest first.")]
-Show = Annotated[list[str] | None, Option(metavar="COL,...", help="Add these columns to the table.")]
+Sort = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        autocompletion=completion.columns,
+        help="Order by a column; -COL for the largest first.",
+    ),
+]
+Show = Annotated[
+    list[str] | None,
+    Option(metavar="COL,...", autocompletion=completion.columns, help="Add these columns to the table."),
+]
 CopyTo = Annotated[
     Path | None, Option(metavar="FOLDER", help="Copy the files there. No file is ever replaced.")
 ]
@@ -28,10 +48,13 @@ Paths = Annotated[bool, Option("--paths", help="Print only the paths.")]
 Null = Annotated[bool, Option("-0", "--null", help="Print only paths, each ended by NUL, for xargs -0.")]
 
 
+def column_names(typed: list[str] | None) -> list[str]:
+    return [name.strip() for each in typed or () for name in each.split(",") if name.strip()]
+
+
 def shown_columns(photos: "hvdb.Collection", show: list[str] | None) -> list[str]:
     """The names given to --show. An unknown one is refused here, before the work."""
-    names = [name.strip() for each in show or () for name in each.split(",") if name.strip()]
-    if names:
+    if names := column_names(show):
         photos.columns([], names)
     return names
 

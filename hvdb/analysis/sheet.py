@@ -45,9 +45,33 @@ class Tile:
         Returns:
             Its picture, with its score, name and prompt as the caption.
         """
+        return cls._labelled(hit, f"{hit.score:.2f}")
+
+    @classmethod
+    def ranked(cls, hits: Sequence[Hit], first_rank: int = 1) -> "list[Tile]":
+        """Make the tiles of a list of hits.
+
+        Args:
+            hits: In their order.
+            first_rank: The number of the first.
+
+        Returns:
+            Their pictures with their ranks, and with as many digits of their scores as tell those apart.
+        """
+        scores = {hit.score for hit in hits}
+        enough = (
+            digits for digits in range(2, 6) if len({round(each, digits) for each in scores}) == len(scores)
+        )
+        digits = next(enough, 6)
+        return [
+            cls._labelled(hit, f"{rank}." + f" {hit.score:.{digits}f}" * any(scores))
+            for rank, hit in enumerate(hits, first_rank)
+        ]
+
+    @classmethod
+    def _labelled(cls, hit: Hit, label: str) -> "Tile":
         name = os.path.basename(hit.path) if hit.path and hit.id == hit.path else hit.id
-        caption = f"{hit.score:.2f}  {printable(str(name))}\n{printable(hit.prompt or '')}"
-        return cls(hit.path, caption, time=hit.time)
+        return cls(hit.path, f"{label}  {printable(str(name))}\n{printable(hit.prompt or '')}", time=hit.time)
 
 
 def contact_sheet(rows: Sequence[tuple[str, Sequence[Tile]]], *, packed: bool = False) -> Image.Image:

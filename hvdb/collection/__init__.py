@@ -6,6 +6,8 @@ What a search does not need is imported by the method that does, to keep the com
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 from hvdb import registry
@@ -15,10 +17,16 @@ from hvdb.collection.notions import ManagingNotions
 from hvdb.collection.results import Results
 from hvdb.collection.searching import Searching
 from hvdb.collection.upkeep import Upkeep
-from hvdb.files import StrPath, default_database
+from hvdb.errors import InputError
+from hvdb.files import StrPath, default_database, is_url
 from hvdb.ports import Connection, Device
+from hvdb.schema.hit import Hit
+from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, PATH, point_id
+from hvdb.storage.base import Fields
 from hvdb.storage.model import CollectionModel
 from hvdb.storage.opening import Database
+from hvdb.storage.restricted import RestrictedDatabase, picked
+from hvdb.where import find_fields
 
 
 def open(
@@ -71,6 +79,46 @@ class Collection(Ingesting, ManagingNotions, Searching, Analysing, Results, Upke
         """The database's folder or address."""
         return self._database.store.location
 
+    def showing(self, fields: Sequence[str]) -> Showcase:
+        """Make a view for strangers, which cannot change the collection, and knows only some of its fields.
+
+        Args:
+            fields: The columns and fields that may be shown, filtered, sorted, counted and searched.
+
+        Returns:
+            The view. It shares this collection's database, and closes with it.
+
+        Raises:
+            InputError: A field does not exist, or is part of a file's path.
+        """
+        found = find_fields(self._database.to_read(), fields)
+        for name, (path, _) in found.items():
+            if path in (PATH, FOLDERS) or path[-1] in (ITS_NAME, ITS_FOLDERS):
+                raise InputError(f"{name!r} would show the files' paths.")
+        shown = {name.lower(): field for name, field in found.items()}
+        return Showcase(self._database, self._model, shown)
+
     def close(self) -> None:
         """Let go of the database. A client of your own stays open."""
         self._database.store.close()
+
+
+class Showcase(Collection):
+    """What `Collection.showing` gives. Pass each hit through `for_strangers` before it is sent out."""
+
+    def __init__(self, database: Database, model: CollectionModel, fields: Fields) -> None:
+        super().__init__(RestrictedDatabase(database, fields), model)
+        self._fields = fields
+
+    def for_strangers(self, hit: Hit) -> Hit:
+        """Take from a hit all that the view hides.
+
+        Args:
+            hit: From this view.
+
+        Returns:
+            The hit with no path, and only the view's fields. A key that is a path becomes an opaque one.
+        """
+        is_path = isinstance(hit.id, str) and (os.path.isabs(hit.id) or is_url(hit.id))
+        key = point_id(str(hit.id)) if is_path else hit.id
+        return replace(hit, id=key, path=None, payload=picked(self._fields, hit.payload))

@@ -14,7 +14,6 @@ _LEAST_BEST = 1e-3
 _LEAST_SURE = 3e-4
 _NEAR_THE_BEST = 0.015
 _NEAR_ITS_NAME = 0.02
-_MOST_DOUBTED = 3  # for each sure hit
 _ROUNDS = 2
 _REST_PERCENTILE = 65
 _SHARE = 0.45
@@ -44,8 +43,7 @@ def find_cut(model: ModelInfo, text: Array, best: Array, names: Array, profile: 
     """
     scale, bias = _CALIBRATIONS[model.source]
     least_best, least_sure = ((np.log(p / (1 - p)) - bias) / scale for p in (_LEAST_BEST, _LEAST_SURE))
-    is_credible = best @ text >= (best @ names.T).max(axis=1) - _NEAR_ITS_NAME
-    best, doubted = best[is_credible], best[~is_credible]
+    best = best[best @ text >= (best @ names.T).max(axis=1) - _NEAR_ITS_NAME]
     cosines, sample = best @ text, profile.embeddings
     if cosines.max(initial=-1) < least_best:
         return Cut(text, np.inf)
@@ -60,6 +58,4 @@ def find_cut(model: ModelInfo, text: Array, best: Array, names: Array, profile: 
         threshold = low + _SHARE * ((sure @ direction).mean() - low)
         cut = Cut(direction, min(float(threshold), float(best[cosines.argmax()] @ direction) - 1e-3))
         sure = best[cut.passes(best)]
-    if cut.passes(doubted).sum() > _MOST_DOUBTED * len(sure):  # the look is another thing's
-        return Cut(cut.direction, float((sure @ cut.direction).max()) - 1e-3)
     return cut

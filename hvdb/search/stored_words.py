@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hvdb.filters import AnyOf, Filter, OneOf
 from hvdb.folding import stems
 from hvdb.ports import Payload, PointId
-from hvdb.schema.payload import WORDS, searched_fields
+from hvdb.schema.payload import WORDS
 from hvdb.schema.words import texts_of, words_of
 from hvdb.search.profile import Profile
 from hvdb.storage.base import Repository
@@ -58,7 +58,7 @@ class StoredWords:
         return {word: math.log((sampled + 2) / (counts.get(word, 0) + 1)) for word in words}
 
     def _agreement(self, payload: Payload, weights: dict[str, float]) -> Agreement:
-        fields = searched_fields(payload)
+        fields = self.repository.searched_fields(payload)
         shared = weights.keys() & words_of(fields)
         has_all = bool(shared) and len(shared) == len(weights)
         if has_all and stems(self.text) in map(stems, texts_of(fields)):

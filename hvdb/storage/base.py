@@ -16,7 +16,7 @@ from hvdb.geometry.manifolds import manifold_of
 from hvdb.ports import FieldKind, Payload, PointId, Points, Store
 from hvdb.progress import task
 from hvdb.schema.hit import Hit
-from hvdb.schema.payload import part_number
+from hvdb.schema.payload import part_number, searched_fields
 from hvdb.storage.documents import Documents
 from hvdb.storage.record import Record
 
@@ -92,6 +92,10 @@ class Repository(ABC):
     def fields_with(self, payloads: Iterable[Payload]) -> Fields:
         """`fields`, and any that only these payloads show. They are left unread where all are known."""
         return self.fields()
+
+    def searched_fields(self, payload: Payload) -> Payload:
+        """Those whose words a text search may match."""
+        return searched_fields(payload)
 
     def payloads(self, where: Filter = ()) -> Iterator[Payload]:
         with task("Reading the points") as advance:

@@ -1,5 +1,6 @@
 """A collection that hvdb made."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -31,6 +32,8 @@ from hvdb.storage.columns import stored_kinds
 from hvdb.storage.record import read_record, write_record
 from hvdb.text import storable
 
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 
 class OwnRepository(Repository):
     is_sole_writer = True
@@ -47,8 +50,10 @@ class OwnRepository(Repository):
         return id_stem(id)
 
     def ids_for(self, key: str | int) -> list[PointId]:
-        """A key that is a path may be typed from the current folder."""
-        return list(dict.fromkeys([point_id(str(key)), point_id(absolute(str(key)))]))
+        """A key that is a path may be typed from the current folder, or be hidden behind its point's id."""
+        text = str(key)
+        as_alias = [text] if _UUID.fullmatch(text) else []
+        return list(dict.fromkeys([point_id(text), point_id(absolute(text)), *as_alias]))
 
     def to_hit(self, id: PointId, payload: Payload) -> Hit:
         shown = shown_payload(payload)

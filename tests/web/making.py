@@ -57,10 +57,10 @@ def client_of(photos):
 
 
 @contextmanager
-def serving(photos, token=None):
+def serving(photos, token=None, **access):
     """The real server, in this process, on a free port of the loopback."""
     config = uvicorn.Config(
-        make_app(photos, Access(token=token)), log_config=None, timeout_graceful_shutdown=1
+        make_app(photos, Access(token=token, **access)), log_config=None, timeout_graceful_shutdown=1
     )
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:

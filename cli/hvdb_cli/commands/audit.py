@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import hvdb
-from hvdb_cli import options, output, results
+from hvdb_cli import completion, options, output, results
 from hvdb_cli.options import open_collection
 
 _ON_A_SHEET = 110
@@ -14,7 +14,12 @@ _ON_A_SHEET = 110
 
 def command(
     label: Annotated[
-        str, Option(metavar="COL", help='A column, or "folder" for the name of each file\'s folder.')
+        str,
+        Option(
+            metavar="COL",
+            autocompletion=completion.columns,
+            help='A column, or "folder" for the name of each file\'s folder.',
+        ),
     ],
     notions: options.Notions = None,
     where: options.Where = None,

@@ -5,13 +5,18 @@ from typing import Annotated
 from typer import Option
 
 import hvdb
-from hvdb_cli import options, output
+from hvdb_cli import completion, options, output
 from hvdb_cli.options import open_collection
 
 
 def command(
     label: Annotated[
-        str, Option(metavar="COL", help='A column, or "folder" for the name of each file\'s folder.')
+        str,
+        Option(
+            metavar="COL",
+            autocompletion=completion.columns,
+            help='A column, or "folder" for the name of each file\'s folder.',
+        ),
     ],
     notions: Annotated[
         list[str] | None, Option("--notion", metavar="NAME", help="A notion to score. Repeatable.")

@@ -7,6 +7,7 @@ import typer
 from more_itertools import chunked
 from typer import Option
 
+import hvdb
 from hvdb_cli import options, output, results
 from hvdb_cli.options import open_collection
 
@@ -19,6 +20,7 @@ def command(
     copy_to: results.CopyTo = None,
     paths: results.Paths = False,
     null: results.Null = False,
+    sheet: options.Sheet = None,
     vector: options.Vector = None,
     db: options.Db = None,
     collection: options.CollectionName = "default",
@@ -32,11 +34,12 @@ def command(
     """
     if as_json and (paths or null):
         raise typer.BadParameter("give either --json or --paths")
+    output.check_picture_path(sheet)
     with open_collection(db, collection, vector=vector) as photos:
         shown = results.shown_columns(photos, show)
         hits = islice(photos.assets(where=where, sort=sort), k)
-        # Only a table, whose columns must line up, and a copy need all the assets at once.
-        is_streamed = (as_json or paths or null) and not copy_to
+        # Only a table, whose columns must line up, a copy and a sheet need all the assets at once.
+        is_streamed = (as_json or paths or null) and not (copy_to or sheet)
         for batch in chunked(hits, 2048) if is_streamed else [list(hits)]:
             if as_json:
                 for hit in batch:
@@ -47,3 +50,6 @@ def command(
                 results.print_hits(photos, batch, shown)
             if copy_to:
                 results.copy_files(batch, copy_to)
+            if sheet and batch:
+                title = " and ".join(where or ()) or collection
+                output.save_picture(hvdb.contact_sheet([(title, hvdb.Tile.ranked(batch))]), sheet)

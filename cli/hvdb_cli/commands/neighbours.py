@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hvdb_cli import options, results
+from hvdb_cli import completion, options, results
 from hvdb_cli.options import open_collection
 
 
@@ -13,7 +13,12 @@ def command(
     out: Annotated[Path, Option("-o", "--out", metavar="FILE", help="A .csv, .jsonl or .parquet file.")],
     k: Annotated[int, Option("-k", min=1, help="The number of neighbours of each asset.")] = 10,
     notions: options.Notions = None,
-    ignore: Annotated[str | None, Option(metavar="NAME", help="Disregard what this notion is about.")] = None,
+    ignore: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", autocompletion=completion.notions, help="Disregard what this notion is about."
+        ),
+    ] = None,
     where: options.Where = None,
     of: Annotated[
         list[str] | None, Option(metavar="EXPR", help="Only these assets get neighbours. Repeatable.")

@@ -9,14 +9,16 @@ from typer import Argument, Option
 
 import hvdb
 from hvdb.errors import ConflictError
-from hvdb_cli import options, output
+from hvdb_cli import completion, options, output
 from hvdb_cli.options import open_collection
 
 command = typer.Typer(rich_markup_mode=None)
 
 _LISTED = 12
 
-Name = Annotated[str, Argument(metavar="NAME", help="The notion's name.")]
+Name = Annotated[
+    str, Argument(metavar="NAME", autocompletion=completion.stored_notions, help="The notion's name.")
+]
 Replace = Annotated[bool, Option("--replace", help="Replace a notion of the same name.")]
 Index = Annotated[
     bool, Option("--index/--no-index", help="Also store a named vector, which makes search quick.")
@@ -40,14 +42,24 @@ def create(
     ] = None,
     values: Annotated[str | None, Option(metavar="A,B,C", help="What fills the templates.")] = None,
     values_from: Annotated[
-        str | None, Option(metavar="COL[,COL...]", help="Take the values from a column. Several make a tree.")
+        str | None,
+        Option(
+            metavar="COL[,COL...]",
+            autocompletion=completion.columns,
+            help="Take the values from a column. Several make a tree.",
+        ),
     ] = None,
     tree: Annotated[
         Path | None,
         Option(metavar="FILE", help="Lines like Footwear > Shoes > Heels, or a word such as animal."),
     ] = None,
     label: Annotated[
-        str | None, Option(metavar="COL", help="The rows that have a value in this column teach it too.")
+        str | None,
+        Option(
+            metavar="COL",
+            autocompletion=completion.columns,
+            help="The rows that have a value in this column teach it too.",
+        ),
     ] = None,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="Ready-made prompts: see `hvdb notion presets`.")
@@ -148,7 +160,9 @@ def create(
 @command.command()
 def train(
     name: Name,
-    label: Annotated[str, Option(metavar="COL", help='A column, or "folder".')],
+    label: Annotated[
+        str, Option(metavar="COL", autocompletion=completion.columns, help='A column, or "folder".')
+    ],
     where: Annotated[
         list[str] | None, Option(metavar="EXPR", help="The rows to train on. The rest are held out.")
     ] = None,

@@ -5,13 +5,16 @@ from typing import Annotated
 
 from typer import Option
 
-from hvdb_cli import options, output
+from hvdb_cli import completion, options, output
 from hvdb_cli.options import open_collection
 
 
 def command(
     notions: options.Notions = None,
-    label: Annotated[str | None, Option(metavar="COL", help='Colour by a column, or by "folder".')] = None,
+    label: Annotated[
+        str | None,
+        Option(metavar="COL", autocompletion=completion.columns, help='Colour by a column, or by "folder".'),
+    ] = None,
     where: options.Where = None,
     out: options.Picture = Path("plot.png"),
     vector: options.Vector = None,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import hvdb
 from hvdb.errors import NotFoundError
 from hvdb.text import without_signatures
-from hvdb_cli import options, output, results
+from hvdb_cli import completion, options, output, results
 from hvdb_cli.options import open_collection
 
 
@@ -34,7 +34,12 @@ def command(
     k: Annotated[int | None, Option("-k", min=1, help="The number of hits. Default: 10.")] = None,
     every: Annotated[bool, Option("--all", help="Give all that match the text, and no others.")] = False,
     notions: options.Notions = None,
-    ignore: Annotated[str | None, Option(metavar="NAME", help="Disregard what this notion is about.")] = None,
+    ignore: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", autocompletion=completion.notions, help="Disregard what this notion is about."
+        ),
+    ] = None,
     prompts: Annotated[
         Path | None, Option(metavar="FILE", help="Search by a notion that is never stored.")
     ] = None,
@@ -51,7 +56,10 @@ def command(
     same: results.Same = None,
     different: results.Different = None,
     group_by: Annotated[
-        str | None, Option(metavar="COL", help="Give only the best hit for each value.")
+        str | None,
+        Option(
+            metavar="COL", autocompletion=completion.columns, help="Give only the best hit for each value."
+        ),
     ] = None,
     offset: Annotated[int, Option(min=0, metavar="N", help="Pass over the first N hits.")] = 0,
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits that score less.")] = None,
@@ -64,6 +72,7 @@ def command(
     copy_to: results.CopyTo = None,
     paths: results.Paths = False,
     null: results.Null = False,
+    preview: Annotated[bool, Option("--preview", help="Also draw the hits in the terminal.")] = False,
     sheet: options.Sheet = None,
     max_pixels: options.MaxPixels = None,
     model: options.Model = None,
@@ -84,8 +93,8 @@ def command(
     queries += [(text, hvdb.Text(text)) for text in texts or ()] + [(key, hvdb.Id(key)) for key in keys or ()]
     if not (queries or like):
         raise typer.BadParameter("give an image, a text, --id or --like")
-    if as_json and (paths or null):
-        raise typer.BadParameter("give either --json or --paths")
+    if as_json + (paths or null) + preview > 1:
+        raise typer.BadParameter("give only one of --json, --paths and --preview")
     if every and k:
         raise typer.BadParameter("give either --all or -k")
     if len(queries) == 2 and sum(isinstance(query, hvdb.Text) for _, query in queries) == 1:
@@ -120,7 +129,7 @@ def command(
                 if title
                 else {"plain": answers}
             )
-            _draw(sheet, photos, rows)
+            _draw(sheet, photos, rows, offset + 1)
         for name, _, hits in answers:
             if as_json:
                 counts = {"matches": hits.matches, "is_estimate": hits.is_estimate}
@@ -134,6 +143,10 @@ def command(
                     output.print_line(name)
                 if hits or hits.matches is None:
                     results.print_hits(photos, hits, shown, first_rank=offset + 1)
+                if preview:
+                    from hvdb_cli.preview import draw
+
+                    draw(photos, hits, offset + 1)
             if hits.matches is not None:
                 output.say(_how_many_match(hits, is_all=every))
     if copy_to and answers:
@@ -191,11 +204,11 @@ def _picture(photos: "hvdb.Collection", query: "hvdb.Query | None") -> str | Non
     return query if isinstance(query, str) else None
 
 
-def _draw(file: Path, photos: "hvdb.Collection", rows: dict[str, list[_Answer]]) -> None:
+def _draw(file: Path, photos: "hvdb.Collection", rows: dict[str, list[_Answer]], first_rank: int) -> None:
     sheet = []
     for answers in zip(*rows.values(), strict=True):
         for title, (name, query, hits) in zip(rows, answers, strict=True):
             picture = _picture(photos, query)
             first = hvdb.Tile(picture, Path(name).name if picture else name, is_query=True)
-            sheet.append((title, [first, *map(hvdb.Tile.of, hits)]))
+            sheet.append((title, [first, *hvdb.Tile.ranked(hits, first_rank)]))
     output.save_picture(hvdb.contact_sheet(sheet), file)

@@ -4,12 +4,19 @@ from typing import Annotated
 
 from typer import Argument
 
-from hvdb_cli import options, results
+from hvdb_cli import completion, options, results
 from hvdb_cli.options import open_collection
 
 
 def command(
-    column: Annotated[str, Argument(metavar="COL", help="A column, or a field such as camera or place.")],
+    column: Annotated[
+        str,
+        Argument(
+            metavar="COL",
+            autocompletion=completion.columns,
+            help="A column, or a field such as camera or place.",
+        ),
+    ],
     where: options.Where = None,
     vector: options.Vector = None,
     db: options.Db = None,

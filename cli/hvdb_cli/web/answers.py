@@ -5,18 +5,22 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict
+from dataclasses import fields
+from typing import Any
 
 import xxhash
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
+import hvdb
 from hvdb import progress
 from hvdb.errors import ConflictError, HvdbError, ImageError, NotFoundError, StoreError
 
 # What a browser may do with an answer: keep it, or check it at each use.
 KEEP, CHECK = "private, max-age=3600", "private, no-cache"
 _STATUS = {NotFoundError: 404, ConflictError: 409, ImageError: 415, StoreError: 503}
+# Set for each request to a read-only server, so that no route can forget to hide what it must.
+showcase: ContextVar[hvdb.Showcase | None] = ContextVar("showcase", default=None)
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
@@ -24,7 +28,13 @@ class Answer(JSONResponse):
     """Escaped to ASCII, since a file name that is not UTF-8 cannot be sent any other way."""
 
     def render(self, content: object) -> bytes:
-        return json.dumps(content, default=asdict).encode()
+        return json.dumps(content, default=_as_object).encode()
+
+
+def _as_object(value: Any) -> dict[str, Any]:
+    if isinstance(value, hvdb.Hit) and (view := showcase.get()):
+        value = view.for_strangers(value)
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def tagged(request: Request, content: bytes, media_type: str, caching: str) -> Response:
@@ -42,6 +52,9 @@ def refusal(status: int, detail: str, message: str | None = None) -> Answer:
 
 def error_answer(error: HvdbError) -> Answer:
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
+    if showcase.get() and not {"/", "\\"}.isdisjoint(error.for_command_line()):  # it may name a path
+        progress.log.warning("%s", error.for_command_line())
+        return refusal(status, "This could not be answered. The server's terminal says why.")
     return refusal(status, error.for_command_line(), error.for_page())
 
 

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hvdb.errors import InputError
 from hvdb_cli.web.answers import refusal
+from hvdb_cli.web.limits import HEALTH_PATH
 
 UPLOAD_PATH = "/api/uploads"
 MAX_UPLOAD_BYTES = 100 << 20
 MAX_JSON_BYTES = 1 << 20
 _COOKIE_SECONDS = 400 * 24 * 3600  # the longest that browsers allow
 _BEFORE_SIGNING_IN = ("/", "/style.css", "/icon.svg")  # the form that asks for the token, and its looks
+_ORIGIN = re.compile(r"https?://[a-z0-9.:\[\]-]+")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
@@ -36,10 +39,13 @@ class Access:
     host: str = "127.0.0.1"
     token: str | None = None
     allowed_hosts: Sequence[str] = ()
+    allowed_origins: Sequence[str] = ()  # other sites whose pages may call the API
 
     def __post_init__(self) -> None:
         if not _is_loopback(self.host) and not self.token:
             raise InputError(f"Others can reach {self.host}, so it needs a token. Leave out --no-token.")
+        if odd := [each for each in self.allowed_origins if not _ORIGIN.fullmatch(each)]:
+            raise InputError(f"An origin is like https://shop.example, with no path. {odd[0]!r} is not.")
 
     def guarding(self, app: ASGIApp) -> ASGIApp:
         """The application behind these checks. As plain ASGI, which costs a request next to nothing."""
@@ -63,12 +69,14 @@ class Access:
         # A foreign name that resolves to this machine would make another site's page same-origin.
         if not self._is_own_name(headers.get("host", "")):
             return refusal(400, "This host name is not allowed. Start the server with --allow-host NAME.")
-        if request.url.path not in _BEFORE_SIGNING_IN and not self._is_admitted(request):
+        if request.url.path not in (*_BEFORE_SIGNING_IN, HEALTH_PATH) and not self._is_admitted(request):
             return _unauthorised()
         is_read = request.method in ("GET", "HEAD")
         is_foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
         if "origin" in headers and headers["origin"].partition("://")[2] != headers["host"]:
             is_foreign = True
+        if headers.get("origin") in self.allowed_origins:
+            is_foreign = False
         if is_foreign and (not is_read or request.url.path.startswith("/api/")):
             return refusal(403, "Requests from other sites are refused.")
         if "transfer-encoding" in headers:

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 
 import hvdb
 from hvdb import progress
 from hvdb.errors import InputError, first_line
-from hvdb_cli.web import browsing, downloads, notions, page, pictures, searching
+from hvdb_cli.web import browsing, downloads, limits, notions, page, pictures, searching
 from hvdb_cli.web.answers import Answer, error_answer, refusal
 from hvdb_cli.web.drafts import Drafts
 from hvdb_cli.web.guard import MAX_JSON_BYTES, Access
@@ -20,14 +21,31 @@ from hvdb_cli.web.uploads import Uploads
 def make_app(photos: hvdb.Collection, access: Access, named_model: str | None = None) -> FastAPI:
     # FastAPI's documentation pages are off, as they load scripts from the internet.
     app = FastAPI(title="hvdb", version=hvdb.__version__, docs_url=None, redoc_url=None)
+    # The last to be added sees a request first.
+    if isinstance(photos, hvdb.Showcase):
+        app.add_middleware(limits.read_only, view=photos)
+    app.add_middleware(limits.shedding_load)
     app.add_middleware(access.guarding)
+    if origins := access.allowed_origins:
+        headers = ["Authorization", "Content-Type"]
+        app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=headers)
     uploads, drafts = Uploads(), Drafts(photos)
     app.include_router(browsing.routes(photos, named_model))
     app.include_router(searching.routes(photos, uploads, drafts))
     app.include_router(pictures.routes(photos, uploads))
     app.include_router(notions.routes(photos, drafts))
     app.include_router(downloads.routes(photos))
-    app.include_router(page.routes())
+
+    @app.get(limits.HEALTH_PATH)
+    def health() -> Answer:
+        """Whether the database answers. It needs no token, and so says nothing more."""
+        try:
+            photos.browse(limit=1)
+        except hvdb.HvdbError:
+            return Answer({"status": "failing"}, 503)
+        return Answer({"status": "ok"})
+
+    app.include_router(page.routes())  # last, as it takes any other path
 
     @app.exception_handler(hvdb.HvdbError)
     def expected(request: Request, error: hvdb.HvdbError) -> Answer:
