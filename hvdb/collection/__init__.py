@@ -80,7 +80,7 @@ class Collection(Ingesting, ManagingNotions, Searching, Analysing, Results, Upke
         return self._database.store.location
 
     def showing(self, fields: Sequence[str]) -> Showcase:
-        """Make a view for strangers, which cannot change the collection, and knows only some of its fields.
+        """Make a view for strangers, which knows only some of the collection's fields.
 
         Args:
             fields: The columns and fields that may be shown, filtered, sorted, counted and searched.

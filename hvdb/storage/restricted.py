@@ -1,8 +1,7 @@
-"""A collection as strangers may see it: read-only, and with only some of its fields."""
+"""A collection as strangers may see it: with only some of its fields."""
 
 from collections.abc import Iterable
 
-from hvdb.errors import InputError
 from hvdb.ports import Payload
 from hvdb.schema.payload import lookup
 from hvdb.storage.attached import AttachedRepository
@@ -24,15 +23,6 @@ class RestrictedDatabase(Database):
         repository = kind(self.store, self.name, self.documents, record)
         repository.shown = self._fields
         return repository
-
-    def to_keep_notions(self) -> Repository:
-        raise self._refusal()
-
-    def find_own(self, action: str) -> OwnRepository | None:
-        raise self._refusal()
-
-    def _refusal(self) -> InputError:
-        return InputError(f"This view of {self.name!r} is read-only.")
 
 
 def picked(fields: Fields, payload: Payload) -> Payload:

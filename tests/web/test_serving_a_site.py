@@ -83,8 +83,7 @@ def test_read_only_shows_no_path_and_no_other_column(shop, tmp_path):
 
 
 def test_read_only_closes_every_route_that_changes_or_gives_files(shop):
-    view = shop.showing([])
-    http, routes = client_of(view), client_of(shop).get("/openapi.json").json()["paths"]
+    http, routes = client_of(shop.showing([])), client_of(shop).get("/openapi.json").json()["paths"]
     still_open = {
         (method, path)
         for path, methods in routes.items()
@@ -95,9 +94,6 @@ def test_read_only_closes_every_route_that_changes_or_gives_files(shop):
     assert not [
         path for _, path in still_open if any(word in path for word in ("down", "video", "info", "dupes"))
     ]
-    for change in (lambda: view.remove("S0"), lambda: view.delete_notion("x"), view.delete):
-        with pytest.raises(InputError, match="read-only"):
-            change()
 
 
 def test_a_hidden_column_is_not_searched_by_its_words(demo, demo_photos):
