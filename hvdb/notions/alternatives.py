@@ -34,7 +34,7 @@ class Alternatives:
     def choices(self, images: Array, prompts: Array, *, favours_prompts: bool = True) -> Array:
         """For each picture, its number among the prompts and then the values, or UNSUITED."""
         own, others = images @ prompts.T, images @ self.embeddings.T
-        best = np.hstack([own, others - favours_prompts * _LEAD * self.reach]).argmax(axis=1)
+        best: Array = np.hstack([own, others - favours_prompts * _LEAD * self.reach]).argmax(axis=1)
         if self.background is None:
             return best
         rise = np.hstack([own, others]).max(axis=1) - images @ self.background

@@ -53,7 +53,7 @@ def find_cut(model: ModelInfo, text: Array, best: Array, names: Array, profile: 
         if len(rest := sample[~cut.passes(sample)]) < 2:
             break
         look = profile.whitener @ (sure.mean(axis=0) - sample.mean(axis=0))
-        direction = sum(each / max(float((sample @ each).std()), 1e-9) for each in (text, look))
+        direction = np.sum([each / max(float((sample @ each).std()), 1e-9) for each in (text, look)], axis=0)
         low = np.percentile(rest @ direction, _REST_PERCENTILE)
         threshold = low + _SHARE * ((sure @ direction).mean() - low)
         cut = Cut(direction, min(float(threshold), float(best[cosines.argmax()] @ direction) - 1e-3))
