@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 
 from hvdb.filters import FieldPath
-from hvdb.schema.payload import ITS_FOLDERS, ITS_NAME, OWN
+from hvdb.schema.payload import FOLDERS, ITS_FOLDERS, ITS_NAME, OWN
 from hvdb.storage.base import Repository
 from hvdb.storage.columns import stored_forms
 
@@ -28,6 +28,8 @@ def reading_of(repository: Repository, path: FieldPath, test: str, values: Seque
     if path[-1] == ITS_FOLDERS:
         attachment = repository.record.attachment
         return partial(_folders_above, (attachment and attachment.image_root) or "")
+    if path == FOLDERS and test == "=":
+        return _with_endings
     from hvdb.catalogue.lists import holds_lists, items_of, split_list  # every search imports this module
 
     # A column whose form is on record was cut into lists when stored. In any other, a list may be one text.
@@ -56,6 +58,12 @@ def _folders_above(root: str, path: str) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def _folders_in(folder: str) -> list[str]:
-    """Each folder on the way, by path and by name, as hvdb stores them for its own points."""
+    """Each folder on the way, by its path and by each ending of that."""
     paths = [folder[: separator.start()] for separator in _SEPARATOR.finditer(folder)]
-    return [text for path in paths for text in (path, file_name(path)) if text]
+    return [text for path in paths if path for text in _with_endings(path)]
+
+
+def _with_endings(folder: str) -> list[str]:
+    """/a/2023/Rome also answers to a/2023/Rome, 2023/Rome and Rome."""
+    endings = [folder[separator.end() :] for separator in _SEPARATOR.finditer(folder)]
+    return [folder, *{form for each in endings if each for form in (each, each.replace("\\", "/"))}]

@@ -26,6 +26,7 @@ def test_filters_on_exif_dimensions_and_folder(quick, tmp_path):
         "taken>2019-12": [101],
         "camera=Canon EOS 2": [102], "width>100": [101, 102], "height!=50": [],
         "folder=a/trips/": [101, 102], "folder=rome,old": [100, 101], "path=a/old/x.jpg": [100],
+        "folder=Trips/Rome": [101], "folder=trips/rome/,a/old": [100, 101], "folder=ips/rome": [],
     }  # fmt: skip
     for where, widths in expected.items():
         assert (
