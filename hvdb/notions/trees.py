@@ -15,6 +15,8 @@ from hvdb.notions.wording import tidied
 DEFAULT_TEMPLATE = "a photo of {}"
 MAX_LEVELS = 12
 _SEPARATOR = re.compile(r"\s*(?:-*>+|[›»→＞])\s*")
+# As shops' taxonomies are published: "3237 - A > B", "gid://… : A > B" and "7,A > B".
+_AFTER_AN_ID = re.compile(r'(\d[\d.]*|gid://\S+|\w*id)(?:\s+[-–]\s|\s*[:,;|\t])\s*"?(.+?)"?', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Tree:
     def from_file(cls, path: StrPath, templates: str | Sequence[str] = ()) -> "Tree":
         """Read a file with one branch on each line, by the rules of `Prompts.from_file`.
 
+        Ids before the branches, as in "3237 - Footwear > Sandals", are left out.
+
         Args:
             path: The file.
             templates: As for `of`.
@@ -80,7 +84,15 @@ class Tree:
         """
         from hvdb.catalogue.prompt_files import read_prompts
 
-        return cls.of(read_prompts(path), templates, PurePath(path).stem)
+        return cls.of(_without_ids(read_prompts(path)), templates, PurePath(path).stem)
+
+
+def _without_ids(lines: list[str]) -> list[str]:
+    """Only if each line has its own: "0 - 3 months" is a name."""
+    matches = list(filter(None, map(_AFTER_AN_ID.fullmatch, lines)))
+    if len({match[1] for match in matches}) < len(set(lines)):
+        return lines
+    return [match[2] for match in matches if not match[1].lower().endswith("id")]  # which is a header
 
 
 def _leaves(branches: Iterable[Sequence[str]]) -> tuple[Path, ...]:

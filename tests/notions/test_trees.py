@@ -115,3 +115,24 @@ def test_a_tree_is_made_shown_and_drawn(cli, demo, tmp_path):
     assert all("-blue" in hit.path and hit.prompt.startswith("cool") for hit in hits)
     pixels = np.asarray(demo.plot(notion="hues"), int).reshape(-1, 3)
     assert np.count_nonzero(pixels[:, 0] > pixels[:, 1:].max(axis=1) + 60) > 500  # the red thumbnail
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("# Taxonomy_Version: 2021", "{} - {}"),
+        ("# Format: {GID} : {Name}", "gid://shopify/TaxonomyCategory/aa-{}   : {}"),
+        ("category_id,category", '{},"{}"'),
+        ("", "{}\t{}"),
+    ],
+)
+def test_ids_before_the_branches_are_left_out(tmp_path, top, line):
+    branches = ["Footwear", "Footwear > Sandals", "Footwear > Shoes > Heels", "Bags > Backpacks"]
+    lines = [line.format(number, branch) for number, branch in enumerate(branches, 98)]
+    (tmp_path / "ids.txt").write_text("\n".join([top, *lines]))
+    assert hvdb.Tree.from_file(tmp_path / "ids.txt").paths == hvdb.Tree.of(branches).paths
+
+
+def test_a_name_that_starts_with_a_number_is_no_id(tmp_path):
+    (tmp_path / "ages.txt").write_text("0 - 3 months > Hats\n0 - 3 months > Socks\n3 - 6 months > Bibs")
+    assert hvdb.Tree.from_file(tmp_path / "ages.txt").paths[2] == ("3 - 6 months", "Bibs")
