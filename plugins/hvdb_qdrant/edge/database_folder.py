@@ -16,6 +16,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from hvdb.errors import InputError
 from hvdb.files import OWN_DATA_MARKER
 from hvdb_qdrant.edge import files, scratch
 
@@ -29,6 +30,23 @@ class DatabaseFolder:
 
     def names(self) -> list[str]:
         return sorted(each.name for each in self.collections.glob("[!.]*") if _is_collection(each))
+
+    def require_not_foreign(self) -> None:
+        """Name the folders of Qdrant's other forms. One that hvdb has put collections in stays open."""
+        is_local_mode = (self._path / "meta.json").is_file() and (
+            (self._path / ".lock").exists() or (self._path / "collection").is_dir()
+        )
+        if is_local_mode and not self.names():
+            raise InputError(
+                f"{self._path} was made by QdrantClient(path=…), whose points are pickles, and loading one "
+                "can run code. If you trust the folder, open it in Python with "
+                f"hvdb.open(QdrantClient(path={str(self._path)!r}), COLLECTION), or move it to a server with "
+                "QdrantClient.migrate and give that server's URL."
+            )
+        if (self._path / "raft_state.json").is_file() and not self.names():
+            raise InputError(
+                f"{self._path} is a Qdrant server's storage. Start the server, and give its URL."
+            )
 
     def place_for_damage(self, name: str) -> Path:
         return self._damaged / f"{name}-{time.time_ns()}"

@@ -62,6 +62,7 @@ class EdgeStore(Store):
         if os.path.exists(self.location) and not os.path.isdir(self.location):
             raise InputError(f"{self.location} is a file. A database is a folder or an http(s):// URL.")
         self._database = DatabaseFolder(Path(self.location))
+        self._database.require_not_foreign()
         self._folder = self._database.collections / common.check_collection_name(collection)
         self._shard_folder = self._folder / "shard"
         self._manifest = Manifest(self._folder)
