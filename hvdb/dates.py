@@ -21,6 +21,10 @@ _CAMERA_DATE = re.compile(
     r"(?:[T ]+(\d\d?)[:.-]?(\d\d)(?:[:.-]?(\d\d))?)?)?)?(?![\d:/])"  # and then perhaps a time
 )
 _HALF_OF_DAY = re.compile(r"\d ?([AP])M\b", re.IGNORECASE)
+_SERIAL_DAY = re.compile(r"[1-6]\d{4}([.,]\d+)?", re.ASCII)  # 1927 to 2091
+# Up to 2033, so that 2024032510 is none. Milliseconds and finer units count from 2001.
+_UNIX_TIME = re.compile(r"(1\d{9}|[1-9]\d{8})(?:[.,]\d+)?|(1\d{9})(?:\d{3}){1,3}(?:\.0)?", re.ASCII)
+_COMPACT_DAY = re.compile(r"((?:19|20)\d{6})(?:\.0)?", re.ASCII)
 _PERIOD = re.compile(r"(\d{4})(?:[-/.](\d\d?))?(?:[-/.](\d\d?))?")
 
 
@@ -35,6 +39,17 @@ def table_time(text: str, order: str) -> datetime:
         return _unambiguous_time(_year_first(date, order))
     if _WORDED_DATE.fullmatch(text):
         return _unambiguous_time(text)
+    raise ValueError(text)
+
+
+def counted_time(text: str) -> datetime:
+    """A number as a time, to the second: a spreadsheet's day, Unix time in any unit, or 20240325."""
+    if _SERIAL_DAY.fullmatch(text):
+        return datetime(1899, 12, 30) + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+    if unix := _UNIX_TIME.fullmatch(text):
+        return datetime(1970, 1, 1) + timedelta(seconds=int(unix[1] or unix[2]))
+    if day := _COMPACT_DAY.fullmatch(text):
+        return datetime.fromisoformat(day[1])
     raise ValueError(text)
 
 

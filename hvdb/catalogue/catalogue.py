@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
 
 import numpy as np
@@ -12,7 +12,7 @@ from hvdb.catalogue.cells import Cell, as_text
 from hvdb.catalogue.finder import NO_FILE, SEVERAL_FILES, Finder
 from hvdb.catalogue.header import WantedColumns
 from hvdb.catalogue.ids import Ids
-from hvdb.catalogue.kinds import DateOrder, DecimalMark, Hints, type_columns
+from hvdb.catalogue.kinds import ColumnReader, DateOrder, DecimalMark, Hints, better_readers, type_columns
 from hvdb.catalogue.products import CatalogueRow, Gatherer, Problems
 from hvdb.catalogue.references import (
     ID_COLUMNS,
@@ -22,6 +22,7 @@ from hvdb.catalogue.references import (
     columns_for_vectors,
     named_columns,
 )
+from hvdb.catalogue.shops import with_whole_rows
 from hvdb.catalogue.table import load_table, resolve_path
 from hvdb.errors import InputError
 from hvdb.files import StrPath
@@ -36,8 +37,8 @@ class Metadata:
     """A catalogue, and how to read it.
 
     Attributes:
-        file: A CSV, TSV, JSON Lines, Parquet or XLSX file or its URL, or rows in memory as mappings. Relative
-            paths start at the file's folder, or for rows in memory at the current one.
+        file: A CSV, TSV, JSON Lines, Parquet, XLSX or XML file or its URL, or rows in memory as mappings.
+            Relative paths start at the file's folder, or for rows in memory at the current one.
         id_column: The column whose values become the keys.
         path_column: The column that names the files, or several with commas. Found by itself if None.
         date_order: How 03/04/2024 is meant, where the table's other values do not tell.
@@ -60,6 +61,7 @@ class Catalogue:
     Attributes:
         name: The file, for messages.
         checksum: Of its cells.
+        codes: The columns whose cells are codes, such as SKUs.
         kinds: The kind of each column that has a value. A column of lists has the kind of its items.
         forms: "list" or "single" for each of those columns. The collection must remember these beside
             the kinds, and hand them back as `stored_forms`.
@@ -72,27 +74,33 @@ class Catalogue:
         *,
         needs_paths: bool,
         stored_forms: Mapping[str, str] | None = None,
+        stored_values: Callable[[str], Iterable[object]] = lambda name: (),
+        vector_columns: Collection[str] = (),
     ) -> None:
         """
         Args:
             metadata: The table, and how to read it.
-            stored_kinds: The collection's columns. One that is text stays text.
+            stored_kinds: The collection's columns. One that is text is read as text.
             needs_paths: Whether the rows are for files, and not for vectors.
             stored_forms: The `forms` of the collection's earlier catalogues.
+            stored_values: Gives those of a stored column.
+            vector_columns: Those of a Parquet file that hold vectors, and are not read.
 
         Raises:
             InputError: The table cannot be read, lacks a column that is needed, or has an ambiguous value.
         """
         named = [metadata.id_column, metadata.path_column, *(metadata.path_column or "").split(",")]
         wanted = WantedColumns([*PICTURE_COLUMNS, *ID_COLUMNS], required=list(filter(None, named)))
-        table = self._table = load_table(metadata.file, wanted)
+        table = load_table(metadata.file, wanted, vector_columns)
         self.name, self.checksum = table.name, table.checksum()
         if OWN in table.columns:
             raise InputError(f"hvdb keeps the name {OWN} for itself. Rename that column in {self.name}.")
 
         lists = None if metadata.list_columns is None else set(named_columns(table, metadata.list_columns))
-        hints = Hints(stored_kinds, stored_forms or {}, (metadata.date_order, metadata.decimal_mark), lists)
         id_column = table.require([metadata.id_column]) if metadata.id_column else None
+        table = self._table = with_whole_rows(table, id_column) if needs_paths else table
+        ways = (metadata.date_order, metadata.decimal_mark)
+        hints = self._hints = Hints(stored_kinds, stored_forms or {}, ways, lists, id_column, stored_values)
         self._ids = Ids(table, id_column, hints) if id_column else None
         if needs_paths:
             self._files = columns_for_files(table, metadata.path_column, id_column, stored_kinds)
@@ -105,6 +113,20 @@ class Catalogue:
         filled = {name: column for name, column in self._columns.items() if not column.is_blank}
         self.kinds = {name: column.kind for name, column in filled.items()}
         self.forms = {name: "list" if column.is_list else "single" for name, column in filled.items()}
+        self.codes = set(filter(hints.holds_codes, filled))
+
+    def read_as_text(self, names: Iterable[str]) -> None:
+        """For columns that are text in another table of the same ingest."""
+        for name in self.kinds.keys() & names:
+            self._columns[name] = ColumnReader("text", is_list=self._columns[name].is_list)
+            self.kinds[name] = "text"
+
+    def better_readers(self, stored_kinds: Mapping[str, FieldKind]) -> dict[str, ColumnReader]:
+        """Once the rows are stored: how to convert the stored columns that can now have a better kind."""
+        # One that these very cells have made text needs no second look.
+        names = [name for name in self.kinds if name in self._hints.stored_kinds]
+        hints = replace(self._hints, stored_kinds=stored_kinds)
+        return better_readers(self._table, names, self._usable, hints)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -136,7 +158,8 @@ class Catalogue:
         """
         columns, finder = self._way_to_match(paths, may_match_nothing)
         report = Problems(self._table, problems)
-        gatherer = Gatherer(self._table, self._first_rows(self._rows_with_files(columns)), report)
+        first_rows = self._first_rows(self._rows_with_files(columns))
+        gatherer = Gatherer(self._table, self._hints.id_column, first_rows, report)
         rows_of_files: dict[str, int] = {}
         for product in gatherer.products(self._rows(columns)):
             place = self._table.place(product.row)
@@ -164,8 +187,11 @@ class Catalogue:
                 yield Listing(product.id, product.columns, tuple(found), is_complete, place)
         report.finish()
 
-    def for_vectors(self) -> Iterator[Listing]:
+    def for_vectors(self, folders: Sequence[str] = ()) -> Iterator[Listing]:
         """One listing for each row, in order and lazily. Its path is resolved, but not looked for.
+
+        Args:
+            folders: Where else relative paths may start. The first row's file tells.
 
         Raises:
             InputError: A row is bad, or its id is blank or repeated. It is raised before the first listing.
@@ -175,8 +201,11 @@ class Catalogue:
             others = sum(1 for _ in faults)
             more = f" (and {others:,} more rows)" if others else ""
             raise InputError(f"{first}{more}. Each vector needs an id of its own; nothing was written.")
+        sample = as_text(next(self._file_cells(self._files.paths), ""))
+        starts = (self._table.folder, *folders)
+        folder = next((each for each in starts if os.path.exists(resolve_path(each, sample))), starts[0])
         for row in self._rows(self._files.paths):
-            paths = (resolve_path(self._table.folder, as_text(cell)) for cell in row.files)
+            paths = (resolve_path(folder, as_text(cell)) for cell in row.files)
             yield Listing(row.id, row.columns or {}, tuple(dict.fromkeys(paths)))
 
     def _faults_for_vectors(self) -> Iterator[str]:
@@ -198,8 +227,8 @@ class Catalogue:
         if not needs_paths:
             return usable
         with_files = self._rows_with_files(list(chain.from_iterable(self._files.attempts)))
-        if self._ids:  # a product's first row may leave its photos to the rows below
-            with_files |= self._ids.first_of_several()
+        if self._ids:  # a product's row may leave its photos to the others
+            with_files |= self._ids.in_runs()
         return usable & with_files
 
     def _rows_with_files(self, columns: Sequence[str]) -> Array:

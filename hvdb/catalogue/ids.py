@@ -6,8 +6,9 @@ import numpy as np
 
 from hvdb.arrays import Array
 from hvdb.catalogue.cells import as_text, unguarded
-from hvdb.catalogue.kinds import WHOLE_FLOAT, Hints
+from hvdb.catalogue.kinds import WHOLE_FLOAT, Hints, why_codes_are_cut
 from hvdb.catalogue.table import Table
+from hvdb.errors import InputError
 
 
 class Ids:
@@ -19,9 +20,16 @@ class Ids:
 
     def __init__(self, table: Table, column: str, hints: Hints) -> None:
         self._table, self._column = table, column
-        self._are_fractions = hints.stored_kinds.get(column) == "float"  # then 7.0 is a key as it is
+        if cause := why_codes_are_cut(table, column):
+            raise InputError(f"The ids cannot be used. {cause}")
         written = filter(None, map(as_text, table.cells(column)))
         self._are_whole_floats = all(map(WHOLE_FLOAT.fullmatch, written))
+        stored = hints.stored_kinds.get(column)
+        self._are_fractions = stored == "float" or (  # then 7.0 is a key as it is
+            stored == "text"
+            and self._are_whole_floats
+            and any(WHOLE_FLOAT.fullmatch(str(value)) for value in hints.stored_values(column))
+        )
         self._hashes = np.fromiter(map(hash, self), np.int64, len(table))
         self._sorted_hashes = np.sort(np.concatenate([self._hashes, np.asarray(table.fragments, np.int64)]))
         self.filled: Array = self._hashes != hash("")
@@ -44,8 +52,8 @@ class Ids:
         first_rows[rows] = rows[firsts][groups]
         return first_rows
 
-    def first_of_several(self) -> Array:
-        """For each row, whether it begins a run of rows with one id."""
+    def in_runs(self) -> Array:
+        """For each row, whether a neighbour has its id."""
         is_like_next = np.zeros(len(self._hashes), bool)
         is_like_next[:-1] = self._hashes[:-1] == self._hashes[1:]
-        return is_like_next & ~np.roll(is_like_next, 1)
+        return is_like_next | np.roll(is_like_next, 1)

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from hvdb.catalogue.cells import Cell, Item
 
 _LIST_WORDS = "tags?|keywords?|labels|categories|collections|colou?rs|sizes|materials|genres|styles|topics"
-_LIST_NAME = re.compile(rf"(.*[ _.-])?({_LIST_WORDS})")
+_LIST_NAME = re.compile(rf"(.*[ _.-])?({_LIST_WORDS}|value\(s\))")
 _QUOTED_ITEM = r"""(?:"((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|(-?\d[\d.]*+))"""
 _BRACKETED = re.compile(rf"\[\s*+(?:{_QUOTED_ITEM},?\s*+)*+\]")  # as JSON, Python and numpy print lists
 _ITEM_IN_BRACKETS = re.compile(_QUOTED_ITEM)
 _BAR_BETWEEN_WORDS = re.compile(r"\w\|\w")  # a title would have spaces around it
+_UNESCAPED_COMMA = re.compile(r"(?<!\\),")  # WooCommerce writes an item's own comma as \,
 _MAX_WORDS_OF_AN_ITEM = 4
 
 
@@ -32,7 +33,8 @@ def split_list(cell: Cell) -> Cell:
         separator = next((mark for mark in "|;\n," if mark in cell), None)
         if not separator:
             return cell
-        items = cell.split(separator)
+        parts = _UNESCAPED_COMMA.split(cell) if separator == "," else cell.split(separator)
+        items = [part.replace("\\,", ",") for part in parts]
     return tuple(dict.fromkeys(filter(None, map(str.strip, items)))) or ""
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ _column_name = lru_cache(maxsize=4096)(column_name)  # every row repeats the nam
 def read_mappings(rows: Iterable[object]) -> Iterator[NamedRow]:
     """Rows in memory, numbered from 1."""
     for number, row in enumerate(rows, 1):
-        yield _named_row(number, row)
+        yield named_row(number, row)
 
 
 def read_json_lines(lines: Iterable[str], name: str) -> Iterator[NamedRow]:
@@ -32,14 +32,14 @@ def read_json_lines(lines: Iterable[str], name: str) -> Iterator[NamedRow]:
                     f"{name} is one JSON document. Save it as JSON Lines, an object on each line."
                 )
             try:
-                yield _named_row(number, json.loads(text, strict=False))
+                yield named_row(number, json.loads(text, strict=False))
             except (ValueError, RecursionError):
                 fragments = [quoted or bare for quoted, bare in _JSON_VALUE.findall(text)]
                 yield NamedRow(number, {}, "this is not one whole JSON object", fragments)
 
 
-def read_parquet(file: Path, max_cells: int) -> Iterator[NamedRow]:
-    """A Parquet file's rows, numbered from 1.
+def read_parquet(file: Path, max_cells: int, left_out: Collection[str] = ()) -> Iterator[NamedRow]:
+    """A Parquet file's rows, numbered from 1, without the columns `left_out`.
 
     Raises:
         InputError: The file is damaged, or has more than `max_cells` cells.
@@ -53,6 +53,7 @@ def read_parquet(file: Path, max_cells: int) -> Iterator[NamedRow]:
                 raise InputError(f"{file} has more than the limit of {max_cells:,} cells.")
             # pandas stores an index that has no name as a column.
             names = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
+            names = [name for name in names if name not in left_out]
             batches = parquet.iter_batches(1024, columns=names, use_threads=False)
             yield from read_mappings(row for batch in batches for row in _python_rows(batch))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -72,7 +73,8 @@ def _python_rows(batch: Any) -> Any:
     return pyarrow.record_batch(columns, names=batch.schema.names).to_pylist()
 
 
-def _named_row(number: int, row: object) -> NamedRow:
+def named_row(number: int, row: object) -> NamedRow:
+    """A mapping as a row, with dots in the names of nested fields."""
     if not isinstance(row, Mapping):
         return NamedRow(number, {}, "a row must map names to values")
     cells: dict[str, Cell] = {}

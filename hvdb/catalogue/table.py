@@ -7,19 +7,21 @@ import sys
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import xxhash
-from more_itertools import chunked, constrained_batches
+from more_itertools import chunked, constrained_batches, map_reduce
 
 from hvdb.arrays import Array
 from hvdb.catalogue.cells import (
     Cell,
     GridRow,
     NamedRow,
+    as_cell,
     as_text,
     column_name,
     loose_name,
@@ -27,6 +29,7 @@ from hvdb.catalogue.cells import (
     with_plain_spaces,
 )
 from hvdb.catalogue.delimited import read_delimited
+from hvdb.catalogue.feeds import is_feed, read_feed
 from hvdb.catalogue.header import WantedColumns
 from hvdb.catalogue.mappings import read_json_lines, read_mappings, read_parquet
 from hvdb.catalogue.text import open_text, require_file_within
@@ -137,13 +140,31 @@ class Table:
         """A column of paths, made absolute from the file's folder. A blank cell stays blank."""
         return [resolve_path(self.folder, as_text(cell)) if cell else "" for cell in self.cells(column)]
 
+    def rows(self) -> Iterator[NamedRow]:
+        """Each with its filled cells."""
+        columns = zip(*map(self.cells, self.columns), strict=True)
+        for index, cells in enumerate(columns):
+            filled = dict(compress(zip(self._loose_names, cells, strict=True), cells))
+            yield NamedRow(self.lines[index], filled, self.faults.get(index, ""))
+
+    def with_rows(self, rows: Iterable[NamedRow]) -> "Table":
+        """A table from the same file, with these rows in place of its own."""
+        table = Table(None)
+        table.name, table.folder, table.fragments = self.name, self.folder, self.fragments
+        table.has_decimal_points = self.has_decimal_points
+        table._add_columns(self.columns)
+        table.add_named(rows)
+        return table
+
     def add_grid(self, rows: Iterator[GridRow], separator: str | None = None) -> None:
         """Take in rows of which the first is the header. A column without a name is left out."""
         header = next(rows, None)
         if not header:
             return
         names = [column_name(as_text(cell)) for cell in header.cells]
-        if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        repeated = [name for name, count in Counter(filter(None, names)).items() if count > 1]
+        is_merchant_feed = "imagelink" in map(loose_name, names)  # which repeats a column for a list
+        if repeated and not is_merchant_feed:
             raise InputError(
                 f"{self.name}, line {header.line}: two columns are named {repeated[0]!r}. Rename one."
             )
@@ -156,8 +177,9 @@ class Table:
             if row.fault or (any(compress(row.cells, names)) and row.cells != header.cells)
         )
         for block in chunked(kept, max(16, _CELLS_IN_A_BLOCK // len(names))):
-            columns = zip(*(row.cells for row in block), strict=True)
-            self._add_block(block, {name: cells for name, cells in zip(names, columns, strict=True) if name})
+            columns = zip(names, zip(*(row.cells for row in block), strict=True), strict=True)
+            by_name = map_reduce(columns, itemgetter(0), itemgetter(1), _side_by_side)
+            self._add_block(block, {name: cells for name, cells in by_name.items() if name})
 
     def add_named(self, rows: Iterable[NamedRow]) -> None:
         """Take in rows that name their own columns. A column that a row lacks is blank there."""
@@ -201,12 +223,13 @@ class Table:
         self._blocks.append((len(rows), {name: _pack(cells) for name, cells in columns.items()}))
 
 
-def load_table(source: TableSource, wanted: WantedColumns) -> Table:
+def load_table(source: TableSource, wanted: WantedColumns, vector_columns: Collection[str] = ()) -> Table:
     """Read a table, and note its bad rows in `faults`.
 
     Args:
         source: Rows in memory, a file or its URL. The extension tells the format; an unknown one means CSV.
         wanted: The columns by which the header is known.
+        vector_columns: Those of a local Parquet file that are not read, and may make it of any size.
 
     Raises:
         InputError: The table is missing, empty, damaged or too large.
@@ -214,6 +237,9 @@ def load_table(source: TableSource, wanted: WantedColumns) -> Table:
     if not isinstance(source, str | os.PathLike):
         table = Table(None)
         table.add_named(read_mappings(source))
+    elif vector_columns:
+        table = Table(source)
+        table.add_named(read_parquet(Path(absolute(source)), MAX_CELLS, vector_columns))
     elif is_url(place := absolute(source)):
         table = Table(without_secrets(place))
         with local_copy(place, MAX_BYTES) as copy:
@@ -237,6 +263,8 @@ def _fill(table: Table, file: Path, wanted: WantedColumns) -> None:
     elif extension in WORKBOOKS:
         table.add_grid(read_workbook(file, wanted, MAX_BYTES))
         table.has_decimal_points = False
+    elif is_feed(file):
+        table.add_named(read_feed(file, table.name))
     else:
         separator, rows = read_delimited(open_text(file, MAX_BYTES), wanted)
         table.add_grid(rows, separator)
@@ -270,6 +298,10 @@ def resolve_path(folder: str, cell: str) -> str:
     if "\\" in cell and not os.path.lexists(literal):
         return os.path.normpath(os.path.join(folder, cell.replace("\\", "/")))
     return literal
+
+
+def _side_by_side(columns: list[Sequence[Cell]]) -> Sequence[Cell]:
+    return columns[0] if len(columns) == 1 else list(map(as_cell, zip(*columns, strict=True)))
 
 
 def _pack(cells: Sequence[Cell]) -> bytes:

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 
 from hvdb.catalogue.cells import EXACT_INTEGERS, Item, with_plain_spaces
-from hvdb.dates import table_time
+from hvdb.dates import counted_time, table_time
 
 Value = str | int | float | bool
 
@@ -36,6 +36,7 @@ _PRICE = re.compile(
 _AMOUNT = r"(\d[\d., '’]*[.,]\d\d)"
 _DEBIT = re.compile(rf"\({_AMOUNT}\)|{_AMOUNT}-")
 _MAX_NUMBER_LENGTH = 100
+_SCIENTIFIC = re.compile(r"\d(?:[.,](\d+))?[eE]\+(\d\d)")
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
 _NUMBERS = {
     mark: re.compile(
@@ -93,3 +94,24 @@ def read_number(cell: Item, mark: str) -> Value:
 def read_date(cell: Item, order: str) -> Value:
     """A date in the order "dmy", "mdy" or "ymd", as ISO 8601. A time with a zone is given in UTC."""
     return table_time(with_plain_spaces(str(cell)), order).isoformat().removesuffix("T00:00:00")
+
+
+def read_date_or_count(cell: Item, order: str) -> Value:
+    """As `read_date`, and also a number that counts days or seconds."""
+    try:
+        return counted_time(str(cell)).isoformat().removesuffix("T00:00:00")
+    except ValueError:
+        return read_date(cell, order)
+
+
+def read_code(cell: Item, _way: str) -> Value:
+    """A code is a number only if that is written just as the code is, or as pandas has rewritten it."""
+    if not _PLAIN_INTEGER.fullmatch(text := str(cell).removesuffix(".0")):
+        raise ValueError(cell)
+    return int(text)
+
+
+def is_cut_code(text: str) -> bool:
+    """True of 4.00638E+12, which is all that a spreadsheet keeps of a long code."""
+    number = _SCIENTIFIC.fullmatch(text)
+    return number is not None and len(number[1] or "") < int(number[2])

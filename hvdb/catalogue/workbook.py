@@ -3,12 +3,14 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from hvdb.catalogue.cells import Cell, GridRow, as_cell
+from hvdb.catalogue.feeds import xml_parser
 from hvdb.catalogue.header import WantedColumns, find_header
 from hvdb.errors import InputError, first_line
 
@@ -44,7 +46,38 @@ def _best_sheet(sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
     if not headers:
         return
     best = max(headers, key=lambda sheet: headers[sheet].among_sheets())
-    yield from (row for row in _rows(best) if row.line >= headers[best].line)
+    rows = (row for row in _rows(best) if row.line >= headers[best].line)
+    yield next(rows)
+    yield from _filled_down(rows, _merged_cells(best))
+
+
+def _merged_cells(sheet: Any) -> dict[int, dict[int, int]]:
+    """By their first line and their column's index, their last line. A streaming openpyxl does not say."""
+    from openpyxl.utils import range_boundaries
+
+    merged: dict[int, dict[int, int]] = defaultdict(dict)
+
+    def note(tag: str, attributes: dict[str, str]) -> None:
+        if tag.endswith("mergeCell"):
+            column, first, _, last = range_boundaries(attributes["ref"])
+            merged[first][column - 1] = last
+
+    parser = xml_parser()
+    parser.StartElementHandler = note
+    with sheet._get_source() as source:
+        parser.ParseFile(source)
+    return merged
+
+
+def _filled_down(rows: Iterable[GridRow], merged: dict[int, dict[int, int]]) -> Iterator[GridRow]:
+    """A merged cell is in each of its rows. It is not in each column, as a heading may span them all."""
+    above: dict[int, tuple[int, Cell]] = {}
+    for row in rows:
+        cells = dict(enumerate(row.cells))
+        above = {column: (last, cell) for column, (last, cell) in above.items() if last >= row.line}
+        cells |= {column: cell for column, (_, cell) in above.items()}
+        above |= {column: (last, cells.get(column, "")) for column, last in merged.get(row.line, {}).items()}
+        yield GridRow(row.line, [cells.get(column, "") for column in range(max(cells) + 1)])
 
 
 def _rows(sheet: Any) -> Iterator[GridRow]:

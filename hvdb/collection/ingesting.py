@@ -12,11 +12,11 @@ from hvdb.ports import Layout, PrecisionChoice
 from hvdb.schema.limits import MAX_PIXELS
 
 if TYPE_CHECKING:
-    from hvdb.arrays import Array
     from hvdb.catalogue.catalogue import Metadata
     from hvdb.consent import Confirm
     from hvdb.ingest.options import IngestKeywords, MetadataSource, Paths
     from hvdb.ingest.report import IngestReport
+    from hvdb.ingest.vector_shards import VectorSource
 
 
 class Ingesting(Handle):
@@ -41,8 +41,8 @@ class Ingesting(Handle):
         Args:
             *paths: Folders and files, or iterables of them. Each may be a URL, such as "s3://bucket/photos".
             metadata: A catalogue: a file or its URL, rows in memory as dictionaries, or a `Metadata` that
-                also says how to read them. The folders remember a file with its options, and use it when
-                no other is given.
+                also says how to read them. A list of files or of `Metadata` is applied in its order. The
+                folders remember a file with its options, and use it when no other is given.
             exclude: Patterns of names or paths to leave out, such as "*.tmp.jpg" or "private/*". They
                 add to those that the folders remember, unless one is "".
             prune: Whether to remove what is stored under the paths and is now gone, excluded, or dropped
@@ -132,8 +132,8 @@ class Ingesting(Handle):
 
     def ingest_vectors(
         self,
-        vectors: StrPath | Array,
-        metadata: Metadata,
+        vectors: VectorSource,
+        metadata: Metadata | Sequence[Metadata] | None = None,
         *,
         layout: Layout | None = None,
         confirm: Confirm = False,
@@ -141,8 +141,10 @@ class Ingesting(Handle):
         """Store embeddings that were made elsewhere. An asset that exists keeps its file.
 
         Args:
-            vectors: An array or a .npy file, with a row for each asset.
-            metadata: A catalogue with the same rows in the same order, and its `id_column`.
+            vectors: A row for each asset: an array, a .npy, .npz or Parquet file, a folder of shards, or a
+                list of these.
+            metadata: For each, a catalogue with the same rows in the same order, and its `id_column`. A file
+                or a folder that brings its own rows needs none, or one that names it and gives options.
             layout: How a new collection is stored.
             confirm: Allows a stored column to become text. A function is given the doubt, and answers.
 
@@ -152,9 +154,11 @@ class Ingesting(Handle):
         Raises:
             InputError: A vector or a row cannot be used. Nothing has been written.
         """
+        from hvdb.ingest.vector_shards import shards_of
         from hvdb.ingest.vectors import ingest_vectors
 
-        return ingest_vectors(self._database, self._model, vectors, metadata, layout or Layout(), confirm)
+        shards = shards_of(vectors, metadata)
+        return ingest_vectors(self._database, self._model, shards, layout or Layout(), confirm)
 
     def remove(self, *targets: StrPath, confirm: Confirm = False) -> int:
         """Take assets out, until an ingest names their file or folder. No file is touched.

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import xxhash
 from msgspec.structs import asdict, replace
@@ -16,7 +17,7 @@ from hvdb.errors import InputError, NotFoundError
 from hvdb.files import absolute, is_url
 from hvdb.ingest.options import IngestOptions, MetadataSource
 from hvdb.ingest.scope import Scope
-from hvdb.ports import FieldKind, Store
+from hvdb.ports import FieldKind, Payload, Store
 from hvdb.progress import log
 from hvdb.schema.columns import common_kind
 from hvdb.schema.listing import Listing
@@ -24,8 +25,8 @@ from hvdb.schema.problems import Failure
 from hvdb.sources.folders import is_under
 from hvdb.sources.remote.allowed import is_allowed
 from hvdb.sources.remote.urls import require_storable
-from hvdb.storage.columns import stored_forms, stored_kinds
-from hvdb.storage.sources import KnownCatalogue, Source
+from hvdb.storage.columns import change_kind, stored_forms, stored_kinds, stored_values
+from hvdb.storage.sources import KnownCatalogue, Source, known_sources
 from hvdb.storage.tags import require_not_filled
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 _OPTIONS = ("id_column", "path_column", "date_order", "decimal_mark", "list_columns")
 _DESCRIPTOR = re.compile(r"/dev/stdin$|/dev/fd/|/proc/")
+# Follows a stored checksum. Raise it when tables are read differently, so that unchanged ones apply again.
+_READING = ":2"
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,7 @@ class OpenCatalogue:
         folders: Those that remember it. None if it was given, and so is for all the files.
         is_unchanged: Whether all of its rows have been stored. It then speaks only of files that are new.
         sees_all_files: False if its folders are ingested in part, so that its rows' problems are no news.
+        is_outdated: Whether its file is unchanged, but was stored by an hvdb that read it differently.
     """
 
     rows: Catalogue
@@ -53,6 +57,7 @@ class OpenCatalogue:
     folders: list[str] | None = None
     is_unchanged: bool = False
     sees_all_files: bool = True
+    is_outdated: bool = False
 
     @property
     def mark(self) -> str | None:
@@ -84,11 +89,26 @@ class Catalogues:
         self.failures: list[Failure] = []
         self._known = {each.file: each for source in scope.sources.values() for each in source.catalogues}
         self.marks_in_use = {mark_of(file) for file in self._known if is_url(file) or os.path.exists(file)}
-        self.open = self._open_remembered() if given is None else [self._open_given(given)]
+        self.open = self._open_remembered() if given is None else list(map(self._open_given, each_of(given)))
+        kinds: dict[str, FieldKind] = {}
+        for each in self.open:
+            kinds = joined_kinds(kinds, each.rows.kinds)
+        for each in self.open:
+            each.rows.read_as_text(name for name, kind in kinds.items() if kind == "text")
+
+    def columns_to_apply(self, catalogue: OpenCatalogue, listing: Listing) -> Payload:
+        """A row that is only read anew must not undo what a later catalogue has said."""
+        if not catalogue.is_outdated or listing.id is None:
+            return listing.columns
+        later = (each.rows for each in self.open[self.open.index(catalogue) + 1 :])
+        overruled = {name for rows in later if rows.has_id(listing.id) for name in rows.kinds}
+        return {name: value for name, value in listing.columns.items() if name not in overruled}
 
     def note_as_stored(self) -> None:
         """For the folders that were ingested whole. The scope has yet to be saved."""
-        checksums = {each.known.file: each.rows.checksum for each in self.open if each.known}
+        for catalogue in self.open:
+            improve_kinds(self._store, catalogue.rows)
+        checksums = {each.known.file: each.rows.checksum + _READING for each in self.open if each.known}
         for path, source in self._scope.sources.items():
             if source.catalogues and self._is_ingested_whole(source):
                 stamped = (
@@ -97,7 +117,7 @@ class Catalogues:
                 )
                 self._scope.sources[path] = replace(source, catalogues=tuple(stamped))
 
-    def _open_given(self, given: MetadataSource) -> OpenCatalogue:
+    def _open_given(self, given: Metadata | TableSource) -> OpenCatalogue:
         from hvdb.catalogue.catalogue import Metadata  # an ingest without one starts sooner
 
         metadata = given if isinstance(given, Metadata) else Metadata(given)
@@ -135,38 +155,101 @@ class Catalogues:
             raise InputError("you have not ingested this catalogue on this machine. Name it, if you trust it")
         versions = [each for source in sources for each in source.catalogues if each.file == file]
         rows = self._read(_metadata(versions[-1], file))
-        is_unchanged = all(each.checksum == rows.checksum for each in versions)
+        is_unchanged = all(each.checksum == rows.checksum + _READING for each in versions)
         sees_all_files = all(
             self._is_ingested_whole(source)
             for source in self._scope.sources.values()
             if any(each.file == file for each in source.catalogues)
         )
         folders = [source.path for source in sources]
-        return OpenCatalogue(rows, versions[-1], folders, is_unchanged, sees_all_files)
+        return OpenCatalogue(
+            rows, versions[-1], folders, is_unchanged, sees_all_files, self._is_outdated(rows)
+        )
 
     def _is_ingested_whole(self, source: Source) -> bool:
         return any(is_under(source.path, root) for root in self._scope.roots)
 
     def _read(self, metadata: Metadata) -> Catalogue:
         rows = open_catalogue(self._store, metadata, needs_paths=True)
-        require_kinds_kept(self._store, rows.name, rows.kinds, self._confirm)
+        if not self._is_outdated(rows):  # or else no cell of it can be a new mistake
+            require_kinds_kept(self._store, rows.name, rows.kinds, rows.codes, self._confirm)
         return rows
 
+    def _is_outdated(self, rows: Catalogue) -> bool:
+        stored = (each.checksum or "" for each in self._known.values())
+        return any(each.startswith(rows.checksum) and not each.endswith(_READING) for each in stored)
 
-def open_catalogue(store: Store, metadata: Metadata, *, needs_paths: bool) -> Catalogue:
+
+def each_of(given: MetadataSource) -> Sequence[Metadata | TableSource]:
+    """A list may be one catalogue's rows, or several catalogues."""
+    from hvdb.catalogue.catalogue import Metadata
+
+    if isinstance(given, list | tuple) and given and isinstance(given[0], Metadata | str | os.PathLike):
+        return given
+    return [cast("Metadata | TableSource", given)]
+
+
+def open_catalogue(
+    store: Store, metadata: Metadata, *, needs_paths: bool, vector_columns: Collection[str] = ()
+) -> Catalogue:
     """Read with the types of the stored columns."""
     from hvdb.catalogue.catalogue import Catalogue
 
-    rows = Catalogue(metadata, stored_kinds(store), needs_paths=needs_paths, stored_forms=stored_forms(store))
+    rows = Catalogue(
+        metadata,
+        stored_kinds(store),
+        needs_paths=needs_paths,
+        stored_forms=stored_forms(store),
+        stored_values=partial(stored_values, store),
+        vector_columns=vector_columns,
+    )
     require_not_filled(store, rows.kinds)
     return rows
 
 
-def require_kinds_kept(store: Store, table: str, kinds: Mapping[str, FieldKind], confirm: Confirm) -> None:
-    """One mistyped cell must not turn every stored price into text, which is for good."""
+def joined_kinds(first: Mapping[str, FieldKind], second: Mapping[str, FieldKind]) -> dict[str, FieldKind]:
+    return {**first, **{name: common_kind(first.get(name), kind) for name, kind in second.items()}}
+
+
+def improve_kinds(store: Store, rows: Catalogue) -> None:
+    """After its rows are stored, no value may be left that kept a column from holding numbers or dates."""
+    with store.exclusive():
+        kinds = stored_kinds(store)
+        if not (columns := rows.better_readers(kinds)):
+            return
+        refused = _text_in_known_catalogues(
+            store, kinds | {name: each.kind for name, each in columns.items()}
+        )
+        for name in sorted(columns.keys() - refused):
+            change_kind(store, name, columns[name].kind, columns[name].converted)
+            log.info("The column %r is now of the kind %s.", name, columns[name].kind)
+
+
+def _text_in_known_catalogues(store: Store, kinds: Mapping[str, FieldKind]) -> set[str]:
+    """The columns that the next ingest would turn back into text. All, if a catalogue cannot be read."""
+    from hvdb.catalogue.catalogue import Catalogue
+
+    joined = dict(kinds)
+    for known in {each for source in known_sources(store) for each in source.catalogues}:
+        if not (is_allowed(known.file) if is_url(known.file) else os.path.exists(known.file)):
+            continue
+        try:
+            rows = Catalogue(
+                _metadata(known, known.file), kinds, needs_paths=True, stored_forms=stored_forms(store)
+            )
+        except InputError:
+            return set(kinds)
+        joined = joined_kinds(joined, rows.kinds)
+    return {name for name, kind in joined.items() if kind == "text"}
+
+
+def require_kinds_kept(
+    store: Store, table: str, kinds: Mapping[str, FieldKind], codes: Collection[str], confirm: Confirm
+) -> None:
+    """One mistyped cell must not turn every stored price into text. Codes lose nothing by it."""
     for name, stored in stored_kinds(store).items():
-        if stored != "text" and common_kind(stored, kinds.get(name, stored)) == "text":
-            doubt = f"{table} would turn the stored column {name!r} into text, for good"
+        if stored != "text" and name not in codes and common_kind(stored, kinds.get(name, stored)) == "text":
+            doubt = f"{table} would turn the stored column {name!r} into text"
             if not is_confirmed(confirm, doubt):
                 raise refusal(f"{doubt}.", "Correct its cells, or add {}.")
 

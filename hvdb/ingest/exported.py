@@ -40,7 +40,7 @@ def is_exported(metadata: Metadata) -> bool:
 
 
 class ExportedTable:
-    """It has a catalogue's `name`, `kinds` and `forms`. The columns in `left_out` are not read."""
+    """It has a catalogue's `name`, `kinds`, `forms` and `codes`. The columns in `left_out` are not read."""
 
     def __init__(self, store: Store, metadata: Metadata, left_out: Set[str]) -> None:
         assert isinstance(metadata.file, str | os.PathLike)
@@ -58,7 +58,8 @@ class ExportedTable:
         lists = {
             name
             for name, stored in self._names.items()
-            if forms.get(stored) == "list" or (stored not in kinds and any(map(_is_list, table.cells(name))))
+            if forms.get(stored) == "list"
+            or (all if stored in kinds else any)(map(_is_list, filter(None, table.cells(name))))
         }
         hints = Hints(
             {name: kinds[stored] for name, stored in self._names.items() if stored in kinds},
@@ -70,6 +71,7 @@ class ExportedTable:
         filled = {self._names[name]: column for name, column in self._columns.items() if not column.is_blank}
         self.kinds = {name: column.kind for name, column in filled.items()}
         self.forms = {name: "list" if column.is_list else "single" for name, column in filled.items()}
+        self.codes = set(filter(hints.holds_codes, filled))
         for _ in self._parts():  # so that a bad cell is found before anything is written
             pass
 

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from hvdb.catalogue.catalogue import Metadata
 
 Paths = StrPath | Iterable[StrPath]
-MetadataSource: TypeAlias = "Metadata | StrPath | Iterable[Mapping[str, object]]"
+MetadataSource: TypeAlias = (
+    "Metadata | StrPath | Iterable[Mapping[str, object]] | Sequence[Metadata | StrPath]"
+)
 
 
 @dataclass(frozen=True)

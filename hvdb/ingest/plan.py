@@ -131,6 +131,10 @@ class Planner:
                 listing = listing._replace(catalogue=owner, row_stamp=stamp)
                 if own and catalogue.is_remembered and stamp in own.parts[0].row_stamps:
                     listing = listing._replace(columns={})  # they would undo what others have said since
+            if catalogue:
+                listing = listing._replace(
+                    columns=self._destination.catalogues.columns_to_apply(catalogue, listing)
+                )
             if is_repeated and own:
                 listing = listing._replace(columns={}, is_complete=False)
             yield self._compare_row(files, listing, own, stored)

@@ -1,7 +1,8 @@
 """Ingesting embeddings that were computed elsewhere."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import xxhash
@@ -10,18 +11,19 @@ from msgspec.structs import replace
 
 from hvdb import progress
 from hvdb.arrays import Array
-from hvdb.catalogue.catalogue import Catalogue, Metadata
+from hvdb.catalogue.catalogue import Catalogue
 from hvdb.consent import Confirm
-from hvdb.errors import InputError, Remedy
-from hvdb.files import StrPath, require_file
+from hvdb.errors import InputError
 from hvdb.geometry.manifolds import manifold_of
-from hvdb.ingest.catalogues import open_catalogue, require_kinds_kept
+from hvdb.ingest.catalogues import improve_kinds, joined_kinds, open_catalogue, require_kinds_kept
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.exported import ExportedAsset, ExportedTable, is_exported
 from hvdb.ingest.report import IngestReport, Tally
+from hvdb.ingest.vector_files import Vectors
+from hvdb.ingest.vector_shards import Shard
 from hvdb.notions.writing import finish_writing
-from hvdb.ports import Layout
+from hvdb.ports import FieldKind, Layout, Store
 from hvdb.schema.asset import Asset, Part
 from hvdb.schema.columns import merge_columns
 from hvdb.schema.listing import Listing
@@ -33,81 +35,109 @@ from hvdb.storage.own import OwnRepository
 from hvdb.storage.record import Record, new_record
 from hvdb.storage.tags import filled_names
 
-MAX_DIM = 8192
 _BATCH = 512
 
 
 def ingest_vectors(
-    database: Database,
-    model: CollectionModel,
-    source: StrPath | Array,
-    metadata: Metadata,
-    layout: Layout,
-    confirm: Confirm,
+    database: Database, model: CollectionModel, shards: Sequence[Shard], layout: Layout, confirm: Confirm
 ) -> IngestReport:
-    """Row i of the vectors belongs to row i of the catalogue. All is checked before anything is written."""
-    if not metadata.id_column:
-        raise InputError(
-            "Vectors need ids.", Remedy("Name the column of them with {}.", "--id-column", "id_column=")
-        )
-    vectors, existing = _load(source), database.find_own("add or change any")
-    catalogue: Catalogue | ExportedTable
-    ids: Sequence[str | None]
-    if is_exported(metadata):
-        catalogue = ExportedTable(database.store, metadata, left_out=filled_names(database.store))
-        ids = catalogue.ids
-    else:
-        catalogue = open_catalogue(database.store, metadata, needs_paths=False)
-        ids = [listing.id for listing in catalogue.for_vectors()]
-    if len(ids) != len(vectors):
-        raise InputError(f"There are {len(vectors):,} vectors, and {catalogue.name} has {len(ids):,} rows.")
+    """Row i of a shard's vectors belongs to row i of its table. All is checked before anything is written."""
+    store, existing = database.store, database.find_own("add or change any")
     record = existing.record if existing else None
     info = model.encoder(record).info if model.chosen else None
-    record = record or new_record(info.dim if info else vectors.shape[1], info)
-    _validate(vectors, record, ids)
-    require_kinds_kept(database.store, catalogue.name, catalogue.kinds, confirm)
+    record = record or new_record(info.dim if info else shards[0].vectors.dim, info)
+    tables = _Tables(store, shards)
+    tables.check(record)
+    require_kinds_kept(store, tables.name, tables.kinds, tables.codes, confirm)
 
     repository = database.create(record, layout)
     if info:
         model.require_same(repository.record, info)  # another process may have made it
     finish_stopped_commits(repository)
-    register_columns(database.store, catalogue.kinds, catalogue.forms)
-    tally, start = Tally(), 0
-    with progress.task("Storing vectors", len(ids)) as advance:
-        for listings in chunked(_listings(catalogue), _BATCH):
-            count = sum(map(_vector_count, listings))
-            _write(repository, listings, np.asarray(vectors[start : start + count], np.float32), tally)
-            start += count
-            advance(count)
+    register_columns(store, tables.kinds, tables.forms)
+    tally = Tally()
+    with progress.task("Storing vectors", sum(shard.vectors.count for shard in shards)) as advance:
+        for shard, table in tables:
+            vectors = chain.from_iterable(np.asarray(batch, np.float32) for batch in shard.vectors.batches())
+            for listings in chunked(_listings(table, shard), _BATCH):
+                count = sum(map(_vector_count, listings))
+                _write(repository, listings, take(count, vectors), tally)
+                advance(count)
+    if isinstance(table, Catalogue):
+        improve_kinds(store, table)
     finish_writing(repository)
     return tally.report
 
 
-def _load(source: StrPath | Array) -> Array:
-    if isinstance(source, str | os.PathLike):
-        try:
-            source = np.lib.format.open_memmap(require_file(source), mode="r")
-        except (ValueError, EOFError, IsADirectoryError) as error:
-            raise InputError(f"{source} is not a .npy file of numbers. Write one with numpy.save.") from error
-    vectors = np.asarray(source)
-    if vectors.ndim != 2 or vectors.dtype.kind not in "fiu" or not vectors.size or vectors.shape[1] > MAX_DIM:
-        raise InputError(
-            f"Vectors must be rows of up to {MAX_DIM:,} numbers, and these have shape {vectors.shape} "
-            f"and type {vectors.dtype}."
-        )
-    return vectors
+class _Tables:
+    """The shards' tables. Of several files one is in memory at a time, so each is read twice."""
+
+    def __init__(self, store: Store, shards: Sequence[Shard]) -> None:
+        self._store, self._shards = store, shards
+        self._kept: dict[int, Catalogue | ExportedTable] = {}
+        self.name = ""
+        self.kinds: dict[str, FieldKind] = {}
+        self.forms: dict[str, str] = {}
+        self.codes: set[str] = set()
+
+    def __iter__(self) -> Iterator[tuple[Shard, Catalogue | ExportedTable]]:
+        for number, shard in enumerate(self._shards):
+            table = self._kept[number] if number in self._kept else self._read(shard)
+            if isinstance(table, Catalogue):
+                table.read_as_text(name for name, kind in self.kinds.items() if kind == "text")
+            file = shard.metadata.file
+            if len(self._shards) == 1 or not (isinstance(file, str | os.PathLike) and os.path.isfile(file)):
+                self._kept[number] = table
+            yield shard, table
+
+    def check(self, record: Record) -> None:
+        """Raises InputError at any fault, and learns the columns."""
+        id_hashes = []
+        for shard, table in self:
+            ids = _ids(table)
+            if len(ids) != shard.vectors.count:
+                raise InputError(
+                    f"There are {shard.vectors.count:,} vectors, and {table.name} has {len(ids):,} rows."
+                )
+            _validate(shard.vectors, record, ids, table.name)
+            id_hashes.append(np.unique(np.fromiter(map(hash, ids), np.int64)))
+            self.name = table.name if len(self._shards) == 1 else "These tables"
+            self.kinds, self.forms = joined_kinds(self.kinds, table.kinds), table.forms | self.forms
+            self.codes |= table.codes
+        hashes = np.concatenate(id_hashes)
+        hashes.sort()
+        if repeated := set(hashes[1:][hashes[1:] == hashes[:-1]].tolist()):
+            self._refuse_shared_ids(repeated)
+
+    def _refuse_shared_ids(self, hashes: set[int]) -> None:
+        holders: dict[str | None, str] = {}
+        for _, table in self:
+            for id in dict.fromkeys(id for id in _ids(table) if hash(id) in hashes):
+                if id in holders:
+                    raise InputError(
+                        f"The id {id!r} is in both {holders[id]} and {table.name}. "
+                        "Each vector needs an id of its own; nothing was written."
+                    )
+                holders[id] = table.name
+
+    def _read(self, shard: Shard) -> Catalogue | ExportedTable:
+        store, metadata = self._store, shard.metadata
+        if not shard.vector_columns and is_exported(metadata):
+            return ExportedTable(store, metadata, left_out=filled_names(store))
+        return open_catalogue(store, metadata, needs_paths=False, vector_columns=shard.vector_columns)
 
 
-def _validate(vectors: Array, record: Record, ids: Sequence[str | None]) -> None:
-    if vectors.shape[1] != record.dim:
+def _validate(vectors: Vectors, record: Record, ids: Sequence[str | None], table: str) -> None:
+    if vectors.dim != record.dim:
         raise InputError(
-            f"The vectors have {vectors.shape[1]} dimensions, and {record.dim} are needed here.",
-            *clip_remedies(record.model, vectors.shape[1]),
+            f"The vectors for {table} have {vectors.dim} dimensions, and {record.dim} are needed here.",
+            *clip_remedies(record.model, vectors.dim),
         )
     geometry = manifold_of(record.model.curvature if record.model else None)
-    for start in range(0, len(vectors), 8192):
+    start = 0
+    for batch in vectors.batches():
         with np.errstate(over="ignore", invalid="ignore"):
-            lengths = np.linalg.norm(np.asarray(vectors[start : start + 8192], np.float32), axis=1)
+            lengths = np.linalg.norm(np.asarray(batch, np.float32), axis=1)
         faults = {
             "holds NaN or infinity": ~np.isfinite(lengths),
             "is all zeros": lengths < 1e-12,
@@ -117,10 +147,15 @@ def _validate(vectors: Array, record: Record, ids: Sequence[str | None]) -> None
             if is_faulty.any():
                 index = start + int(is_faulty.argmax())
                 raise InputError(f"Vector {index} (id {ids[index]!r}) {fault}. Nothing was written.")
+        start += len(batch)
 
 
-def _listings(catalogue: Catalogue | ExportedTable) -> Iterable[Listing | ExportedAsset]:
-    return catalogue.assets() if isinstance(catalogue, ExportedTable) else catalogue.for_vectors()
+def _ids(table: Catalogue | ExportedTable) -> Sequence[str | None]:
+    return table.ids if isinstance(table, ExportedTable) else [listing.id for listing in table.for_vectors()]
+
+
+def _listings(table: Catalogue | ExportedTable, shard: Shard) -> Iterable[Listing | ExportedAsset]:
+    return table.assets() if isinstance(table, ExportedTable) else table.for_vectors(shard.folders)
 
 
 def _vector_count(listing: Listing | ExportedAsset) -> int:
@@ -128,7 +163,7 @@ def _vector_count(listing: Listing | ExportedAsset) -> int:
 
 
 def _write(
-    repository: OwnRepository, listings: Sequence[Listing | ExportedAsset], vectors: Array, tally: Tally
+    repository: OwnRepository, listings: Sequence[Listing | ExportedAsset], vectors: list[Array], tally: Tally
 ) -> None:
     with repository.store.exclusive():
         stored = assets_with_keys(repository.store, (str(listing.id) for listing in listings))

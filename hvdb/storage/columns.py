@@ -1,7 +1,7 @@
 """What the user's columns hold, kept with the collection so that filters and later catalogues know it."""
 
 import json
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from typing import Any
 
 import msgspec
@@ -9,13 +9,15 @@ import msgspec
 from hvdb.errors import FormatError
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
-from hvdb.schema.columns import common_kind
+from hvdb.schema.columns import common_kind, merge_columns
 from hvdb.schema.document import REPAIR
+from hvdb.schema.payload import with_words
 
 # Both are plain dictionaries by column, in the format of the collection's record.
 COLUMNS = "columns"
 FORMS = "column_forms"
 _MAX_INDEXED = 64  # each index costs time whenever the collection is opened
+_MAX_LISTED = 100_000
 
 
 def stored_kinds(store: Store) -> dict[str, FieldKind]:
@@ -25,6 +27,14 @@ def stored_kinds(store: Store) -> dict[str, FieldKind]:
 def stored_forms(store: Store) -> dict[str, str]:
     """Whether each column holds lists or single values."""
     return _read(store, FORMS, dict[str, str])
+
+
+def stored_values(store: Store, name: str) -> Iterator[object]:
+    """A column's values, from its index if that can list them. They may repeat."""
+    listed = store.distinct_values((name,), _MAX_LISTED) if stored_kinds(store).get(name) == "text" else None
+    if listed is not None and len(listed) < _MAX_LISTED:
+        return iter(listed)
+    return (payload[name] for points in store.scroll() for payload in points.payloads if name in payload)
 
 
 def index_columns(store: Store) -> None:
@@ -44,11 +54,21 @@ def register_columns(store: Store, new: Mapping[str, FieldKind], new_forms: Mapp
         for name in changed:
             if name in before and after[name] == "text":
                 log.warning("The column %r now holds text, so its earlier values become text too.", name)
-                _make_text(store, name)
+                _convert(store, name, _as_text)
             if list(after).index(name) < _MAX_INDEXED:
                 store.index_field((name,), after[name])
         if changed:
             store.write_document(COLUMNS, json.dumps(after).encode())
+
+
+def change_kind(store: Store, name: str, kind: FieldKind, convert: Callable[[object], object]) -> None:
+    """Convert the column in every point, where None erases. The kind comes last, so a stop is made good."""
+    with store.exclusive():
+        kinds = stored_kinds(store) | {name: kind}
+        _convert(store, name, convert)
+        if list(kinds).index(name) < _MAX_INDEXED:
+            store.index_field((name,), kind)
+        store.write_document(COLUMNS, json.dumps(kinds).encode())
 
 
 def unregister_columns(store: Store, names: Set[str]) -> None:
@@ -65,12 +85,12 @@ def _read(store: Store, document: str, kind: Any) -> dict[str, Any]:
         raise FormatError("This collection's list of columns is damaged.", REPAIR) from error
 
 
-def _make_text(store: Store, name: str) -> None:
+def _convert(store: Store, name: str, convert: Callable[[object], object]) -> None:
     for points in store.scroll():
         rewritten = {
-            id: payload | {name: _as_text(payload[name])}
+            id: with_words(merge_columns(payload, {name: value}))
             for id, payload in zip(points.ids, points.payloads, strict=True)
-            if name in payload and _as_text(payload[name]) != payload[name]
+            if name in payload and (value := convert(payload[name])) != payload[name]
         }
         store.set_payloads(list(rewritten), list(rewritten.values()))
 

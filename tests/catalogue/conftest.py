@@ -2,7 +2,9 @@ import os
 from dataclasses import dataclass
 
 import pytest
+from helpers import PIXELS
 
+import hvdb
 from hvdb.catalogue.catalogue import Catalogue, Metadata
 
 FILES = ("mug.jpg", "mug2.jpg", "cap.jpg", "bag.jpg")
@@ -21,6 +23,20 @@ class Matched:
 
     def column(self, name):
         return [each.columns[name] for each in self.listings]
+
+
+@pytest.fixture
+def client(db):
+    from qdrant_client import QdrantClient
+
+    return QdrantClient(":memory:")
+
+
+@pytest.fixture
+def photos(client):
+    """A new collection that spends no time on indexes."""
+    with hvdb.open(client, model=PIXELS) as collection:
+        yield collection
 
 
 @pytest.fixture

@@ -47,9 +47,10 @@ def command(
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if any file or row fails.")] = False,
     max_pixels: options.MaxPixels = None,
     metadata: Annotated[
-        str | None,
+        list[str] | None,
         Option(
-            metavar="FILE|URL", help="A catalogue (CSV, JSON Lines, Parquet or XLSX) of columns to store."
+            metavar="FILE|URL",
+            help="A catalogue (CSV, JSON Lines, Parquet, XLSX or an XML feed). Repeatable.",
         ),
     ] = None,
     id_column: Annotated[
@@ -70,7 +71,10 @@ def command(
         Option(metavar="COL,...", help="The columns whose cells are lists, if they are not found."),
     ] = None,
     vectors: Annotated[
-        Path | None, Option(metavar="FILE.npy", help="Store these embeddings, one for each row.")
+        list[Path] | None,
+        Option(
+            metavar="FILE|FOLDER", help="Store these embeddings: .npy, .npz, Parquet or shards. Repeatable."
+        ),
     ] = None,
     shard: Annotated[
         str, Option(metavar="I/N", help="Take only the Ith of N stable shares of the files.")
@@ -95,25 +99,28 @@ def command(
     hvdb ingest ./products --metadata catalog.csv --id-column sku
     hvdb ingest s3://bucket/photos --ray local
     hvdb ingest --vectors embeddings.npy --metadata rows.csv --id-column id
+    hvdb ingest --vectors ./clip-retrieval-output
     """
     share = _parse_shard(shard)
     about_files = paths or prune or exclude or watch or reread or dry_run or ray or share != (1, 1)
-    if vectors and (about_files or not (metadata and id_column)):
-        raise typer.BadParameter(
-            "--vectors needs --metadata and --id-column, and takes no paths and no option about files"
-        )
-    if (id_column or path_column or list_columns or date_order or decimal_mark) and not metadata:
+    if vectors and about_files:
+        raise typer.BadParameter("--vectors takes no paths and no option about files")
+    lacks_ids = not id_column if metadata else any(each.suffix == ".npy" for each in vectors or ())
+    if vectors and lacks_ids:
+        raise typer.BadParameter("these --vectors need --metadata and --id-column")
+    if (id_column or path_column or list_columns or date_order or decimal_mark) and not (metadata or vectors):
         raise typer.BadParameter("--id-column and the other options of a catalogue need --metadata")
     if exclude and not paths:
         raise typer.BadParameter("--exclude needs the paths that it applies to")
     if watch and dry_run:
         raise typer.BadParameter("give either --watch or --dry-run")
-    table = None
-    if metadata:
-        table = hvdb.Metadata(metadata, id_column, path_column, date_order, decimal_mark, list_columns)
+    tables = [
+        hvdb.Metadata(file, id_column, path_column, date_order, decimal_mark, list_columns)
+        for file in metadata or map(str, vectors or ())
+    ]
     layout = hvdb.Layout(shards, replicas, on_disk, quantization)
     settings: hvdb.IngestKeywords = {
-        "metadata": table,
+        "metadata": tables or None,
         "prune": prune,
         "confirm": yes if yes or watch else lambda doubt: output.confirm(f"{doubt}. Go ahead?"),
         "shard": share,
@@ -129,8 +136,8 @@ def command(
         if watch:
             print_watch(photos.watch(paths or (), exclude=exclude or (), **settings), as_json)
             return
-        if vectors and table:
-            report = photos.ingest_vectors(vectors, table, layout=layout, confirm=settings["confirm"])
+        if vectors:
+            report = photos.ingest_vectors(vectors, tables, layout=layout, confirm=settings["confirm"])
         elif paths:
             report = photos.ingest(paths, exclude=exclude or (), **settings)
         else:
