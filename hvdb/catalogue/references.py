@@ -21,6 +21,8 @@ PICTURE_COLUMNS = (
     "imageurl",
     "imagesrc",
     "imagelink",
+    "baseimage",
+    "productimageurl",
 )
 NAME_THE_COLUMN = Remedy("Name the column of file names with {}.", "--path-column", "path_column=")
 

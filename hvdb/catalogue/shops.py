@@ -1,6 +1,7 @@
 """Exports in which a row does not stand alone, rewritten so that each says all about its asset."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -20,7 +21,6 @@ _FROM_A_WOOCOMMERCE_PARENT = re.compile(
     r"categories|tags|brands|(short)?description|shippingclass|(weight|length|width|height)\(.*\)"
 )
 _MAGENTO_ATTRIBUTE = re.compile(r'(?:^|,)(\w+)=("(?:[^"]|"")*"|.*?)(?=,\w+=|\Z)', re.DOTALL)
-_MAGENTO_NO_PICTURE = "no_selection"
 
 
 def with_whole_rows(table: Table, id_column: str | None) -> Table:
@@ -32,7 +32,7 @@ def with_whole_rows(table: Table, id_column: str | None) -> Table:
             return table
         return table.with_rows(_Shopify(table, handle).rows(by_variant=bool(id_column)))
     if (view := table.find(["storeviewcode"])) and "sku" in table.columns:
-        return table.with_rows(row for rows in _groups(table, "sku") for row in _magento_product(rows, view))
+        return table.with_rows(_Magento(table, view).rows())
     if {"type", "parent"} <= set(table.columns):
         return table.with_rows(_woocommerce_rows(table, id_column))
     return table
@@ -40,10 +40,10 @@ def with_whole_rows(table: Table, id_column: str | None) -> Table:
 
 def _groups(table: Table, column: str) -> Iterator[list[NamedRow]]:
     """The rows that share a cell, even if they were sorted apart. One bad row spoils them all."""
-    counts = Counter(table.cells(column))
-    begun: dict[Cell, list[NamedRow]] = defaultdict(list)
+    counts = Counter(map(_key, table.cells(column)))
+    begun: dict[str, list[NamedRow]] = defaultdict(list)
     for row in table.rows():
-        key = row.cells.get(column, "")
+        key = _key(row.cells.get(column, ""))
         begun[key].append(row)
         if not key or len(begun[key]) == counts[key]:
             rows = begun.pop(key)
@@ -51,6 +51,11 @@ def _groups(table: Table, column: str) -> Iterator[list[NamedRow]]:
                 fault = f"it belongs with line {bad.line}, which cannot be used"
                 rows = [each._replace(fault=each.fault or fault) for each in rows]
             yield rows
+
+
+def _key(cell: Cell) -> str:
+    """Shops ignore the case of a handle or a SKU."""
+    return unicodedata.normalize("NFKC", as_text(cell)).casefold()
 
 
 class _Shopify:
@@ -61,6 +66,7 @@ class _Shopify:
         self._picture = table.find(["imagesrc", "productimageurl"]) or ""
         self._own_picture = table.find(["variantimage", "variantimageurl"]) or ""
         self._of_a_picture = {self._picture, *_named(table, _OF_A_SHOPIFY_PICTURE)}
+        self._has_titles = any(table.cells("title"))
         self._of_a_variant = _named(table, _OF_A_SHOPIFY_VARIANT)
 
     def rows(self, *, by_variant: bool) -> Iterator[NamedRow]:
@@ -70,8 +76,8 @@ class _Shopify:
                 yield from rows
                 continue
             head = next((row for row in rows if "title" in row.cells), rows[0])
-            if "title" in self._table.columns and "title" not in head.cells and self._table.faults:
-                yield from (row._replace(fault="its product's own row cannot be read") for row in rows)
+            if self._has_titles and "title" not in head.cells:
+                yield from (row._replace(fault="no usable row with its handle has a title") for row in rows)
                 continue
             product = _without(head.cells, self._of_a_variant | self._of_a_picture)
             variants = [row for row in rows if self._of_a_variant & row.cells.keys()] or [head]
@@ -113,35 +119,44 @@ class _Shopify:
         return _without(cells, self._of_a_picture) | about
 
 
-def _magento_product(rows: list[NamedRow], view_column: str) -> Iterator[NamedRow]:
+class _Magento:
     """What a store view says differently becomes a column such as `name.de`, and its pictures are added."""
-    if rows[0].fault:
-        yield from rows
-        return
-    default, *others = sorted(rows, key=lambda row: view_column in row.cells)
-    cells, repeats = _magento_cells(default), []
-    for row in others:
-        if not (view := row.cells.get(view_column)):
-            repeats.append(row._replace(cells=_magento_cells(row)))
-            continue
-        for name, cell in _without(_magento_cells(row), {view_column}).items():
-            if name in ("base_image", "additional_images"):
-                listed = [*references(cells.get("additional_images", "")), *references(cell)]
-                cells["additional_images"] = _joined(listed)
-            elif cell != cells.get(name):
-                cells[column_name(f"{name}.{view}")] = cell
-    yield default._replace(cells=cells)
-    yield from repeats
 
+    def __init__(self, table: Table, view: str) -> None:
+        self._table, self._view = table, view
+        self._attributes = table.find(["additional_attributes"]) or ""
+        self._gallery = table.find(["additional_images"]) or "additional_images"
+        self._pictures = (table.find(["base_image"]), self._gallery)
 
-def _magento_cells(row: NamedRow) -> dict[str, Cell]:
-    """A shop's own attributes share one cell: color=Red,material=Cotton|Wool."""
-    pairs = _MAGENTO_ATTRIBUTE.findall(as_text(row.cells.get("additional_attributes", "")))
-    attributes = {
-        column_name(name): _joined(item.strip('"').replace('""', '"') for item in value.split("|"))
-        for name, value in pairs
-    }
-    return {name: cell for name, cell in {**attributes, **row.cells}.items() if cell != _MAGENTO_NO_PICTURE}
+    def rows(self) -> Iterator[NamedRow]:
+        for rows in _groups(self._table, "sku"):
+            yield from rows if rows[0].fault else self._product(rows)
+
+    def _product(self, rows: list[NamedRow]) -> Iterator[NamedRow]:
+        default, *others = sorted(rows, key=lambda row: self._view in row.cells)
+        cells, repeats = self._cells(default), []
+        for row in others:
+            if not (view := row.cells.get(self._view)):
+                repeats.append(row._replace(cells=self._cells(row)))
+                continue
+            for name, cell in _without(self._cells(row), {self._view, "sku"}).items():
+                if name in self._pictures:
+                    cells[self._gallery] = _joined(
+                        references(cells.get(self._gallery, "")) + references(cell)
+                    )
+                elif cell != cells.get(name):
+                    cells[column_name(f"{name}.{view}")] = cell
+        yield default._replace(cells=cells)
+        yield from repeats
+
+    def _cells(self, row: NamedRow) -> dict[str, Cell]:
+        """A shop's own attributes share one cell: color=Red,material=Cotton|Wool."""
+        pairs = _MAGENTO_ATTRIBUTE.findall(as_text(row.cells.get(self._attributes, "")))
+        attributes = {
+            column_name(name): _joined(item.strip('"').replace('""', '"') for item in value.split("|"))
+            for name, value in pairs
+        }
+        return {name: cell for name, cell in {**attributes, **row.cells}.items() if cell != "no_selection"}
 
 
 def _woocommerce_rows(table: Table, id_column: str | None) -> Iterator[NamedRow]:
@@ -151,10 +166,10 @@ def _woocommerce_rows(table: Table, id_column: str | None) -> Iterator[NamedRow]
         key: row
         for row in table.rows()
         for key in (row.cells.get("sku"), f"id:{row.cells.get('id')}")
-        if key in named
+        if key and key in named
     }
     for row in table.rows():
-        parent = parents.get(row.cells.get("parent"))
+        parent = parents.get(row.cells.get("parent", ""))
         if not parent or row.fault or "variation" not in as_text(row.cells.get("type", "")):
             yield row
         elif parent.fault:

@@ -36,6 +36,7 @@ _PRICE = re.compile(
 _AMOUNT = r"(\d[\d., '’]*[.,]\d\d)"
 _DEBIT = re.compile(rf"\({_AMOUNT}\)|{_AMOUNT}-")
 _MAX_NUMBER_LENGTH = 100
+_GROUPED_BARCODE = re.compile(r"\d{1,3}([,.\s])\d{3}(?:\1\d{3}){2,}")  # by a spreadsheet's number format
 _SCIENTIFIC = re.compile(r"\d(?:[.,](\d+))?[eE]\+(\d\d)")
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,14})", re.ASCII)
 _NUMBERS = {
@@ -105,8 +106,11 @@ def read_date_or_count(cell: Item, order: str) -> Value:
 
 
 def read_code(cell: Item, _way: str) -> Value:
-    """A code is a number only if that is written just as the code is, or as pandas has rewritten it."""
-    if not _PLAIN_INTEGER.fullmatch(text := str(cell).removesuffix(".0")):
+    """A code is a number only if that is written just as the code is, or as a program has rewritten it."""
+    text = str(cell).removesuffix(".0")
+    if grouped := _GROUPED_BARCODE.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    if not _PLAIN_INTEGER.fullmatch(text):
         raise ValueError(cell)
     return int(text)
 

@@ -44,7 +44,8 @@ def shards_of(vectors: VectorSource, metadata: Metadata | Sequence[Metadata] | N
         InputError: Some vectors have no table, or no ids.
     """
     sources = _each_source(vectors)
-    tables = [metadata] if isinstance(metadata, Metadata) else metadata or [None] * len(sources)
+    given = [metadata] if isinstance(metadata, Metadata) else metadata
+    tables: Sequence[Metadata | None] = [*given] if given else [None] * len(sources)
     if len(tables) != len(sources):
         raise InputError(
             f"Each of the {len(sources)} sets of vectors needs its own table, and there are {len(tables)}."

@@ -48,7 +48,7 @@ def test_a_variant_has_its_own_photo_and_its_products_columns(match, text, id_co
 
 
 def test_variants_that_were_sorted_apart_find_their_product(match):
-    header, *rows = SHOPIFY.splitlines()
+    header, *rows = SHOPIFY.replace("tee,Tee", "TEE,Tee").splitlines()
     matched = match("\n".join([header, *rows[1::2], *rows[::2]]), "Variant SKU", files=FILES)
     assert sorted(matched.files) == sorted(VARIANTS)
     assert sorted(matched.column("title")) == ["Cap"] * 2 + ["Tee"] * 3
@@ -59,6 +59,11 @@ def test_a_bad_row_of_a_product_blanks_none_of_its_variants(match):
     assert matched.files == VARIANTS[3:]
     assert "c.csv, line 3: it belongs with line 2, which cannot be used" in matched.problems
     assert all(matched.catalogue.has_id(sku) for sku, *_ in VARIANTS), "or they would be pruned"
+
+
+def test_a_variant_whose_product_is_missing_is_reported(match):
+    matched = match(SHOPIFY.replace("cap,,", "kap,,"), "Variant SKU", files=FILES)
+    assert matched.problems == ["c.csv, line 7: no usable row with its handle has a title"]
 
 
 def test_without_ids_each_photo_has_the_columns_of_the_variants_that_it_shows(match):
@@ -112,10 +117,10 @@ def test_woocommerce_escapes_commas_and_its_variations_name_their_parent(match):
 
 
 def test_magentos_store_views_are_no_products(match):
-    text = """sku,store_view_code,name,price,base_image,small_image,additional_images,additional_attributes
+    text = """sku,store_view_code,name,price,small_image,Base Image,additional_images,additional_attributes
 TEE,,Tee,10.000000,/red.jpg,/red.jpg,"/red.jpg,/label.jpg","color=Red,care=Wash, then dry,fabric=Wool|Silk"
-TEE,de,T-Shirt,11.000000,/blue.jpg,no_selection,,color=Rot
-CAP,de,Kappe,,/cap.jpg,no_selection,,
+TEE,de,T-Shirt,11.000000,no_selection,/blue.jpg,,color=Rot
+CAP,de,Kappe,,no_selection,/cap.jpg,,
 CAP,,Cap,8.000000,no_selection,no_selection,/cap.jpg,
 """
     matched = match(text, "sku", files=FILES)
