@@ -15,7 +15,7 @@ from quality import BODY_TYPES
 import hvdb
 from hvdb import registry
 from hvdb.arrays import unit
-from hvdb.geometry.rerank import HyperbolicReranker
+from hvdb.geometry.rerank import default_reranker
 from hvdb.geometry.scores import score_retrieval
 from hvdb.media import decode
 from hvdb.notions.completion import find_alternatives
@@ -73,7 +73,9 @@ class Task:
     def score(self, notion=None):
         """Re-ranked."""
         points = notion.project(self.images) if notion else self.images
-        return score_retrieval(points, self.labels, queries=self.queries(), reranker=HyperbolicReranker())
+        return score_retrieval(
+            points, self.labels, queries=self.queries(), reranker=default_reranker(has_notion=bool(notion))
+        )
 
 
 @cache

@@ -10,7 +10,7 @@ from hvdb.arrays import Array, unit
 from hvdb.errors import InputError
 from hvdb.filters import Filter
 from hvdb.geometry.manifolds import Manifold
-from hvdb.geometry.rerank import HyperbolicReranker
+from hvdb.geometry.rerank import default_reranker
 from hvdb.geometry.scores import QueryScores, Scores, score_queries, score_retrieval
 from hvdb.notions.build_space import NotionRef, find_notion
 from hvdb.notions.creating import refitted
@@ -77,20 +77,21 @@ class Exam:
         return cls(embeddings, labels, level_labels, chosen, len(possible))
 
     def rows(self, name: str, points: Array, geometry: Manifold, rerank: bool) -> list[EvalRow]:
-        rerankers = [None, HyperbolicReranker()] if rerank and geometry.has_directions else [None]
+        reranker = default_reranker(has_notion=points is not self.embeddings)
+        rerankers = [None, reranker] if rerank and geometry.has_directions else [None]
         labellings = [self.labels, *self.level_labels]
         results = score_queries(points, labellings, rerankers, geometry=geometry, queries=self.queries)
         is_sample = len(self.queries) < self.possible_queries
         return [
             EvalRow(
                 name,
-                reranker is not None,
+                used is not None,
                 own.mean(),
                 margin=own.margin(self.possible_queries) if is_sample else None,
                 classes=dict(self._by_class(own)),
                 levels=tuple(level.mean() for level in levels),
             )
-            for reranker, (own, *levels) in zip(rerankers, results, strict=True)
+            for used, (own, *levels) in zip(rerankers, results, strict=True)
         ]
 
     def _by_class(self, scores: QueryScores) -> Iterator[tuple[str, Scores]]:

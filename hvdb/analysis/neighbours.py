@@ -16,7 +16,7 @@ from hvdb.catalogue.writing import Heading, write_table
 from hvdb.errors import InputError
 from hvdb.files import StrPath
 from hvdb.filters import Filter
-from hvdb.geometry.rerank import SHORTLIST, HyperbolicReranker, rerank
+from hvdb.geometry.rerank import SHORTLIST, default_reranker, rerank
 from hvdb.geometry.variety import varied
 from hvdb.notions.build_space import make_space
 from hvdb.notions.space import Space
@@ -134,6 +134,7 @@ class _Finder:
     ) -> None:
         self._matrix, self._geometry, self._request = matrix, space.geometry, request
         self._reranks = reranks(request, space)
+        self._reranker = default_reranker(has_notion=bool(space.notions))
         self._points = matrix.points if len(candidates) == len(matrix.ids) else matrix.points[candidates]
         if space.indexed_notion and repository.is_sole_writer:  # a search compares with the rounded copies
             self._points = space.geometry.normalise(space.geometry.as_stored(self._points))
@@ -228,7 +229,7 @@ class _Finder:
                 shortlist, order = self._points[pairs.points[start:end]], np.arange(end - start)
                 ranked = pairs.scores[start:end]
                 if self._reranks:
-                    order, ranked = rerank(query, shortlist, ranked, HyperbolicReranker())
+                    order, ranked = rerank(query, shortlist, ranked, self._reranker)
                 if self._request.diverse:
                     again, ranked = varied(self._geometry, shortlist[order], ranked)
                     order = order[again]

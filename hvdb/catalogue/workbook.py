@@ -33,14 +33,14 @@ def read_workbook(file: Path, wanted: WantedColumns, max_bytes: int) -> Iterator
             warnings.catch_warnings(action="ignore"),  # of styles and extensions that it does not know
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook,
         ):
-            yield from _best_sheet(workbook.worksheets, wanted)
+            yield from _best_sheet(file, workbook.worksheets, wanted)
     except (InputError, PermissionError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise InputError(f"{file} cannot be read as an Excel workbook: {first_line(error)}") from error
 
 
-def _best_sheet(sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
+def _best_sheet(file: Path, sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
     headers = {sheet: header for sheet in visible if (header := find_header(_rows(sheet), wanted))}
     if not headers:
@@ -48,11 +48,12 @@ def _best_sheet(sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
     best = max(headers, key=lambda sheet: headers[sheet].among_sheets())
     rows = (row for row in _rows(best) if row.line >= headers[best].line)
     yield next(rows)
-    yield from _filled_down(rows, _merged_cells(best))
+    yield from _filled_down(rows, _merged_cells(file, best.title))
 
 
-def _merged_cells(sheet: Any) -> dict[int, dict[int, int]]:
+def _merged_cells(file: Path, title: str) -> dict[int, dict[int, int]]:
     """By their first line and their column's index, their last line. A streaming openpyxl does not say."""
+    from openpyxl.reader.excel import ExcelReader
     from openpyxl.utils import range_boundaries
 
     merged: dict[int, dict[int, int]] = defaultdict(dict)
@@ -64,8 +65,13 @@ def _merged_cells(sheet: Any) -> dict[int, dict[int, int]]:
 
     parser = xml_parser()
     parser.StartElementHandler = note
-    with sheet._get_source() as source:
-        parser.ParseFile(source)
+    reader = ExcelReader(file, read_only=True)
+    with reader.archive as archive:
+        reader.read_manifest()
+        reader.read_workbook()
+        member = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == title)
+        with archive.open(member) as source:
+            parser.ParseFile(source)
     return merged
 
 

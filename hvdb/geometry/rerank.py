@@ -40,6 +40,7 @@ class HyperbolicReranker:
     depth: float = 1.45
     own_share: float = 0.3
     shortlist: int = SHORTLIST
+    copy_cosine: float = np.inf  # from here on, the nearest may be the query's original, and stays first
 
     def __call__(self, query: Array, candidates: Array) -> Array:
         """A score from 0 to 1 for each candidate."""
@@ -49,7 +50,14 @@ class HyperbolicReranker:
         together = lorentz.gromov_product(centroids[0], centroids[1:])
         alone = lorentz.gromov_product(points[0], points[1:])
         scores: Array = ((1 - self.own_share) * together + self.own_share * alone) / self.depth
+        if directions[0] @ directions[1] >= self.copy_cosine:
+            scores[0] = max(scores[0], scores[1:].max(initial=0) + 1e-6)
         return scores
+
+
+def default_reranker(*, has_notion: bool) -> HyperbolicReranker:
+    """In a notion's space, pictures that are no copies come as near as copies do."""
+    return HyperbolicReranker() if has_notion else HyperbolicReranker(copy_cosine=0.85)
 
 
 def rerank(query: Array, candidates: Array, cosines: Array, reranker: Reranker) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from more_itertools import chunked, map_reduce
 
 from hvdb.errors import InputError, Remedy
 from hvdb.filters import Filter
-from hvdb.geometry.rerank import SHORTLIST, HyperbolicReranker, rerank
+from hvdb.geometry.rerank import SHORTLIST, default_reranker, rerank
 from hvdb.geometry.variety import varied
 from hvdb.notions.space import Space
 from hvdb.schema.hit import Hit, Hits
@@ -114,7 +114,12 @@ def _reordered(plan: SearchPlan, target: Target, ranking: Ranking, *, by_cosine:
         ranking = best_parts(plan.repository, ranking, target.left_out)
     if ranking and target.reranks and not by_cosine:
         ranking = ranking.reordered(
-            *rerank(target.point, ranking.points, ranking.scores, HyperbolicReranker())
+            *rerank(
+                target.point,
+                ranking.points,
+                ranking.scores,
+                default_reranker(has_notion=bool(plan.space.notions)),
+            )
         )
     if target.text:
         ranking = target.text.fused(ranking)

@@ -108,6 +108,11 @@ def test_a_picture_is_re_ranked_by_default_and_a_text_is_not(demo, demo_photos):
     assert demo.search(text="a cat") == demo.search(text="a cat", rerank="none")
 
 
+def test_re_ranking_keeps_an_edited_copys_original_first(catalogue, factors):
+    copies = unit(factors.vectors[:100] + 0.06 * np.random.default_rng(0).normal(size=(100, 48)))
+    assert [hits[0].id for hits in catalogue.search_many(copies, k=1)] == [f"p{row}" for row in range(100)]
+
+
 def test_two_kinds_of_query_and_a_least_score_get_their_hints(cli, demo, demo_photos):
     assert "use --like" in cli("search", demo_photos / "cat-red.jpg", "blue").err
     assert "More hits pass" in cli("search", "a cat", "--min-score", "-1", "-k", "3").err
