@@ -12,6 +12,7 @@ from hvdb.ingest.destination import Destination
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.shares import sizes_for_every_share
 from hvdb.media import belong_together
+from hvdb.media.containers import may_be_video
 from hvdb.progress import log
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Failure, Skipped
@@ -54,6 +55,7 @@ class Discovery:
             on_entering=self._scope.take_over_excludes,
             videos=destination.videos,
             belong_together=partial(belong_together, status=file_systems.status),
+            may_be_video=may_be_video,
             file_systems=file_systems,
         )
 

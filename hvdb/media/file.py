@@ -14,7 +14,7 @@ from hvdb.media.containers import video_container
 from hvdb.media.metadata.metadata_values import combine
 from hvdb.media.metadata.places import place_of
 from hvdb.media.metadata.sidecars import read_sidecars
-from hvdb.media.opening import as_image_errors, hash_of, open_source
+from hvdb.media.opening import EMPTY, as_image_errors, hash_of, open_source
 from hvdb.media.photo import Photo
 from hvdb.media.picture import Picture
 from hvdb.media.video import Video
@@ -153,5 +153,5 @@ def open_download(fetched: Download) -> Iterator[MediaFile]:
     """As `open_media`, for a remote file that has been fetched ahead."""
     with fetched.file as file:
         if not fetched.status.size:
-            raise ImageError("empty file")
+            raise ImageError(EMPTY)
         yield MediaFile(file, lambda: fetched.status, dict(fetched.sidecars.items()))

@@ -10,6 +10,8 @@ import xxhash
 from hvdb.errors import ImageError, first_line
 from hvdb.files import Status, StrPath, is_url
 
+EMPTY = "empty file"
+
 
 def open_source(source: StrPath | bytes, status: Status | None = None, *, peek: bool = False) -> BinaryIO:
     """Open an asset's file, local or remote. Every reader comes through here.
@@ -29,7 +31,7 @@ def open_source(source: StrPath | bytes, status: Status | None = None, *, peek: 
         return BytesIO(source)
     status = status if status and is_url(source) else status_of(source)
     if not status.size:
-        raise ImageError("empty file")
+        raise ImageError(EMPTY)
     try:
         if is_url(source):
             from hvdb.sources.remote.reading import open_remote

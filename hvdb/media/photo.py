@@ -9,8 +9,10 @@ from PIL import Image
 
 from hvdb.errors import ImageError
 from hvdb.media import color, color_spaces, exif_tags
+from hvdb.media.containers import is_archive
 from hvdb.media.formats import allow_pixels, jpeg, open_image
 from hvdb.media.picture import Size, check_size, upright, upright_size
+from hvdb.sources.rules import ARCHIVE
 
 # A search by a JPEG needs neither the rarer formats nor the metadata, so they are imported on first use.
 if TYPE_CHECKING:
@@ -72,6 +74,8 @@ class Photo:
         image = open_image(self._source)
         if image is not None and image.format != "TIFF":
             return image, None
+        if is_archive(self._source):
+            raise ImageError(ARCHIVE)
         from hvdb.media.formats import raw, tiff
 
         # Most RAW formats are TIFFs, in which Pillow would find only a tiny thumbnail.

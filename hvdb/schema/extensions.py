@@ -16,5 +16,9 @@ _OTHER_PHOTOS = frozenset(
 PHOTO = JPEG_LIKE | RAW | _JPEG_UNDER_OTHER_NAMES | _OTHER_PHOTOS
 VIDEO = frozenset(
     {"mp4", "m4v", "mov", "3gp", "3g2", "mkv", "webm", "avi", "mts", "m2ts", "m2t", "mpg", "mpeg", "wmv"}
+    | {"vob", "vro", "mod", "tod", "ts", "m2p", "mpe", "dv", "mxf"}  # of discs and camcorders
+    | {"flv", "f4v", "asf", "divx", "ogv", "qt", "3gpp", "insv"}
 )
+VIDEO_OR_CODE = frozenset({"ts", "mod"})  # also TypeScript, and Go's go.mod
+ARCHIVE = frozenset({"zip", "tar", "tgz", "tbz2", "txz", "7z", "rar", "cbz", "cbr"})
 SUFFIXES = PHOTO | VIDEO

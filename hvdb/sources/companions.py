@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hvdb.schema.extensions import JPEG_LIKE, PHOTO, RAW, VIDEO
+from hvdb.schema.extensions import ARCHIVE, JPEG_LIKE, PHOTO, RAW, VIDEO
 from hvdb.schema.problems import Skipped
 from hvdb.sources import rules, sidecars
 from hvdb.sources.volumes import FolderEntry
@@ -15,6 +15,7 @@ BelongTogether = Callable[[str, str], bool]
 _DEVELOPED = PHOTO - RAW
 _CLIP_SUFFIXES = ("mov", "mp4")
 _CLIP_ENDING = re.compile(r"_(3|hevc)$")  # as Apple Photos and iCloud's downloaders name a clip
+_PIXEL_SHOT = re.compile(r"pxl_\d{8}_\d+(?=\.)")  # before such endings as .MP and .RAW-01.COVER
 
 
 class Name:
@@ -59,7 +60,7 @@ def sort_files(names: Sequence[Name], videos: bool, belong_together: BelongToget
         pictures = _with_sidecars(kept, owners, sidecars.Sidecars(candidates))
     in_use = {sidecar for found in pictures.values() for sidecar in found}
     skipped = [
-        Skipped(name.path, rules.SIDECAR if name.path in in_use else _reason(name.suffix, videos))
+        Skipped(name.path, rules.SIDECAR if name.path in in_use else _reason(name, videos))
         for name in names
         if name.path not in pictures
     ]
@@ -74,14 +75,19 @@ def possible_pairs(names: Sequence[Name], videos: bool) -> list[tuple[str, str]]
     photos = defaultdict(list)
     for name in names:
         if name.suffix in JPEG_LIKE:
-            photos[name.stem].append(name.path)
+            photos[_shot(name.stem)].append(name.path)
     pairs = []
     for other in others:
-        stem = other.stem
+        stem = _shot(other.stem)
         if other.suffix in _CLIP_SUFFIXES and stem not in photos:
             stem = _CLIP_ENDING.sub("", stem)
         pairs += [(photo, other.path) for photo in photos.get(stem, ())]
     return pairs
+
+
+def _shot(stem: str) -> str:
+    """What the names of one shot's files have in common."""
+    return found[0] if (found := _PIXEL_SHOT.match(stem)) else stem
 
 
 def _owners_of_companions(
@@ -110,9 +116,11 @@ def _with_sidecars(
     return {path: tuple(dict.fromkeys(paths)) for path, paths in found.items()}
 
 
-def _reason(suffix: str, videos: bool) -> str:
-    if suffix in RAW:
+def _reason(name: Name, videos: bool) -> str:
+    if name.suffix in RAW:
         return rules.RAW_OF_A_PHOTO
-    if suffix in VIDEO:
+    if name.suffix in VIDEO:
         return rules.LIVE_PHOTO_CLIP if videos else rules.VIDEO_NOT_ASKED_FOR
-    return rules.unread_extension(suffix)
+    if name.suffix in ARCHIVE or name.stem.endswith(".tar"):
+        return rules.ARCHIVE
+    return rules.unread_extension(name.suffix)

@@ -8,7 +8,7 @@ from functools import cache
 from hvdb.errors import first_line
 from hvdb.files import OWN_DATA_MARKER, StrPath, absolute, is_url
 from hvdb.parallel import in_parallel
-from hvdb.schema.extensions import VIDEO
+from hvdb.schema.extensions import VIDEO, VIDEO_OR_CODE
 from hvdb.schema.problems import Failure, Skipped
 from hvdb.sources import rules, sidecars
 from hvdb.sources.companions import BelongTogether, Name, Sorted, possible_pairs, sort_files
@@ -39,6 +39,7 @@ class Scan:
         videos: Whether to take videos.
         belong_together: Given the paths of a photo and of a RAW file or clip with the same name, whether
             they are one picture. By default the name alone says so.
+        may_be_video: Looks into a file whose extension is also that of source code.
         file_systems: What is already known of the places.
 
     Attributes:
@@ -55,6 +56,7 @@ class Scan:
         on_entering: Callable[[str, Sequence[FolderEntry]], None] = lambda folder, entries: None,
         videos: bool = False,
         belong_together: BelongTogether = lambda photo, other: True,
+        may_be_video: Callable[[str], bool] = lambda path: True,
         file_systems: FileSystems | None = None,
     ) -> None:
         self._named = {absolute(path) for path in paths}
@@ -65,6 +67,7 @@ class Scan:
         self._on_entering = on_entering
         self._videos = videos
         self._belong_together = belong_together
+        self._may_be_video = may_be_video
         self._file_systems = file_systems or FileSystems()
 
     def __iter__(self) -> Iterator[SourceFile]:
@@ -82,7 +85,7 @@ class Scan:
             subfolders, names = self._divide(self._entries(folder, visited))
             pending += [(entry.path, root) for entry in reversed(subfolders) if not entry.is_symlink()]
             links += [(entry.path, root) for entry in subfolders if entry.is_symlink()]
-            pictures, skipped = self._sort(volume, names)
+            pictures, skipped = self._sort(volume, self._without_code(names))
             self.skipped += [each for each in skipped if each.path not in self._named]
             named_files.difference_update(pictures)
             volume.expect(files=pictures)
@@ -134,6 +137,15 @@ class Scan:
             else:
                 subfolders.append(entry)
         return subfolders, names
+
+    def _without_code(self, names: list[Name]) -> list[Name]:
+        kept = []
+        for name in names:
+            if name.suffix in VIDEO_OR_CODE and not self._may_be_video(name.path):
+                self._skip(name.path, rules.unread_extension(name.suffix))
+            else:
+                kept.append(name)
+        return kept
 
     def _sort(self, volume: Volume, names: list[Name]) -> Sorted:
         """On a server, the files that share a name are looked into side by side."""

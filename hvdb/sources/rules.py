@@ -20,6 +20,7 @@ RAW_OF_A_PHOTO = "a RAW file beside its own JPEG or HEIC"
 LIVE_PHOTO_CLIP = "a Live Photo's clip"
 VIDEO_NOT_ASKED_FOR = "videos were not asked for"
 SIDECAR = "a sidecar"
+ARCHIVE = "an archive: unpack it, and ingest its folder"
 
 _SYSTEM_FOLDERS = frozenset(
     {"@eadir", "@recycle", "@recently-snapshot", "#recycle", "#snapshot", "$recycle.bin", "recycler"}

@@ -12,11 +12,12 @@ from hvdb.files import Status
 SUFFIXES = ("xmp", "json")
 
 _TAKEOUT_ENDING = "supplemental-metadata"
-_TAKEOUT_LONGEST = 46  # characters before ".json"; Takeout cuts off the rest
+_TAKEOUT_LONGEST = 46  # UTF-16 units before ".json"; Takeout cuts off the rest
 _COPY_NUMBER = re.compile(r"\(\d+\)$")
 # Takeout gives an edited copy no JSON of its own, and marks it in the account's language.
-_EDITED = re.compile(
-    r"-(edited|effects|bearbeitet|modifié|editado|editada|modificato|bewerkt|edytowane|redigerad|編集済み)$"
+_EDITED = (
+    *("edited", "effects", "smile", "mix", "bearbeitet", "modifié", "ha editado", "editado", "editada"),
+    *("editat", "modificato", "bewerkt", "edytowane", "redigerad", "編集済み", "编辑"),
 )
 
 
@@ -59,9 +60,9 @@ class Sidecars:
             return sidecar
         # The second a.jpg is a(1).jpg, and has a.jpg(1).json. But a(1).jpg may also be its real name.
         unnumbered, number = _without_copy_number(stem)
-        for title, copy in ((stem, ""), (unnumbered, number), (_EDITED.sub("", unnumbered), number)):
+        for title, copy in ((stem, ""), (unnumbered, number), (_unedited(unnumbered), number)):
             name = f"{title}.{suffix}"
-            for described in (name, name[:_TAKEOUT_LONGEST], title if owns_stem else name):
+            for described in (name, _shortened(name), title if owns_stem else name):
                 if sidecar := self._takeout.get((described, copy)):
                     return sidecar
         return None
@@ -82,6 +83,18 @@ def stamp(paths: Sequence[str], status_of: Callable[[str], Status]) -> str | Non
 
 def _folded_name(path: str) -> str:
     return unicodedata.normalize("NFC", os.path.basename(path).lower())
+
+
+def _shortened(name: str) -> str:
+    return name.encode("utf-16-le", "surrogatepass")[: 2 * _TAKEOUT_LONGEST].decode("utf-16-le", "ignore")
+
+
+def _unedited(stem: str) -> str:
+    """The original's stem. In a long name, the mark of an edit is cut off too."""
+    original, _, mark = stem.rpartition("-")
+    is_cut = _shortened(f"{stem}.") != f"{stem}."
+    is_edited = mark in _EDITED or (is_cut and any(word.startswith(mark) for word in _EDITED))
+    return original if original and is_edited else stem
 
 
 def _without_copy_number(name: str) -> tuple[str, str]:

@@ -17,6 +17,7 @@ from helpers import counts, everything, save_pictures
 
 from hvdb.errors import InputError
 from hvdb.sources.remote import allowed, reading
+from hvdb.sources.remote.failures import Unreachable, as_os_error
 
 
 @pytest.fixture
@@ -46,6 +47,30 @@ def test_a_web_servers_index_pages(site, quick, tmp_path):
     assert counts(quick.refresh(prune=True)) == {"unchanged": 2, "removed": 1}
     assert quick.info().points == 4
     assert counts(quick.ingest(f"{site}/photos/day%20one/4.jpg")) == {"unchanged": 1}
+
+
+def test_apaches_index_pages_leave_apostrophes_and_ampersands_unencoded(site, quick, tmp_path):
+    folder = tmp_path / "site" / "photos"
+    for seed, name in enumerate(["Ann's", "R&D", "sub"]):
+        save_pictures(folder / name, 1, start=seed)
+    links = ["?C=N;O=D", "/", "Ann's/", "R&amp;D/", "/photos/sub/", "mailto:a@b.c", "http://["]
+    (folder / "index.html").write_text("".join(f'<A HREF="{link}">x</A>' for link in links))
+    assert counts(quick.ingest(f"{site}/photos")) == {"added": 3}
+    assert f"{site}/photos/R&D/1.jpg" in everything(quick)
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (OSError("Forbidden: b/bucket/o\nThe caller lacks storage.objects.list"), PermissionError),
+        (type("HttpError", (Exception,), {"code": 401})("Invalid Credentials"), PermissionError),
+        (type("HttpResponseError", (Exception,), {"status_code": 403})("Not authorized"), PermissionError),
+        (type("ResourceNotFoundError", (Exception,), {"status_code": 404})("No blob"), FileNotFoundError),
+        (type("HttpResponseError", (Exception,), {"status_code": 503})("Busy"), Unreachable),
+    ],
+)
+def test_a_refusal_in_the_form_of_gcs_or_azure_is_no_outage(error, expected):
+    assert type(as_os_error(error, "gs://bucket/a.jpg")) is expected
 
 
 def test_excludes_follow_a_library_to_a_server_and_on_it(site, quick, tmp_path):

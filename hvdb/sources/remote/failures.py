@@ -48,17 +48,19 @@ def as_os_error(error: Exception, url: str) -> OSError:
 
 
 def _is_refused_login(kind: str) -> bool:
-    """Trying a wrong password again could lock the account."""
-    return kind == "error_perm" or "Authentication" in kind
+    """Trying a wrong password again could lock the account. The names are FTP's, Google's and others'."""
+    return kind in ("error_perm", "RefreshError", "DefaultCredentialsError") or "Authentication" in kind
 
 
 def http_status(error: Exception) -> int | None:
-    """aiohttp has it on the error, and s3fs on the error of botocore's that it translated."""
+    """s3fs has it on the error of botocore's that it translated, and aiohttp, Azure and gcsfs on theirs."""
     response = getattr(error.__cause__, "response", None)
     if isinstance(response, dict):
         return int(response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
-    status = getattr(error, "status", None)
-    return status if isinstance(status, int) else None
+    if isinstance(error, OSError) and str(error).startswith("Forbidden: "):  # all that gcsfs says of a 403
+        return 403
+    statuses = (getattr(error, name, None) for name in ("status", "status_code", "code"))
+    return next((status for status in statuses if isinstance(status, int)), None)
 
 
 def _redacted(error: Exception, scheme: str) -> str:

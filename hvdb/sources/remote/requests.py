@@ -1,7 +1,6 @@
 """The three calls that hvdb makes on a remote file system, with retries."""
 
 import errno
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -68,7 +67,7 @@ def list_folder(url: str) -> FolderContents:
     def call(system: Any, path: str) -> FolderContents:
         system.invalidate_cache()
         if is_on_the_web(url):
-            return _links(system.ls(f"{path}/", detail=False), path)
+            return _index_page(system, path)
         try:
             found = system.ls(path, detail=True)
         except FileNotFoundError as error:
@@ -134,10 +133,10 @@ def _children(found: list[dict[str, Any]], folder: str) -> FolderContents:
     return contents
 
 
-def _links(links: list[str], folder: str) -> FolderContents:
-    """Those links of an index page that lead to its own files and subfolders."""
-    relative = {link.removeprefix(f"{folder}/").removeprefix("./") for link in links}
-    names = {name for name in relative if re.fullmatch(r"[^/?#:]+/?", name)}
+def _index_page(system: Any, folder: str) -> FolderContents:
+    from hvdb.sources.remote.index_pages import names_on_page  # it loads fsspec
+
+    names = names_on_page(system, folder)
     folders = {name.rstrip("/") for name in names if name.endswith("/")}
     return FolderContents(folders, dict.fromkeys({name for name in names if "/" not in name} - folders))
 
