@@ -41,7 +41,7 @@ def table_time(text: str, order: str) -> datetime:
 def camera_time(text: str) -> datetime:
     """The time in a file's metadata as its clock showed it. A zone, or whatever else follows, is ignored."""
     if date := _CAMERA_DATE.match(text):
-        year, month, day = (int(part or 1) for part in date.groups()[:3])
+        year, month, day = int(date[1]), int(date[2] or 0) or 1, int(date[3] or 0) or 1  # 00 is "not known"
         hour, minute, second = (int(part or 0) for part in date.groups()[3:])
         time = datetime(year, month, day, 0 if hour == 24 else hour, minute, second)  # as some Androids count
     else:

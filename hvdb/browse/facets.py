@@ -12,13 +12,13 @@ from hvdb.errors import InputError
 from hvdb.filters import AnyOf, Between, Condition, Filter, Not, OneOf
 from hvdb.folding import fold
 from hvdb.ports import FieldKind, Points
-from hvdb.schema.payload import CAMERA, FOLDERS, KEYWORDS, KIND, OWN, PLACE, RATING, lookup
+from hvdb.schema.payload import CAMERA, FOLDERS, KEYWORDS, KIND, OWN, PERSON, PLACE, RATING, lookup
 from hvdb.search.fields import EARLIEST, Field, Value
 from hvdb.storage.base import Repository
 from hvdb.storage.points import parts_by_asset
 from hvdb.text import restored
 
-_OWN_FACETS = (PLACE, TAKEN, RATING, KIND, KEYWORDS, CAMERA)
+_OWN_FACETS = (PLACE, PERSON, TAKEN, RATING, KIND, KEYWORDS, CAMERA)
 _MAX_TEXTS = 1_000_000
 _MAX_COUNTED = 100  # numbers or years, each of which takes a request
 _PROBE = 128

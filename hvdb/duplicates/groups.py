@@ -35,7 +35,7 @@ class DuplicateGroup:
         members: One hit for each file, the best first. A score is the cosine to the first.
         confirmed: Whether every file was just read, and found to be a copy of the first.
         withheld: The paths of the files that may be the original, are the target of a stored link, or hold
-            an id, a column, a date, a camera, a position, a rating or keywords that the first lacks.
+            an id, a column, a date, a camera, a position, a rating, people or keywords that the first lacks.
     """
 
     exact: bool

@@ -12,7 +12,7 @@ from hvdb.schema.hit import Hit
 from hvdb.schema.payload import OWN
 from hvdb.storage.base import Repository
 
-_FACTS_WORTH_KEEPING = ("taken", "camera", "latitude", "rating", "keywords")
+_FACTS_WORTH_KEEPING = ("taken", "camera", "latitude", "rating", "keywords", "person", "favourite")
 
 
 def withheld_paths(

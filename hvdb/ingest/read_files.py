@@ -98,7 +98,9 @@ class Reader:
 
 
 def _open(file: SourceFile, downloads: Downloads) -> AbstractContextManager[MediaFile]:
-    return open_download(downloads.take(file)) if is_url(file.path) else open_media(file.path, file.sidecars)
+    if is_url(file.path):
+        return open_download(file.path, downloads.take(file))
+    return open_media(file.path, file.sidecars)
 
 
 def _describe(file: SourceFile, media: MediaFile) -> Part:

@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from io import BytesIO
 from typing import BinaryIO
+from urllib.parse import unquote
 
 import xxhash
 
 from hvdb.errors import ImageError
 from hvdb.files import Status, StrPath, is_url
 from hvdb.media.containers import video_container
-from hvdb.media.metadata.metadata_values import combine
+from hvdb.media.metadata.metadata_values import MetadataValues, combine
+from hvdb.media.metadata.names import dates_in
 from hvdb.media.metadata.places import place_of
 from hvdb.media.metadata.sidecars import read_sidecars
 from hvdb.media.opening import EMPTY, as_image_errors, hash_of, open_source
@@ -38,10 +41,14 @@ class MediaFile:
     """
 
     def __init__(
-        self, file: BinaryIO, status_now: Callable[[], Status], sidecars: Mapping[StrPath, StrPath | bytes]
+        self,
+        name: str,
+        file: BinaryIO,
+        status_now: Callable[[], Status],
+        sidecars: Mapping[StrPath, StrPath | bytes],
     ) -> None:
         self._on_disk = self._source = file
-        self._status_now, self._sidecars = status_now, sidecars
+        self._name, self._status_now, self._sidecars = name, status_now, sidecars
         self._opened: Photo | Video | None = None
         with as_image_errors():
             self.size, self.mtime_ns, self.inode, self.ctime_ns, self.etag = status_now()
@@ -55,7 +62,7 @@ class MediaFile:
             self._require_unchanged()
 
     def facts(self) -> Facts:
-        """What the file and its sidecars say. No photo is decoded for it, and of a video only one frame.
+        """What the file, its name and its sidecars say. No photo is decoded, and of a video only one frame.
 
         Returns:
             The facts. Those that nothing states, or only damaged metadata, are blank.
@@ -64,9 +71,7 @@ class MediaFile:
             ImageError: It is not a photo or video that hvdb reads, or it changed while it was read.
         """
         with self._reading():
-            content = self._content()
-            edits, exports = read_sidecars(self._sidecars)
-            metadata = combine([*edits, *content.metadata, *exports])
+            content, metadata = self._content(), self._metadata()
             width, height = content.size
         latitude, longitude = metadata.position or (None, None)
         return Facts(
@@ -76,6 +81,8 @@ class MediaFile:
             camera=metadata.camera,
             rating=metadata.rating,
             keywords=metadata.keywords,
+            person=metadata.people,
+            favourite=metadata.is_favourite,
             latitude=latitude,
             longitude=longitude,
             place=place_of(*metadata.position) if metadata.position else (),
@@ -101,6 +108,15 @@ class MediaFile:
             if isinstance(content, Video):
                 return content.distinct_frames(side, max_pixels)
             return [Picture(content.render(side, max_pixels))]
+
+    def _metadata(self) -> MetadataValues:
+        edits, exports = self._said_beside
+        metadata = combine([*edits, *self._content().metadata, *exports])
+        return metadata._replace(dates=metadata.dates + dates_in(self._name))
+
+    @cached_property
+    def _said_beside(self) -> tuple[list[MetadataValues], list[MetadataValues]]:
+        return read_sidecars(self._sidecars)
 
     def _content(self) -> Photo | Video:
         if self._opened is None:
@@ -139,19 +155,24 @@ def open_media(path: StrPath, sidecars: Sequence[StrPath] = ()) -> Iterator[Medi
     if is_url(path):
         with as_image_errors():
             fetched = download(str(path), sidecars=list(map(str, sidecars)))
-        with open_download(fetched) as media:
+        with open_download(str(path), fetched) as media:
             yield media
     else:
         with open_source(path) as file:
             yield MediaFile(
-                file, lambda: Status.of(os.fstat(file.fileno())), {each: each for each in sidecars}
+                os.path.basename(path),
+                file,
+                lambda: Status.of(os.fstat(file.fileno())),
+                {each: each for each in sidecars},
             )
 
 
 @contextmanager
-def open_download(fetched: Download) -> Iterator[MediaFile]:
+def open_download(url: str, fetched: Download) -> Iterator[MediaFile]:
     """As `open_media`, for a remote file that has been fetched ahead."""
     with fetched.file as file:
         if not fetched.status.size:
             raise ImageError(EMPTY)
-        yield MediaFile(file, lambda: fetched.status, dict(fetched.sidecars.items()))
+        yield MediaFile(
+            unquote(url.rpartition("/")[2]), file, lambda: fetched.status, dict(fetched.sidecars.items())
+        )

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
@@ -14,7 +14,8 @@ from hvdb.errors import ImageError
 from hvdb.files import Status, cache_root, make_own_folder
 from hvdb.media import likeness
 from hvdb.media.containers import video_container
-from hvdb.media.metadata.metadata_values import DateSource, combine
+from hvdb.media.metadata.metadata_values import combine
+from hvdb.media.metadata.taken import DateSource, best_date, differ_by_a_zone
 from hvdb.media.metadata.video_tags import LIVE_PHOTO_ID
 from hvdb.media.opening import as_image_errors, head_of, open_source, status_of
 from hvdb.media.photo import Photo
@@ -24,7 +25,6 @@ from hvdb.schema.limits import MAX_PIXELS
 _HEADER_BYTES = 1 << 18
 _LONGEST_CLIP_SECONDS = 6  # a Live Photo's lasts about three
 _SAME_SHOT_SECONDS = 2
-_TIME_ZONE_STEP_SECONDS, _FARTHEST_TIME_ZONE_SECONDS = 15 * 60, 14 * 3600
 _SIDE = 32
 
 
@@ -110,15 +110,11 @@ def _is_clip_of(photo_file: BinaryIO, clip: Video) -> bool:
     photo = Photo(photo_file)
     if (shot := _time_of_shot(photo)) and (filmed := _time_of_shot(clip)):
         # The photo has local time, and the clip may have UTC.
-        apart = abs((shot - filmed).total_seconds())
-        zone = min(
-            round(apart / _TIME_ZONE_STEP_SECONDS) * _TIME_ZONE_STEP_SECONDS, _FARTHEST_TIME_ZONE_SECONDS
-        )
-        return abs(apart - zone) <= _LONGEST_CLIP_SECONDS
+        return differ_by_a_zone(shot, filmed, timedelta(seconds=_LONGEST_CLIP_SECONDS))
     middle = clip.frame(clip.duration / 2, _SIDE, MAX_PIXELS)
     return likeness.show_the_same(photo.render(_SIDE, MAX_PIXELS), middle)
 
 
 def _time_of_shot(content: Photo | Video) -> datetime | None:
-    date = combine(content.metadata).date
-    return datetime.fromisoformat(date[1]) if date and date[0] != DateSource.EDIT else None
+    date = best_date(combine(content.metadata).dates)
+    return date.clock if date and date.source != DateSource.EDIT else None

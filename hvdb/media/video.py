@@ -9,6 +9,7 @@ from PIL import Image
 
 from hvdb.errors import ImageError
 from hvdb.media import likeness
+from hvdb.media.formats.boxes import nested_box
 from hvdb.media.metadata import video_tags
 from hvdb.media.picture import Picture, check_size
 
@@ -39,6 +40,9 @@ class Video:
             self.tags = stream.tags
             self.size = stream.shown_size()
             self.duration = stream.duration()
+        if container == "mov" and not self.tags.keys() & {"creation_time", "date"}:
+            # FFmpeg does not pass on this box.
+            self.tags["date"] = nested_box(file, b"moov", b"udta", b"date").decode(errors="replace")
         self.metadata = video_tags.read(self.tags)
 
     def frame(self, time: float | None, side: int, max_pixels: int) -> Image.Image:

@@ -16,6 +16,8 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     camera: str | None = None
     rating: int | None = None
     keywords: tuple[str, ...] = ()
+    person: tuple[str, ...] = ()
+    favourite: bool = False
     latitude: float | None = None
     longitude: float | None = None
     place: tuple[str, ...] = ()  # town, region and country

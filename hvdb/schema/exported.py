@@ -14,6 +14,8 @@ PART_FIELDS: dict[str, FieldKind] = {
     "camera": "text",
     "rating": "integer",
     "keywords": "text",
+    "person": "text",
+    "favourite": "bool",
     "place": "text",
     "latitude": "float",
     "longitude": "float",
@@ -27,7 +29,7 @@ PART_FIELDS: dict[str, FieldKind] = {
     "sketch": "text",
     "displaced": "bool",
 }
-LIST_FIELDS = ("keywords", "place")
+LIST_FIELDS = ("keywords", "person", "place")
 OWN_PREFIX = f"{OWN}."
 
 _CLASHING = re.compile(rf"_*({'|'.join(LEADING)})|_*{re.escape(OWN_PREFIX)}.*")

@@ -25,7 +25,9 @@ PART_NUMBER = (OWN, "part")  # absent from a first part
 CAMERA = (OWN, "camera")
 PLACE = (OWN, "place")
 KEYWORDS = (OWN, "keywords")
+PERSON = (OWN, "person")
 RATING = (OWN, "rating")
+FAVOURITE = (OWN, "favourite")  # absent from all others
 WORDS = (OWN, "words")  # for the store's own text search
 KIND = (OWN, "kind")  # absent from a photo
 
@@ -46,7 +48,9 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
     "name": (NAME, "text"),
     "place": (PLACE, "text"),
     "keyword": (KEYWORDS, "text"),
+    "person": (PERSON, "text"),
     "rating": (RATING, "integer"),
+    "favourite": (FAVOURITE, "bool"),
     "kind": (KIND, "text"),
 }
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from hvdb.dates import iso_time, period
 from hvdb.errors import InputError, StoreError
-from hvdb.filters import AnyOf, Between, Condition, FieldPath, OneOf
+from hvdb.filters import AnyOf, Between, Condition, FieldPath, Not, OneOf
 from hvdb.ports import FieldKind, Store
 from hvdb.progress import log
 from hvdb.schema.columns import kind_of
-from hvdb.schema.payload import lookup
+from hvdb.schema.payload import FAVOURITE, lookup
 from hvdb.where.expression import BOUNDS, Expression
 from hvdb.where.nearest import warn_of_no_match
 
@@ -60,6 +60,9 @@ def _conditions(expression: Expression) -> list[Condition]:
         return [Between(path, gte=_EARLIEST if kind == "date" else -sys.float_info.max)]
     if test in BOUNDS:
         return [_bound(path, kind, test, expression.operand)]
+    if path == FAVOURITE:  # only a true one is stored
+        is_set = OneOf(path, [True])
+        return [is_set if _FLAGS[value.lower()] else Not(is_set) for value in expression.values]
     if kind == "bool":
         return [OneOf(path, [_FLAGS[value.lower()]]) for value in expression.values]
     if kind == "date":

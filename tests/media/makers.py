@@ -47,6 +47,10 @@ def xmp(attributes="", elements=""):
 <?xpacket end="w"?>""".encode()
 
 
+def bag(name, *items):
+    return f"<{name}><rdf:Bag>{''.join(f'<rdf:li>{item}</rdf:li>' for item in items)}</rdf:Bag></{name}>"
+
+
 def facts_of(path):
     """A file's facts, with the sidecars that a scan finds for it."""
     (file,) = Scan([path], videos=True)

@@ -11,7 +11,7 @@ import pillow_heif
 import pytest
 import tifffile
 from helpers import picture
-from media.makers import encoded, exif, facts_of, xmp
+from media.makers import bag, encoded, exif, facts_of, xmp
 from PIL import ExifTags, Image, PngImagePlugin
 from PIL.TiffImagePlugin import IFDRational
 
@@ -32,10 +32,6 @@ COLOSSEUM = {
 }
 XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 DATE_ORDER = ["sidecar", "original", "xmp", "digitised", "png text", "takeout", "edit"]
-
-
-def bag(name, *items):
-    return f"<{name}><rdf:Bag>{''.join(f'<rdf:li>{item}</rdf:li>' for item in items)}</rdf:Bag></{name}>"
 
 
 def write_with_dates(path, sources):
@@ -171,7 +167,7 @@ def test_a_sidecar_overrules_only_what_it_states(encoding, tmp_path):
     )
     (tmp_path / "a.XMP").write_text(edit.decode(), encoding)
     facts = facts_of(tmp_path)
-    assert (facts.taken, facts.rating, facts.keywords) == (WHEN, 0, ("Trips", "Brazil", "Rio"))
+    assert (facts.taken, facts.rating, facts.keywords) == (WHEN, 0, ("Trips", "Brazil", "Rio", "old"))
     assert (facts.latitude, facts.longitude, facts.place[0]) == (-22.9519, -43.2105, "Rio de Janeiro")
 
 

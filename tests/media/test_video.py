@@ -144,7 +144,7 @@ def test_an_iphones_tags(tmp_path):
 def test_an_androids_tags(suffix, tmp_path):
     tags = {"creation_time": "2011-03-04T05:06:07Z", "location": "-33.8568+151.2153/"}
     facts = facts_of(write_video(tmp_path / f"a.{suffix}", SCENES[:1], tags=tags))
-    assert (facts.taken, facts.place[0]) == ("2011-03-04T05:06:07", "Sydney")
+    assert (facts.taken, facts.place[0]) == ("2011-03-04T16:06:07", "Sydney")
 
 
 def test_a_camcorders_time(tmp_path):

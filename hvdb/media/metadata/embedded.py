@@ -8,12 +8,8 @@ from PIL import ExifTags, Image
 
 from hvdb.media import exif_tags
 from hvdb.media.metadata import exif, xmp
-from hvdb.media.metadata.metadata_values import (
-    DateSource,
-    MetadataValues,
-    first_date,
-    keyword_list,
-)
+from hvdb.media.metadata.metadata_values import MetadataValues, keyword_list
+from hvdb.media.metadata.taken import DateSource, dates_among
 
 _PHOTOSHOP_IPTC, _PHOTOSHOP_EXIF, _PHOTOSHOP_XMP = 1028, 1058, 1060
 _IPTC_MARK = 0x1C
@@ -37,7 +33,7 @@ def read(image: Image.Image) -> list[MetadataValues]:
             DateSource.FORMAT_TAG: [image.info.get("Creation Time"), image.info.get("create-date")],
             DateSource.EDIT: [image.info.get("date:modify")],
         }
-        found.append(MetadataValues(date=first_date(dates)))
+        found.append(MetadataValues(dates=dates_among(dates)))
     return found
 
 
@@ -62,7 +58,7 @@ def _read_iptc(data: bytes) -> MetadataValues:
     last = dict(records)
     created = f"{last.get(_IPTC_DATE, '')} {last.get(_IPTC_TIME, '')}"
     return MetadataValues(
-        date=first_date({DateSource.FORMAT_TAG: [created]}),
+        dates=dates_among({DateSource.ORIGINAL: [created]}),
         keywords=keyword_list(value for name, value in records if name == _IPTC_KEYWORD),
     )
 

@@ -8,17 +8,15 @@ from PIL import ExifTags, Image
 
 from hvdb.media.exif_tags import directory
 from hvdb.media.metadata.metadata_values import (
-    DateSource,
     MetadataValues,
-    Position,
     camera_name,
-    first_date,
     keyword_list,
     position_on_earth,
     signed_degrees,
     stars,
     tag_text,
 )
+from hvdb.media.metadata.taken import DateSource, Position, dates_among, utc_offset
 
 _Tag, _Gps = ExifTags.Base, ExifTags.GPS
 
@@ -34,7 +32,8 @@ def read(tags: Image.Exif) -> MetadataValues:
     keywords = tags.get(_Tag.XPKeywords)
     listed = keywords.decode("utf-16-le", "ignore").split(";") if isinstance(keywords, bytes) else []
     return MetadataValues(
-        date=first_date(dates),
+        dates=dates_among(dates),
+        utc_offset=utc_offset(details.get(_Tag.OffsetTimeOriginal)),
         camera=camera_name(tags.get(_Tag.Make), tags.get(_Tag.Model)),
         rating=stars(tags.get(_Tag.Rating)),
         keywords=keyword_list(listed),

@@ -1,65 +1,57 @@
 """What one source of metadata says, and how several are weighed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from enum import IntEnum, auto
+from datetime import timedelta
 from typing import NamedTuple
 
-from hvdb.dates import camera_time
+from hvdb.media.metadata.taken import Date, Position, best_date, local_time
 
 _LONGEST_TEXT = 200
 _MOST_KEYWORDS = 1000
-_UNSET_CLOCKS = ("1904-01-01T00:00:00", "1970-01-01T00:00:00")  # a count of zero seconds
-
-Position = tuple[float, float]  # degrees north and east
 
 
-class DateSource(IntEnum):
-    """Where a date stands, the most trusted first."""
+class StatedOrientation(NamedTuple):
+    """What a sidecar says in place of the file's own orientation."""
 
-    SIDECAR = auto()
-    EXIF_ORIGINAL = auto()
-    XMP = auto()
-    EXIF_DIGITISED = auto()
-    FORMAT_TAG = auto()  # PNG's text, IPTC, or a video's own tags
-    TAKEOUT = auto()
-    EDIT = auto()
+    orientation: int
+    size: tuple[int, int]  # of the pixels that it is meant for, as they are stored; zeros if it does not say
 
 
 class MetadataValues(NamedTuple):
     """What one source says, such as EXIF or a sidecar."""
 
-    date: tuple[DateSource, str] | None = None
+    dates: tuple[Date, ...] = ()
+    utc_offset: timedelta | None = None  # of the local time
     camera: str | None = None
     rating: int | None = None
     keywords: tuple[str, ...] = ()
+    people: tuple[str, ...] = ()
+    is_favourite: bool = False
     position: Position | None = None
+    orientation: StatedOrientation | None = None
 
     @property
     def taken(self) -> str | None:
-        return self.date[1] if self.date else None
+        date = best_date(self.dates)
+        return date and local_time(date, self.dates, self.utc_offset, self.position).isoformat()
 
 
 def combine(sources: Sequence[MetadataValues]) -> MetadataValues:
-    """The most trusted date, and for all else the first source that says anything."""
+    """Dates, keywords and people from all of them, and all else from the first that says anything."""
     if len(sources) < 2:
         return sources[0] if sources else MetadataValues()
     return MetadataValues(
-        date=min((each.date for each in sources if each.date), key=lambda date: date[0], default=None),
+        dates=tuple(date for each in sources for date in each.dates),
+        utc_offset=next((each.utc_offset for each in sources if each.utc_offset), None),
         camera=next((each.camera for each in sources if each.camera), None),
         rating=next((each.rating for each in sources if each.rating is not None), None),
-        keywords=next((each.keywords for each in sources if each.keywords), ()),
+        keywords=keyword_list(keyword for each in sources for keyword in each.keywords),
+        people=keyword_list(name for each in sources for name in each.people),
+        is_favourite=any(each.is_favourite for each in sources),
         position=next((each.position for each in sources if each.position), None),
+        orientation=next((each.orientation for each in sources if each.orientation), None),
     )
-
-
-def first_date(candidates: Mapping[DateSource, Iterable[object]]) -> tuple[DateSource, str] | None:
-    """The first value that is a date, as ISO 8601 without its time zone, and where it stood."""
-    for source, values in candidates.items():
-        for value in values:
-            if (written := tag_text(value)) and (date := _iso_date(written)) and date not in _UNSET_CLOCKS:
-                return source, date
-    return None
 
 
 def camera_name(make: object, model: object) -> str | None:
@@ -78,7 +70,7 @@ def stars(value: object) -> int | None:
 
 
 def keyword_list(values: Iterable[object]) -> tuple[str, ...]:
-    """The keywords in their order, without blanks and repeats."""
+    """The keywords or names in their order, without blanks and repeats."""
     return tuple(dict.fromkeys(filter(None, map(tag_text, values))))[:_MOST_KEYWORDS]
 
 
@@ -98,10 +90,3 @@ def signed_degrees(parts: Iterable[float | str], direction: str) -> float:
 def tag_text(value: object) -> str:
     """A tag's text without its padding, or nothing if it is not text."""
     return value.partition("\0")[0].strip()[:_LONGEST_TEXT] if isinstance(value, str) else ""
-
-
-def _iso_date(written: str) -> str | None:
-    try:
-        return camera_time(written).isoformat()
-    except (ValueError, OverflowError):  # cameras with no clock write zeros or blanks
-        return None

@@ -10,13 +10,8 @@ from typing import Any
 from hvdb.errors import ImageError, first_line
 from hvdb.files import StrPath
 from hvdb.media.metadata import xmp
-from hvdb.media.metadata.metadata_values import (
-    DateSource,
-    MetadataValues,
-    Position,
-    first_date,
-    position_on_earth,
-)
+from hvdb.media.metadata.metadata_values import MetadataValues, keyword_list, position_on_earth
+from hvdb.media.metadata.taken import DateSource, Position, dates_among
 from hvdb.media.opening import open_source
 from hvdb.progress import log
 
@@ -45,7 +40,7 @@ def read_sidecars(
             if os.fspath(path).lower().endswith(".json"):
                 exports.append(_read_takeout(data))
             else:
-                edits.append(xmp.read(data, DateSource.SIDECAR))
+                edits.append(xmp.read(data, is_sidecar=True))
         except (ImageError, OSError, ValueError, RecursionError) as error:
             log.warning("The sidecar %r was not read: %s", os.fspath(path), first_line(error))
     return edits, exports
@@ -58,12 +53,23 @@ def _read_takeout(data: bytes) -> MetadataValues:
         DateSource.EDIT: [_time(record, "creationTime")],  # of the upload
     }
     position = _position(record, "geoData") or _position(record, "geoDataExif")
-    return MetadataValues(date=first_date(dates), position=position)
+    return MetadataValues(
+        dates=dates_among(dates),
+        people=_people(record),
+        is_favourite=isinstance(record, dict) and record.get("favorited") is True,
+        position=position,
+    )
+
+
+def _people(record: Any) -> tuple[str, ...]:
+    with suppress(*_NOT_AS_EXPECTED):
+        return keyword_list(person["name"] for person in record["people"] if "name" in person)
+    return ()
 
 
 def _time(record: Any, name: str) -> str | None:
     with suppress(*_NOT_AS_EXPECTED):
-        return (_EPOCH + timedelta(seconds=int(record[name]["timestamp"]))).isoformat()
+        return (_EPOCH + timedelta(seconds=int(record[name]["timestamp"]))).isoformat() + "Z"
     return None
 
 

@@ -6,13 +6,12 @@ from contextlib import suppress
 
 from hvdb.media.metadata import xmp
 from hvdb.media.metadata.metadata_values import (
-    DateSource,
     MetadataValues,
     camera_name,
-    first_date,
     keyword_list,
     position_on_earth,
 )
+from hvdb.media.metadata.taken import DateSource, dates_among, utc_offset
 
 _APPLE = "com.apple.quicktime."
 LIVE_PHOTO_ID = _APPLE + "content.identifier"
@@ -32,8 +31,12 @@ def read(tags: Mapping[str, str]) -> list[MetadataValues]:
         return next((tags[name] for name in names if name in tags), "")
 
     location = _ISO_6709.match(first(_LOCATIONS))
+    dates = dates_among({DateSource.FORMAT_TAG: map(tags.get, _DATES)})
+    if "GoPro" in tags.get("handler_name", ""):  # many write their own clock where UTC belongs
+        dates = tuple(date._replace(offset=None) for date in dates)
     own = MetadataValues(
-        date=first_date({DateSource.FORMAT_TAG: map(tags.get, _DATES)}),
+        dates=dates,
+        utc_offset=utc_offset(tags.get("com.samsung.android.utc_offset")),
         camera=camera_name(first(_MAKES), first(_MODELS)),
         keywords=keyword_list(first((_APPLE + "keywords", "keywords")).split(",")),
         position=position_on_earth(float(location[1]), float(location[2])) if location else None,
