@@ -50,12 +50,19 @@ def print_hits(
     usual["nearest prompt"] = [hit.prompt for hit in hits]
     usual["id"] = [None if hit.id == hit.path else hit.id for hit in hits]
     usual["time"] = [None if hit.time is None else output.clock(hit.time) for hit in hits]
+    usual["region"] = [hit.region and _stretch(*hit.region) for hit in hits]
     columns = [(name, cells) for name, cells in usual.items() if any(cell is not None for cell in cells)]
     rows = photos.columns(hits, shown) if shown else []
     columns += [(name, [as_cell(row[name]) for row in rows]) for name in shown]
     if any(hit.path for hit in hits):
         columns.append(("path", [hit.path and output.short_path(hit.path) for hit in hits]))
     output.print_table([name for name, _ in columns], zip(*(cells for _, cells in columns), strict=True))
+
+
+def _stretch(left: float, top: float, width: float, height: float) -> str:
+    """A square spans its picture's short side."""
+    start, length, edge = (left, width, "left") if width < height else (top, height, "top")
+    return f"{100 * start:.0f}–{start + length:.0%} from the {edge}"
 
 
 def print_paths(hits: "Sequence[hvdb.Hit]", *, null: bool) -> None:

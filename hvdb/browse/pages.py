@@ -44,4 +44,4 @@ def part_thumbnail(repository: Repository, key: str | int, size: int, part: int)
     from hvdb.storage.thumbnail_cache import cached_thumbnail
 
     hit = find_part(repository, key, part)
-    return cached_thumbnail(repository, repository.ids_for(hit.id)[0], path_of(hit), size, hit.time)
+    return cached_thumbnail(repository, repository.ids_for(hit.id)[0], path_of(hit), size, hit)

@@ -42,7 +42,7 @@ class Point(NamedTuple):
     hash: str | None  # of the file, or of a vector that came without one
     root: str | None  # set if hvdb itself read the file
     is_video: bool
-    is_displaced: bool
+    is_left_out: bool  # it is displaced, or only a square of a picture
     file: Hashable | None = None  # as `file_identity` gives it
 
 
@@ -104,7 +104,8 @@ class Candidates:
         hit = self._repository.to_hit(id, payload)
         own = hit.payload.get(OWN, {})
         is_video = own.get("kind") == "video"
-        return Point(id, hit.path, own.get("hash"), own.get("root"), is_video, own.get("displaced", False))
+        is_left_out = bool(own.get("displaced") or hit.region)
+        return Point(id, hit.path, own.get("hash"), own.get("root"), is_video, is_left_out)
 
     def _gather(self, view: FileSystems) -> None:
         by_key: dict[Hashable, int] = {}
@@ -168,7 +169,7 @@ def _one_for_each_file(points: Sequence[Point], view: FileSystems) -> Iterator[t
     present: dict[Hashable, list[int]] = defaultdict(list)
     absent: dict[str | None, list[int]] = defaultdict(list)
     for row, point in enumerate(points):
-        if point.is_displaced:
+        if point.is_left_out:
             continue
         if point.file:
             present[point.file].append(row)

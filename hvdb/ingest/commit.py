@@ -14,7 +14,7 @@ from hvdb.ingest.drafts import Change
 from hvdb.ingest.read_files import Reading
 from hvdb.notions.writing import delete_points, write_points
 from hvdb.ports import Payload
-from hvdb.schema.asset import Part
+from hvdb.schema.asset import Part, Region
 from hvdb.schema.columns import same_values
 from hvdb.schema.payload import from_payload, point_ids, to_payloads
 from hvdb.storage.journal import Writes, journalled, unfinished_writes
@@ -23,13 +23,13 @@ from hvdb.storage.tags import filled_names
 
 _PAGE = 256  # points
 
-Content = tuple[str | None, float | None, str | None]
+Content = tuple[str | None, float | None, Region | None, int, str | None]
 Vectors = Mapping[Content, Array]
 
 
 def content_of(part: Part) -> Content:
     """What decides a part's vector."""
-    return part.hash, part.time, part.vector_hash
+    return part.hash, part.time, part.region, part.turn, part.vector_hash
 
 
 def vectors_of(readings: Iterable[Reading]) -> Vectors:

@@ -26,7 +26,7 @@ class Place(NamedTuple):
 
 
 def places_of(parts: Sequence[Part]) -> dict[Place, Parts]:
-    """The parts file by file: a photo has one, and a video several."""
+    """The parts file by file: a photo has one, and a video or a long picture several."""
     places: dict[Place, Parts] = defaultdict(tuple)
     for part in parts:
         places[Place(part.path, part.hash, part.displaced)] += (part,)
@@ -49,8 +49,8 @@ def is_named(asset: Asset) -> bool:
 
 
 def is_bare(stored: StoredPart, tag_names: Set[str]) -> bool:
-    """Whether it is a whole asset, with no id and no columns of the user's."""
-    return stored.key == stored.part.path and stored.total == 1 and stored.columns.keys() <= tag_names
+    """Whether it is of an asset's first file, and the asset has no id and no columns of the user's."""
+    return stored.key == stored.part.path and stored.columns.keys() <= tag_names
 
 
 def is_about(listing: Listing, key: str, columns: Payload) -> bool:

@@ -21,7 +21,7 @@ from hvdb.ingest.options import is_most
 from hvdb.ingest.places import is_about, is_named, is_unwritten, paths_of
 from hvdb.ingest.report import Tally
 from hvdb.ports import Store
-from hvdb.schema.asset import Asset, Part
+from hvdb.schema.asset import READER_VERSION, Asset, Part
 from hvdb.schema.columns import merge_columns, same_values
 from hvdb.schema.listing import Listing
 from hvdb.schema.problems import Skipped
@@ -223,12 +223,13 @@ def _is_noted(part: Part, listing: Listing) -> bool:
 
 
 def _are_current(assets: list[Asset], file: SourceFile) -> bool:
-    """A part without an inode may lack facts of its file too."""
     for asset in assets:
         parts = [part for part in asset.parts if part.path == file.path and not part.displaced]
         if not parts or asset.missing_parts:
             return False
         for part in parts:
-            if not part.inode or not is_unwritten(part, file) or part.sidecar_stamp != file.sidecar_stamp:
+            if part.reader_version < READER_VERSION or not part.inode:  # it may lack facts of its file
+                return False
+            if not is_unwritten(part, file) or part.sidecar_stamp != file.sidecar_stamp:
                 return False
     return True

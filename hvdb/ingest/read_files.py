@@ -1,28 +1,27 @@
 """Reading files. Each thread hashes, decodes and embeds batches of its own, and writes nothing."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from more_itertools import chunked
+from more_itertools import chunked, ilen
 
 from hvdb.arrays import Array
 from hvdb.errors import ImageError
 from hvdb.files import is_url
-from hvdb.ingest.known import EmbeddedPicture
+from hvdb.ingest.known import EmbeddedPicture, Known
 from hvdb.media import MediaFile, open_media
 from hvdb.media.file import open_download
-from hvdb.media.sketch import sketch, sketch_values
+from hvdb.media.sketch import sketch
+from hvdb.media.squares import cropped, squares_of
 from hvdb.ports import Encoder
-from hvdb.schema.asset import Part
+from hvdb.schema.asset import READER_VERSION, Part, Region
 from hvdb.schema.problems import Failure
 from hvdb.sources.remote.downloads import Downloads
 from hvdb.sources.volumes import SourceFile
-
-_SKETCH_ROUNDING = 1
 
 
 class Reading(NamedTuple):
@@ -34,14 +33,19 @@ class Reading(NamedTuple):
 
 class _Decoded(NamedTuple):
     time: float | None
+    region: Region | None
     sketch: str
     pixels: Array
+
+
+_Content = tuple[str, int]  # a file's hash, and its turn
+_Waiting = dict[_Content, list[_Decoded | EmbeddedPicture]]
 
 
 @dataclass(frozen=True)
 class Reader:
     encoder: Encoder
-    find_known: Callable[[str], list[EmbeddedPicture] | None]  # by hash
+    find_known: Callable[[str, int], Known | None]  # by hash and turn
     max_pixels: int
     reread: bool = False  # decode known contents too, and embed those that now look different
     batch_size: int | None = None  # by default the encoder's
@@ -53,48 +57,54 @@ class Reader:
         downloads = downloads or Downloads()
         results: dict[str, Reading | Failure] = {}
         described: dict[str, Part] = {}
-        contents: dict[str, list[EmbeddedPicture]] = {}
-        waiting: dict[str, list[_Decoded]] = {}
+        contents: dict[_Content, list[EmbeddedPicture]] = {}
+        waiting: _Waiting = {}
         for file in {file.path: file for file in files}.values():
             try:
                 with _open(file, downloads) as media:
                     part = _describe(file, media)
-                    if media.hash not in contents and media.hash not in waiting:
-                        self._take_in(media, contents, waiting)
+                    content = media.hash, part.turn
+                    if content not in contents and content not in waiting:
+                        waiting[content] = self._pictures(media, part)
                 described[file.path] = part
             except ImageError as error:
                 results[file.path] = Failure(file.path, error.for_command_line())
-            if sum(map(len, waiting.values())) >= (self.batch_size or self.encoder.batch_size):
+            if ilen(_pixels_in(waiting)) >= (self.batch_size or self.encoder.batch_size):
                 contents |= self._embed(waiting)
                 waiting.clear()
         contents |= self._embed(waiting)
         return results | {
-            path: reading_of(part, contents[str(part.hash)]) for path, part in described.items()
+            path: reading_of(part, contents[str(part.hash), part.turn]) for path, part in described.items()
         }
 
-    def _take_in(
-        self, media: MediaFile, contents: dict[str, list[EmbeddedPicture]], waiting: dict[str, list[_Decoded]]
-    ) -> None:
-        """Add the file to `contents` if its vectors are known, and else to `waiting`."""
-        known = self.find_known(media.hash)
-        if known and not self.reread:
-            contents[media.hash] = known
-            return
-        pictures = media.pictures(self.encoder.side, self.max_pixels)
-        decoded = [_Decoded(time, sketch(image), self.encoder.prepare(image)) for image, time in pictures]
-        if known and look_the_same(known, decoded):
-            contents[media.hash] = known
-        else:
-            waiting[media.hash] = decoded
+    def _pictures(self, media: MediaFile, file: Part) -> list[_Decoded | EmbeddedPicture]:
+        """Each with its stored vector if that holds, and else with its pixels."""
+        known = self.find_known(media.hash, file.turn)
+        if known and known.is_current and not self.reread:
+            return list(known.pictures)
+        squares = squares_of(file.width or 0, file.height or 0) if file.kind == "photo" else []
+        pictures: list[_Decoded | EmbeddedPicture] = []
+        for whole, time in media.pictures(self.encoder.side, self.max_pixels):
+            for region in (None, *squares):
+                image = cropped(whole, region)
+                seen = time, region, sketch(image)
+                pictures.append((known and known.find(*seen)) or _Decoded(*seen, self.encoder.prepare(image)))
+        return pictures
 
-    def _embed(self, waiting: dict[str, list[_Decoded]]) -> dict[str, list[EmbeddedPicture]]:
-        pixels = (picture.pixels for pictures in waiting.values() for picture in pictures)
-        batches = chunked(pixels, self.batch_size or self.encoder.batch_size)
+    def _embed(self, waiting: _Waiting) -> dict[_Content, list[EmbeddedPicture]]:
+        batches = chunked(_pixels_in(waiting), self.batch_size or self.encoder.batch_size)
         vectors = (vector for batch in batches for vector in self.encoder.embed_images(np.stack(batch)))
         return {
-            hash: [EmbeddedPicture(picture.time, picture.sketch, next(vectors)) for picture in pictures]
-            for hash, pictures in waiting.items()
+            content: [
+                EmbeddedPicture(*each[:-1], next(vectors)) if isinstance(each, _Decoded) else each
+                for each in pictures
+            ]
+            for content, pictures in waiting.items()
         }
+
+
+def _pixels_in(waiting: _Waiting) -> Iterator[Array]:
+    return (each.pixels for pictures in waiting.values() for each in pictures if isinstance(each, _Decoded))
 
 
 def _open(file: SourceFile, downloads: Downloads) -> AbstractContextManager[MediaFile]:
@@ -109,12 +119,14 @@ def _describe(file: SourceFile, media: MediaFile) -> Part:
         path=file.path,
         root=file.root,
         hash=media.hash,
+        turn=media.turn(),
         size=media.size,
         mtime_ns=media.mtime_ns,
         inode=str(media.inode),
         ctime_ns=file.ctime_ns,  # on Windows, an open file gives another time than its path does
         etag=media.etag,
         sidecar_stamp=file.sidecar_stamp,
+        reader_version=READER_VERSION,
     )
 
 
@@ -122,16 +134,8 @@ def reading_of(file: Part, pictures: list[EmbeddedPicture]) -> Reading | Failure
     """What is known of a file, joined with the pictures of its content."""
     if not all(np.isfinite(picture.vector).all() for picture in pictures):
         return Failure(str(file.path), "the model gave NaN for it")
-    parts = (msgspec.structs.replace(file, time=picture.time, sketch=picture.sketch) for picture in pictures)
+    parts = (
+        msgspec.structs.replace(file, time=each.time, region=each.region, sketch=each.sketch)
+        for each in pictures
+    )
     return Reading(tuple(parts), tuple(picture.vector for picture in pictures))
-
-
-def look_the_same(known: Sequence[EmbeddedPicture], decoded: Sequence[_Decoded | Part]) -> bool:
-    return len(known) == len(decoded) and all(map(_looks_the_same, known, decoded))
-
-
-def _looks_the_same(known: EmbeddedPicture, decoded: _Decoded | Part) -> bool:
-    if known.sketch is None or decoded.sketch is None or known.time != decoded.time:
-        return False
-    difference = sketch_values(known.sketch).astype(int) - sketch_values(decoded.sketch)
-    return bool(np.abs(difference).max() <= _SKETCH_ROUNDING)

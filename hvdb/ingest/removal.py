@@ -54,7 +54,7 @@ class Removal:
     def add_part(self, stored: StoredPart) -> None:
         part = stored.part
         self.keys.add(stored.key)
-        if is_bare(stored, self.tag_names):
+        if stored.total == 1 and is_bare(stored, self.tag_names):
             self._bare_keys.add(stored.key)
         else:
             self._places.add(Place(part.path, part.hash, part.displaced))

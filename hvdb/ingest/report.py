@@ -175,7 +175,7 @@ def _outcome(before: Asset | None, after: Asset) -> Outcome:
 
 
 def _without_stamps(asset: Asset) -> Asset:
-    of_the_file = ["root", "mtime_ns", "inode", "ctime_ns", "etag", "sidecar_stamp"]
+    of_the_file = ["root", "mtime_ns", "inode", "ctime_ns", "etag", "sidecar_stamp", "reader_version"]
     blank = dict.fromkeys([*of_the_file, "catalogue", "row_stamps", "former_paths"])
     return replace(asset, parts=tuple(replace(part, **blank) for part in asset.parts))
 

@@ -15,7 +15,7 @@ from hvdb import progress
 from hvdb.errors import ImageError, InputError
 from hvdb.ingest.destination import Destination
 from hvdb.ingest.disk import files_of
-from hvdb.ingest.known import EmbeddedPicture, stored_pictures
+from hvdb.ingest.known import Known, stored_pictures
 from hvdb.ingest.options import IngestOptions
 from hvdb.ingest.plan import Job, Plan
 from hvdb.ingest.read_files import Reader, Reading
@@ -114,9 +114,9 @@ class PlanReader:
             record, self._precision, lambda side: trial_images(plan, side, max_pixels)
         )
 
-    def _find_known(self, hash: str) -> list[EmbeddedPicture] | None:
+    def _find_known(self, hash: str, turn: int) -> Known | None:
         repository = self._destination.repository
-        return stored_pictures(repository, hash) if repository else None
+        return stored_pictures(repository, hash, turn) if repository else None
 
     def _successful(self, results: Results) -> dict[str, Reading]:
         for result in results.values():

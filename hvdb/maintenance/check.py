@@ -153,7 +153,7 @@ def _check_points(repository: Repository, findings: Findings) -> None:
         for name in stored.columns.keys() - known_columns.keys():
             kind = kind_of(stored.columns[name]) or "text"
             findings.unknown_columns[name] = common_kind(findings.unknown_columns.get(name), kind)
-        if stored.part.root and (stored.part.time is None or not stored.number):
+        if stored.part.root and not stored.part.region and (stored.part.time is None or not stored.number):
             unseen.append(stored.part)
         if len(unseen) >= _FILES_AT_ONCE:
             files.update(_states_of_files(unseen, view))

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from more_itertools import chunked
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from hvdb.arrays import Array
 from hvdb.consent import Confirm
 from hvdb.errors import ImageError, InputError, ModelError, Remedy, TrainingError
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits, is_change
-from hvdb.ingest.disk import file_at
+from hvdb.ingest.disk import file_at, files_of
 from hvdb.ingest.drafts import Change
 from hvdb.ingest.known import stored_pictures
 from hvdb.ingest.places import Parts, places_of
@@ -77,7 +78,7 @@ def copy_to_model(
     copy_settings(source, target, prune)
 
     report, tally = CopyReport(), Tally()
-    reader = Reader(encoder, lambda hash: stored_pictures(target, hash), MAX_PIXELS)
+    reader = Reader(encoder, partial(stored_pictures, target), MAX_PIXELS)
     mover = _Mover(target, reader, filled_names(source.store), FileSystems())
     batches = chunked(_assets(source), encoder.batch_size)
     with progress.task("Embedding", source.count_assets()) as advance:
@@ -127,7 +128,11 @@ class _Mover:
         done = {asset.key: _frames_already_there(asset, copies.get(asset.key)) for asset in assets}
         unread = [part for asset in assets if not done[asset.key] for part in asset.parts if part.path]
         roots = {str(part.path): part.root or os.path.dirname(str(part.path)) for part in unread}
-        files = list(filter(None, (file_at(path, root, self.file_systems) for path, root in roots.items())))
+        files = files_of(
+            (part for part in unread if part.turn != 1), self.file_systems
+        )  # with their sidecars
+        others = roots.keys() - {file.path for file in files}
+        files += filter(None, (file_at(path, roots[path], self.file_systems) for path in sorted(others)))
         with Downloads() as downloads:
             downloads.start(files)
             readings = self.reader.read(files, downloads)
@@ -151,13 +156,17 @@ def _frames_already_there(asset: Asset, copy: Asset | None) -> Parts:
     if not copy or copy.missing_parts:
         return ()
     files, copied_files = places_of(asset.parts), places_of(copy.parts)
-    if [file.hash for file in files] != [file.hash for file in copied_files]:
+    if list(map(_how_read, files.values())) != list(map(_how_read, copied_files.values())):
         return ()
     return tuple(
         part
         for own, frames in zip(files.values(), copied_files.values(), strict=True)
         for part in _with_frames(own, frames)
     )
+
+
+def _how_read(file: Parts) -> tuple[str | None, int, int]:
+    return file[0].hash, file[0].turn, file[0].reader_version
 
 
 def _embedded_parts(
@@ -172,7 +181,10 @@ def _embedded_parts(
         if isinstance(reading, Failure):
             return reading
         was_read_from_a_file = own[0].root is not None
-        if was_read_from_a_file and reading.parts[0].hash != file.hash:
+        if was_read_from_a_file and (reading.parts[0].hash, reading.parts[0].turn) != (
+            file.hash,
+            own[0].turn,
+        ):
             return Failure(file.path, "the file has changed since it was ingested. Ingest it again first")
         frames = _with_frames(own, reading.parts)
         vectors.update(zip(map(content_of, frames), reading.vectors, strict=True))
@@ -182,7 +194,10 @@ def _embedded_parts(
 
 def _with_frames(own: Parts, frames: Parts) -> Parts:
     """All that the source knows of a file, for each of the pictures that the new model saw in it."""
-    return tuple(replace(own[0], time=each.time, sketch=each.sketch, vector_hash=None) for each in frames)
+    return tuple(
+        replace(own[0], time=each.time, region=each.region, sketch=each.sketch, vector_hash=None)
+        for each in frames
+    )
 
 
 def _remove_or_count_extra(

@@ -111,7 +111,7 @@ def _embed_again(repository: Repository, model: CollectionModel, ids: Sequence[P
             parts = [from_payload(payload).part for payload in points.payloads]
             readings: list[Reading] = []
             if files := files_of(parts, view):
-                reader = Reader(model.encoder(repository.record), lambda hash: None, MAX_PIXELS)
+                reader = Reader(model.encoder(repository.record), lambda hash, turn: None, MAX_PIXELS)
                 readings = [each for each in reader.read(files).values() if isinstance(each, Reading)]
             vectors = vectors_of(readings)
             embedded, marked = {}, {}

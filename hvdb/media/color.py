@@ -12,6 +12,9 @@ from hvdb.media.color_spaces import ColorSpace
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
+_NEARLY_WHITE = 245
+_MOST_OPAQUE_ARTWORK = 0.9  # more is a page with round corners
+
 
 def to_8_bit(image: Image.Image) -> Image.Image:
     """The image in mode L, LA, RGB, RGBA, CMYK or LAB."""
@@ -24,7 +27,7 @@ def to_8_bit(image: Image.Image) -> Image.Image:
 
 
 def to_srgb(image: Image.Image, profile: ColorSpace | bytes | None) -> Image.Image:
-    """An 8-bit image in sRGB, from a named colour space or an ICC profile, with transparency on white."""
+    """An 8-bit image in sRGB, from a named colour space or an ICC profile, with nothing transparent."""
     alpha = None
     if image.mode in ("LA", "RGBA"):
         alpha, image = image.getchannel("A"), image.convert(image.mode[:-1])
@@ -34,7 +37,17 @@ def to_srgb(image: Image.Image, profile: ColorSpace | bytes | None) -> Image.Ima
         image = transform.apply(image)
     if image.mode != "RGB":
         image = image.convert("RGB")
-    return Image.composite(image, Image.new("RGB", image.size, "white"), alpha) if alpha else image
+    if alpha:
+        return Image.composite(image, Image.new("RGB", image.size, _ground(image, alpha)), alpha)
+    return image
+
+
+def _ground(image: Image.Image, alpha: Image.Image) -> str:
+    """White, unless the artwork would vanish on it. On grey, any black in it shows too."""
+    if alpha.histogram()[255] > _MOST_OPAQUE_ARTWORK * alpha.width * alpha.height:
+        return "white"
+    shown = image.convert("L").histogram(alpha)
+    return "grey" if sum(shown[_NEARLY_WHITE:]) > 2 * sum(shown[:_NEARLY_WHITE]) else "white"
 
 
 def _scale_deep_grey(image: Image.Image) -> Image.Image:

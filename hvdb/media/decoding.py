@@ -5,15 +5,18 @@ Every search imports this module, so Pillow and the readers are imported only on
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
-from hvdb.files import StrPath
+from hvdb.files import StrPath, is_url
 from hvdb.media.containers import video_container
 from hvdb.media.opening import as_image_errors, hash_of, open_source
 from hvdb.schema.limits import MAX_PIXELS as MAX_PIXELS
 
 if TYPE_CHECKING:
     from PIL import Image
+
+    from hvdb.media.metadata.metadata_values import StatedOrientation
 
 
 class Decoded(NamedTuple):
@@ -46,6 +49,7 @@ def decode(
     max_pixels: int = MAX_PIXELS,
     *,
     time: float | None = None,
+    turn: int | None = None,
 ) -> Decoded:
     """A photo, or one frame of a video, upright and in sRGB.
 
@@ -54,6 +58,7 @@ def decode(
         side: The picture is scaled down where that is cheap, but to a short side of no less than this.
         max_pixels: A larger picture is refused from its header.
         time: Which frame of a video, in seconds. None gives a representative one. A photo ignores it.
+        turn: An EXIF orientation for a photo, after its own. By default a local file's .xmp sidecar says.
 
     Returns:
         The picture, with its full size.
@@ -64,6 +69,7 @@ def decode(
     from PIL import Image
 
     from hvdb.media.photo import Photo
+    from hvdb.media.picture import upright, upright_size
 
     if isinstance(source, Image.Image):
         with as_image_errors():
@@ -73,7 +79,22 @@ def decode(
         if container := video_container(file):
             return _frame(file, container, time, side, max_pixels)
         photo = Photo(file)
-        return Decoded(photo.render(side, max_pixels), *photo.size)
+        turn = turn or photo.turn_for(_stated_orientation(source))
+        return Decoded(upright(photo.render(side, max_pixels), turn), *upright_size(photo.size, turn))
+
+
+def _stated_orientation(source: StrPath | bytes) -> StatedOrientation | None:
+    """By the usual names of sidecars: listing a folder for each picture would be slow."""
+    if isinstance(source, bytes) or is_url(source):
+        return None
+    stems = (os.fspath(source), os.path.splitext(source)[0])
+    paths = [path for stem in stems for path in (f"{stem}.xmp", f"{stem}.XMP") if os.path.isfile(path)]
+    if not paths:
+        return None
+    from hvdb.media.metadata.metadata_values import combine
+    from hvdb.media.metadata.sidecars import read_sidecars
+
+    return combine(read_sidecars({path: path for path in paths})[0]).orientation
 
 
 def _frame(file: BinaryIO, container: str, time: float | None, side: int, max_pixels: int) -> Decoded:

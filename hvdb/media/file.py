@@ -19,7 +19,7 @@ from hvdb.media.metadata.places import place_of
 from hvdb.media.metadata.sidecars import read_sidecars
 from hvdb.media.opening import EMPTY, as_image_errors, hash_of, open_source
 from hvdb.media.photo import Photo
-from hvdb.media.picture import Picture
+from hvdb.media.picture import Picture, upright, upright_size
 from hvdb.media.video import Video
 from hvdb.schema.asset import Facts
 from hvdb.schema.limits import MAX_PIXELS
@@ -72,7 +72,7 @@ class MediaFile:
         """
         with self._reading():
             content, metadata = self._content(), self._metadata()
-            width, height = content.size
+            width, height = upright_size(content.size, self.turn())
         latitude, longitude = metadata.position or (None, None)
         return Facts(
             width=width,
@@ -107,7 +107,20 @@ class MediaFile:
             content = self._content()
             if isinstance(content, Video):
                 return content.distinct_frames(side, max_pixels)
-            return [Picture(content.render(side, max_pixels))]
+            return [Picture(upright(content.render(side, max_pixels), self.turn()))]
+
+    def turn(self) -> int:
+        """How the sidecars turn the picture. `facts` and `pictures` have already done so.
+
+        Returns:
+            An EXIF orientation, for after the file's own. 1 leaves the picture as it is.
+        """
+        if not self._sidecars:
+            return 1
+        stated = combine(self._said_beside[0]).orientation
+        with self._reading():
+            content = self._content()
+            return content.turn_for(stated) if isinstance(content, Photo) else 1
 
     def _metadata(self) -> MetadataValues:
         edits, exports = self._said_beside

@@ -11,13 +11,13 @@ from hvdb.errors import ImageError
 from hvdb.media import color, color_spaces, exif_tags
 from hvdb.media.containers import is_archive
 from hvdb.media.formats import allow_pixels, jpeg, open_image
-from hvdb.media.picture import Size, check_size, upright, upright_size
+from hvdb.media.picture import Size, check_size, turn_between, upright, upright_size
 from hvdb.sources.rules import ARCHIVE
 
 # A search by a JPEG needs neither the rarer formats nor the metadata, so they are imported on first use.
 if TYPE_CHECKING:
     from hvdb.media.formats.raw import RawFile
-    from hvdb.media.metadata.metadata_values import MetadataValues
+    from hvdb.media.metadata.metadata_values import MetadataValues, StatedOrientation
 
 _LARGE_PIXELS = 40_000_000
 _one_large_image = threading.Lock()  # so that memory does not multiply by the number of threads
@@ -64,6 +64,24 @@ class Photo:
             if image.format in ("JPEG", "MPO"):
                 image = jpeg.load(image, side)
             return self._finish(image, side)
+
+    def turn_for(self, stated: "StatedOrientation | None") -> int:
+        """How to turn what `render` gives, so that a sidecar's orientation replaces the file's own."""
+        if not stated:
+            return 1
+        if self._raw:
+            own = self._raw.orientation
+        else:
+            image = self._unspent_image()
+            assert image is not None
+            turned_by_decoder = image.info.get("original_orientation")  # in HEIF and JPEG XL
+            if turned_by_decoder and stated.orientation == 1:  # a program noted the picture as it got it
+                return 1
+            own = turned_by_decoder or exif_tags.orientation(image)
+        (width, height), (stated_width, stated_height) = upright_size(self.size, own), stated.size
+        # A RAW file's sidecar is also that of its exported JPEG, whose pixels have been turned.
+        is_for_other_pixels = (width - height) * (stated_width - stated_height) < 0
+        return 1 if is_for_other_pixels else turn_between(own, stated.orientation)
 
     def _unspent_image(self) -> Image.Image | None:
         return self._identify()[0] if self._is_spent else self._image

@@ -30,6 +30,13 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
     return image if turn is None else image.transpose(turn)
 
 
+def turn_between(own: int, wanted: int) -> int:
+    """The orientation that takes a picture which is upright by one orientation to upright by another."""
+    probe = Image.frombytes("L", (2, 2), b"abcd")
+    shown, target = upright(probe, own), upright(probe, wanted)
+    return next(turn for turn in range(1, 9) if upright(shown, turn) == target)
+
+
 def upright_size(size: Size, orientation: int) -> Size:
     """The width and height after `upright`."""
     return (size[1], size[0]) if orientation in (5, 6, 7, 8) else size

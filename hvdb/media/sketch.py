@@ -18,3 +18,8 @@ def sketch(image: Image.Image) -> str:
 
 def sketch_values(stored: str) -> Array:
     return np.frombuffer(base64.b64decode(stored), np.uint8)
+
+
+def are_alike(one: str | None, other: str | None) -> bool:
+    """Whether two sketches differ only by rounding."""
+    return bool(one and other and np.abs(sketch_values(one).astype(int) - sketch_values(other)).max() <= 1)

@@ -5,6 +5,8 @@ from io import BytesIO
 from PIL import Image
 
 from hvdb.media.decoding import decode
+from hvdb.media.squares import cropped
+from hvdb.schema.asset import Region
 
 
 def to_jpeg(image: Image.Image, size: int) -> bytes:
@@ -24,13 +26,17 @@ def to_jpeg(image: Image.Image, size: int) -> bytes:
     return buffer.getvalue()
 
 
-def thumbnail(path: str, size: int, time: float | None = None) -> bytes:
+def thumbnail(
+    path: str, size: int, time: float | None = None, region: Region | None = None, turn: int | None = None
+) -> bytes:
     """A small JPEG of a photo, or of a video's frame.
 
     Args:
         path: The file, or its URL.
         size: The longest side, in pixels.
         time: Which frame of a video, in seconds. None gives a representative one.
+        region: Which part of the picture. None gives all of it.
+        turn: As for `decode`.
 
     Returns:
         The JPEG's bytes.
@@ -38,4 +44,4 @@ def thumbnail(path: str, size: int, time: float | None = None) -> bytes:
     Raises:
         ImageError: The file cannot be read or decoded.
     """
-    return to_jpeg(decode(path, size, time=time).image, size)
+    return to_jpeg(cropped(decode(path, size, time=time, turn=turn).image, region), size)

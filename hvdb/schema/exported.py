@@ -10,6 +10,8 @@ ID, PART, PATH = LEADING = ("id", "part", "path")
 # The fields of a part that travel, each in a column named like "_hvdb.taken".
 PART_FIELDS: dict[str, FieldKind] = {
     "time": "float",
+    "region": "float",
+    "turn": "integer",
     "taken": "date",
     "camera": "text",
     "rating": "integer",
@@ -29,7 +31,7 @@ PART_FIELDS: dict[str, FieldKind] = {
     "sketch": "text",
     "displaced": "bool",
 }
-LIST_FIELDS = ("keywords", "person", "place")
+LIST_FIELDS = ("region", "keywords", "person", "place")
 OWN_PREFIX = f"{OWN}."
 
 _CLASHING = re.compile(rf"_*({'|'.join(LEADING)})|_*{re.escape(OWN_PREFIX)}.*")

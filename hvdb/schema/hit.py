@@ -17,6 +17,7 @@ class Hit:
         prompt: The notion's prompt that is nearest to this picture.
         time: For a video, the time of the frame in seconds.
         match: In a search by text, whether it is before the end of the true hits. None if that is not known.
+        region: For a square of a long picture, its left, top, width and height as shares of the whole.
     """
 
     id: str | int
@@ -26,6 +27,7 @@ class Hit:
     prompt: str | None = None
     time: float | None = None
     match: bool | None = None
+    region: tuple[float, float, float, float] | None = None
 
     def scored(self, score: float, prompt: str | None = None) -> "Hit":
         return replace(self, score=score, prompt=prompt)

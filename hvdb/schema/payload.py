@@ -58,7 +58,7 @@ _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids de
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
 _BOOKKEEPING = (
-    *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp"),
+    *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "reader_version"),
     *("vector_hash", "catalogue", "row_stamps", "former_paths", "words"),
 )
 

@@ -54,7 +54,8 @@ class OwnRepository(Repository):
         shown = shown_payload(payload)
         own = shown[OWN]
         path = None if own.get("displaced") else own.get("path")
-        return Hit(own.get("key", id), path, 0.0, shown, time=own.get("time"))
+        region = tuple(own["region"]) if "region" in own else None
+        return Hit(own.get("key", id), path, 0.0, shown, time=own.get("time"), region=region)
 
     def parts_of(self, key: str | int) -> list[Hit]:
         first = self.get(key)
@@ -74,7 +75,7 @@ class OwnRepository(Repository):
             for batch in self.stream(where, payload=True)
             for id, payload, embedding in zip(*batch, strict=True)
         ]
-        for id, part, embedding in sorted(found, key=lambda each: each[1].time or 0):
+        for id, part, embedding in sorted(found, key=lambda each: each[1].order_in_file):
             yield StoredFile(id, None if part.displaced else part.path, part.hash, embedding)
 
     def find_copies(self, hashes: Iterable[str], where: Filter) -> dict[str, list[PointId]]:
@@ -84,7 +85,7 @@ class OwnRepository(Repository):
             for id, payload in zip(points.ids, points.payloads, strict=True)
         ]
         copies = defaultdict(list)
-        for id, part in sorted(found, key=lambda each: each[1].time or 0):
+        for id, part in sorted(found, key=lambda each: each[1].order_in_file):
             copies[str(part.hash)].append(id)
         return copies
 

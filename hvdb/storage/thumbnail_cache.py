@@ -10,23 +10,26 @@ import xxhash
 
 from hvdb.files import OWN_DATA_MARKER, cache_root, make_own_folder, write_atomically
 from hvdb.ports import PointId
+from hvdb.schema.hit import Hit
+from hvdb.schema.payload import OWN
 from hvdb.storage.base import Repository
 
 _LARGEST_CACHED = 512
 _OF_A_COLLECTION = "collection-"
 
 
-def cached_thumbnail(repository: Repository, id: PointId, path: str, size: int, time: float | None) -> bytes:
+def cached_thumbnail(repository: Repository, id: PointId, path: str, size: int, hit: Hit) -> bytes:
     """`id` is that of any of the asset's points. Raises ImageError."""
     from hvdb.media.opening import status_of
     from hvdb.media.thumbnails import thumbnail
 
     status = status_of(path)
-    name = _digest(path, status.size, status.etag or status.mtime_ns, size, time)
+    view = hit.time, hit.region, hit.payload.get(OWN, {}).get("turn", 1)
+    name = _digest(path, status.size, status.etag or status.mtime_ns, size, *view)
     file = _asset_folder(_collection_folder(repository), repository.asset_of(id)) / f"{name}.jpg"
     with suppress(OSError):
         return file.read_bytes()
-    data = thumbnail(path, size, time)
+    data = thumbnail(path, size, *view)
     if size <= _LARGEST_CACHED:
         with suppress(OSError):  # a cache that cannot be written only costs time
             make_own_folder(_root())

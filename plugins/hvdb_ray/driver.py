@@ -18,10 +18,11 @@ from hvdb import progress
 from hvdb.arrays import Array
 from hvdb.errors import ModelError
 from hvdb.ingest.plan import Job, Plan
-from hvdb.ingest.read_files import Reader, Reading, look_the_same, reading_of
+from hvdb.ingest.read_files import Reader, Reading, reading_of
 from hvdb.ingest.runners import Batches, Results, files_in, trial_images
 from hvdb.ports import Device, PrecisionChoice, Store
-from hvdb.schema.payload import HASH, lookup
+from hvdb.schema.asset import READER_VERSION
+from hvdb.schema.payload import HASH, OWN, lookup
 from hvdb.schema.problems import Failure
 from hvdb.sources.volumes import SourceFile
 from hvdb_ray.cluster import Crew, connected, crew_for, require_usable
@@ -99,21 +100,27 @@ def _completed(file: SourceFile, result: Reading | Failure, reader: Reader) -> R
     stamps = {"mtime_ns": file.mtime_ns, "inode": str(file.inode), "ctime_ns": file.ctime_ns}
     kind = sys.intern(result.parts[0].kind)  # a payload omits a default only if it is that very object
     reading = Reading(tuple(replace(part, kind=kind, **stamps) for part in result.parts), result.vectors)
-    was_embedded = reading.vectors[0].size > 0
+    first, was_embedded = reading.parts[0], all(vector.size for vector in reading.vectors)
     if was_embedded and not reader.reread:
         return reading
-    known = reader.find_known(str(reading.parts[0].hash))
-    if known and (not was_embedded or look_the_same(known, reading.parts)):
-        return reading_of(reading.parts[0], known)
+    if known := reader.find_known(str(first.hash), first.turn):
+        if first.sketch is None and known.is_current:  # the worker did not decode it
+            return reading_of(first, known.pictures)
+        same = [each for part in reading.parts if (each := known.find(part.time, part.region, part.sketch))]
+        if len(same) == len(reading.parts):
+            return reading_of(first, same)
     return reading if was_embedded else reader.read([file])[file.path]
 
 
-def _stored_hashes(store: Store | None) -> Array:
-    """With these, a worker spares the model a file that was only moved or copied."""
-    blocks = [np.empty(0, "S32")]
+def _stored_hashes(store: Store | None) -> tuple[Array, Array]:
+    """With these, a worker spares the model a known file: those that are current, and the outdated."""
+    current, outdated = [np.empty(0, "S32")], [np.empty(0, "S32")]
     for points in store.scroll(batch=2048) if store else ():
-        blocks.append(np.array([lookup(payload, HASH) or "" for payload in points.payloads], "S32"))
-    return np.unique(np.concatenate(blocks))
+        hashes = np.array([lookup(payload, HASH) or "" for payload in points.payloads], "S32")
+        versions = np.array([lookup(payload, (OWN, "reader_version")) or 0 for payload in points.payloads])
+        current.append(hashes[versions >= READER_VERSION])
+        outdated.append(hashes[versions < READER_VERSION])
+    return np.unique(np.concatenate(current)), np.unique(np.concatenate(outdated))
 
 
 def _replies(plan: Plan, orders: "Orders") -> "Generator[Reply, None, None]":

@@ -19,13 +19,14 @@ import hvdb
 from hvdb.arrays import Array
 from hvdb.errors import HvdbError, ModelError, first_line
 from hvdb.files import is_url
-from hvdb.ingest.known import EmbeddedPicture
+from hvdb.ingest.known import EmbeddedPicture, Known
 from hvdb.ingest.plan import Job
 from hvdb.ingest.read_files import Reader
 from hvdb.ingest.runners import Results, files_in
 from hvdb.parallel import usable_cores
 from hvdb.ports import Device, PrecisionChoice
 from hvdb.progress import log
+from hvdb.schema.asset import Region
 from hvdb.schema.problems import Failure
 from hvdb.sources.file_systems import FileSystems
 from hvdb.sources.remote.allowed import allow
@@ -36,7 +37,14 @@ from hvdb_ray.cluster import Crew
 from hvdb_ray.shipping import Parcel
 
 COLUMN = "message"
-ALREADY_STORED = EmbeddedPicture(None, None, np.empty(0, np.float32))  # the driver looks the pictures up
+_NO_VECTOR = np.empty(0, np.float32)  # the driver looks it up
+
+
+class _OnTheDriver(Known):
+    """A stored content. If it has to be decoded, only the driver can tell which pictures have changed."""
+
+    def find(self, time: float | None, region: Region | None, sketch: str | None) -> EmbeddedPicture:
+        return EmbeddedPicture(time, region, sketch, _NO_VECTOR)
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Orders:
     max_pixels: int
     urls: list[str]  # that are being ingested
     trial_images: Any
-    stored_hashes: Any  # sorted
+    stored_hashes: Any  # sorted: those that today's reader stored, and those of an earlier one
 
 
 class Reply(NamedTuple):
@@ -126,15 +134,23 @@ class Worker:
         encoder = model.bulk_encoder(None, orders.precision, trial_images)
         if encoder.info.fingerprint != orders.parcel.fingerprint:
             raise ModelError(f"A worker has other weights for {orders.parcel.name} than this machine has.")
-        hashes = ray.get(orders.stored_hashes)
+        current, outdated = ray.get(orders.stored_hashes)
 
-        def find_known(hash: str) -> list[EmbeddedPicture] | None:
-            place = np.searchsorted(hashes, hash.encode())
-            return [ALREADY_STORED] if place < len(hashes) and hashes[place] == hash.encode() else None
+        def find_known(hash: str, turn: int) -> Known | None:
+            if not (_is_among(hash, current) or _is_among(hash, outdated)):
+                return None
+            return _OnTheDriver(
+                [EmbeddedPicture(None, None, None, _NO_VECTOR)], not _is_among(hash, outdated)
+            )
 
         # An encoder divides a GPU's batch among all of the machine's cores, and this worker has only some.
         shares = max(1, usable_cores() // orders.crew.cores) if orders.crew.gpus else 1
         return Reader(encoder, find_known, orders.max_pixels, batch_size=encoder.batch_size * shares)
+
+
+def _is_among(hash: str, hashes: Array) -> bool:
+    place = np.searchsorted(hashes, hash.encode())
+    return bool(place < len(hashes) and hashes[place] == hash.encode())
 
 
 def _unlike_the_plan(files: list[SourceFile]) -> Iterator[Failure]:

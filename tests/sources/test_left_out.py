@@ -6,9 +6,11 @@ from pathlib import Path
 
 import av
 import pytest
-from helpers import counts, everything, picture, save_pictures
+from helpers import everything, picture, save_pictures
 from media.makers import exif, write_dng
 
+from hvdb.errors import ImageError
+from hvdb.media import belong_together, decode
 from hvdb.sources.folders import Scan
 
 CONTAINERS = {
@@ -23,10 +25,6 @@ CONTAINERS = {
 }
 
 
-def names_in(photos):
-    return sorted(map(os.path.basename, everything(photos)))
-
-
 def test_camcorders_files_are_read_and_source_code_is_no_failure(quick):
     os.mkdir("a")
     for name, (format, codec) in CONTAINERS.items():
@@ -39,7 +37,7 @@ def test_camcorders_files_are_read_and_source_code_is_no_failure(quick):
         Path("a", name).write_text(text)
     report = quick.ingest("a")
     assert (report.failed, report.skipped) == ([], {"extension .ts": 2, "extension .mod": 1})
-    assert names_in(quick) == sorted(CONTAINERS)
+    assert sorted(map(os.path.basename, everything(quick))) == sorted(CONTAINERS)
     assert min(hit.score for hit in quick.search(picture(1), k=len(CONTAINERS))) > 0.98
 
 
@@ -47,14 +45,14 @@ def test_camcorders_files_are_read_and_source_code_is_no_failure(quick):
     ("photo", "raw"),
     [(".RAW-01.COVER", ".RAW-02.ORIGINAL"), (".RAW-01.MP.COVER", ".RAW-02.ORIGINAL"), (".MP", "")],
 )
-def test_a_pixels_raw_file_goes_with_its_jpeg(photo, raw, quick):
+def test_a_pixels_raw_file_goes_with_its_jpeg(photo, raw, db):
     os.mkdir("a")
     shot, next_shot, time = "PXL_20231207_032111247", "PXL_20231207_032111900", "2023:12:07 04:21:11"
     picture(1).save(f"a/{shot}{photo}.jpg", exif=exif({"DateTimeOriginal": time}))
     for name in (shot, next_shot):
         write_dng(f"a/{name}{raw}.dng", picture(1), taken=time)
-    quick.ingest("a")
-    assert names_in(quick) == [f"{shot}{photo}.jpg", f"{next_shot}{raw}.dng"]
+    found = [os.path.basename(file.path) for file in Scan(["a"], belong_together=belong_together)]
+    assert found == [f"{shot}{photo}.jpg", f"{next_shot}{raw}.dng"]
 
 
 @pytest.mark.parametrize(
@@ -73,10 +71,11 @@ def test_takeouts_translated_and_shortened_names(name, sidecar, tmp_path):
 
 
 @pytest.mark.parametrize("format", ["zip", "tar", "gztar", "xztar"])
-def test_an_archive_is_to_be_unpacked(format, quick, tmp_path):
+def test_an_archive_is_to_be_unpacked(format, db, tmp_path):
     save_pictures(tmp_path / "a", 1)
     archive = shutil.move(shutil.make_archive("takeout", format, "a"), "a")
-    (reason,) = quick.ingest("a").skipped
-    assert "unpack it" in reason
-    report = quick.ingest(archive)
-    assert (counts(report), report.failed[0].reason) == ({"failed": 1}, reason)
+    scan = Scan(["a"])
+    assert len(list(scan)) == 1
+    assert ["unpack it" in each.reason for each in scan.skipped] == [True]
+    with pytest.raises(ImageError, match="unpack it"):
+        decode(archive, 64)

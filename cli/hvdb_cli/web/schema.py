@@ -118,6 +118,7 @@ class Hit(BaseModel):
     payload: dict[str, Any]
     prompt: str | None
     time: float | None
+    region: tuple[float, float, float, float] | None
 
 
 class Hits(BaseModel):

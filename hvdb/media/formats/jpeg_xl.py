@@ -10,6 +10,7 @@ from PIL import ExifTags, Image
 from hvdb.media.formats import jpeg_xl_header
 from hvdb.media.formats.boxes import LARGEST_METADATA, boxes
 from hvdb.media.formats.deferred import DeferredImage
+from hvdb.media.formats.jpeg_xl_profile import icc_profile
 from hvdb.media.opening import head_of
 from hvdb.media.picture import upright_size
 
@@ -26,8 +27,8 @@ class JpegXlImage(DeferredImage):
             start = self._read_container(self.fp)
         header = jpeg_xl_header.read(start)
         self._mode, self._size = "RGB", upright_size(header.size, header.orientation)
-        self._bits = header.bits
-        self.info["color_space"] = header.color_space
+        self._header = header
+        self.info.update(color_space=header.color_space, original_orientation=header.orientation)
         with suppress(Exception):  # the decoder turns the pixels by the header, whatever EXIF says
             self.getexif()[ExifTags.Base.Orientation] = 1
 
@@ -52,9 +53,12 @@ class JpegXlImage(DeferredImage):
             self.info["xmp"] = content
 
     def _decode(self, file: IO[bytes]) -> Image.Image:
-        pixels = imagecodecs.jpegxl_decode(file.read(), index=0, numthreads=1)
+        data = file.read()
+        if self._header.needs_profile:
+            self.info["icc_profile"] = icc_profile(data)
+        pixels = imagecodecs.jpegxl_decode(data, index=0, numthreads=1)
         if pixels.dtype.kind == "f":
             pixels = (np.nan_to_num(pixels).clip(0, 1) * 255).round()
         elif pixels.dtype == np.uint16:
-            pixels = pixels >> (self._bits - 8)
+            pixels = pixels >> (self._header.bits - 8)
         return Image.fromarray(pixels.astype(np.uint8, copy=False))

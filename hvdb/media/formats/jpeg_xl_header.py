@@ -18,8 +18,9 @@ _ALPHA = 0
 class CodestreamHeader(NamedTuple):
     size: Size  # before it is turned
     orientation: int = 1
-    color_space: ColorSpace | None = None  # None for sRGB, and for what is not read
+    color_space: ColorSpace | None = None  # None for sRGB, and where a profile says it
     bits: int = 8  # of a sample
+    needs_profile: bool = False
 
 
 class _Bits:
@@ -61,9 +62,15 @@ def read(codestream: bytes) -> CodestreamHeader:
     bits.take(1)  # whether 16 bits suffice to decode it
     for _ in range(bits.number((0, 0), (1, 0), (2, 4), (1, 12))):
         if not _skip_alpha(bits):
-            return CodestreamHeader(size, orientation, None, depth)
+            return CodestreamHeader(size, orientation, None, depth, needs_profile=True)
     is_xyb = bool(bits.take(1))
-    return CodestreamHeader(size, orientation, _color_space(bits, is_xyb), depth)
+    if bits.take(1):  # sRGB
+        return CodestreamHeader(size, orientation, None, depth)
+    if not bits.take(1):  # it has no profile
+        return CodestreamHeader(size, orientation, _color_space(bits), depth)
+    if is_xyb:  # libjxl cannot convert a lossy picture back to a profile, and gives linear light
+        return CodestreamHeader(size, orientation, ColorSpace(transfer=Transfer.LINEAR), depth)
+    return CodestreamHeader(size, orientation, None, depth, needs_profile=True)
 
 
 def _size(bits: _Bits) -> Size:
@@ -114,13 +121,8 @@ def _skip_alpha(bits: _Bits) -> bool:
     return True
 
 
-def _color_space(bits: _Bits, is_xyb: bool) -> ColorSpace | None:
+def _color_space(bits: _Bits) -> ColorSpace | None:
     """The space of the decoded pixels."""
-    if bits.take(1):  # sRGB
-        return None
-    has_profile = bits.take(1)
-    if has_profile:  # libjxl cannot convert a lossy picture back to a profile, and gives linear light
-        return ColorSpace(transfer=Transfer.LINEAR) if is_xyb else None
     model = bits.enum()
     if model not in (_RGB, _GREY):
         return None

@@ -17,6 +17,10 @@ from hvdb.media.picture import Size
 _LIBRAW_FLIP_TO_ORIENTATION = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}
 # Olympus and Panasonic write TIFFs, but for these first bytes.
 _TIFF_MARK_BY_MAKERS_OWN = {b"IIRO": b"II*\0", b"IIRS": b"II*\0", b"MMOR": b"MM\0*", b"IIU\0": b"II*\0"}
+_Tag = ExifTags.Base
+_FINISHED_COLOURS = (0, 1, 2, 3, 5, 6, 8)  # TIFF's numbers for grey, RGB, palette, CMYK, YCbCr and Lab
+_RAW_TAGS = (_Tag.DNGVersion, _Tag.CFARepeatPatternDim, 33424, 34310, 65024)  # then Kodak's, Leaf's, Kodak's
+_RAW_MARKS = (b"CR\2", b"IIII", b"MMMM")  # after the TIFF header: Canon's and Phase One's
 _HEADER_BYTES = 1 << 20
 _MAX_BYTES = 1 << 29  # LibRaw reads from memory, and no camera writes a larger file
 
@@ -33,7 +37,7 @@ class RawFile:
 
 def read(file: BinaryIO) -> RawFile | None:
     """The header and the preview of a RAW file; None if the file is not one."""
-    if file.seek(0, 2) > _MAX_BYTES:
+    if file.seek(0, 2) > _MAX_BYTES or _is_plain_tiff(file):
         return None
     import rawpy
 
@@ -44,7 +48,8 @@ def read(file: BinaryIO) -> RawFile | None:
         except rawpy.LibRawError:
             return None
         preview = None
-        with suppress(rawpy.LibRawError):
+        # rawpy has no type for the H.265 preview of a CR3 that was shot in HDR.
+        with suppress(rawpy.LibRawError, NotImplementedError, OSError):
             preview = _image_of(raw.extract_thumb().data)
         sizes = raw.sizes
     orientation = _LIBRAW_FLIP_TO_ORIENTATION.get(sizes.flip, 1)
@@ -72,6 +77,17 @@ def header_metadata(file: BinaryIO) -> list[MetadataValues]:
     if tiff_mark := _TIFF_MARK_BY_MAKERS_OWN.get(head[:4]):
         file = BytesIO(tiff_mark + head[4:])
     return embedded.read_blocks(exif_tags.of_tiff(file))
+
+
+def _is_plain_tiff(file: BinaryIO) -> bool:
+    """Whether it is a TIFF that does not say it is RAW. LibRaw would take any 16-bit grey for a sensor's."""
+    tags = exif_tags.of_tiff(file)
+    starts_with_a_cameras_preview = tags.get(_Tag.NewSubfileType) == 1 and _Tag.Make in tags
+    return tags.get(_Tag.PhotometricInterpretation) in _FINISHED_COLOURS and not (
+        starts_with_a_cameras_preview
+        or any(tag in tags for tag in _RAW_TAGS)
+        or head_of(file, 12).startswith(_RAW_MARKS, 8)
+    )
 
 
 def _canon_tags(head: bytes) -> Image.Exif:

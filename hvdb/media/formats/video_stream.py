@@ -1,5 +1,6 @@
 """Seeking and decoding with FFmpeg, through PyAV."""
 
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, dropwhile
@@ -72,6 +73,8 @@ class VideoStream:
         frame = next(self.frames_from(0), None)
         if frame is None:
             raise ImageError(_NO_FRAME)
+        if _has_dolbys_own_colours(frame):
+            raise ImageError("Dolby Vision profile 5, whose colours hvdb cannot decode; convert it to HDR10")
         return upright_size(self._size_in_square_pixels(frame), _orientation(frame))
 
     def key_frames(self, times: Iterable[float]) -> Iterator[VideoFrame]:
@@ -149,6 +152,16 @@ class VideoStream:
                 damaged += 1
                 if damaged > _MOST_DAMAGED_PACKETS:
                     return
+
+
+def _has_dolbys_own_colours(frame: VideoFrame) -> bool:
+    """As FFmpeg tells profile 5. The other profiles have a base layer in ordinary colours."""
+    side_data = frame.side_data.get("DOVI_METADATA")
+    if side_data is None:
+        return False
+    metadata = bytes(side_data)  # an AVDOVIMetadata, which starts with the offset of its AVDOVIRpuDataHeader
+    rpu_profile, is_full_range = struct.unpack_from("4xB5x?", metadata, *struct.unpack_from("N", metadata))
+    return bool(rpu_profile == 0 and is_full_range)
 
 
 def _orientation(frame: VideoFrame) -> int:
