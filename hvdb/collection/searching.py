@@ -207,7 +207,7 @@ class Searching(Handle):
         """List the fields that are worth picking a filter from.
 
         Returns:
-            Those of place, taken, rating, kind, keyword and camera that have values, and then your columns.
+            Those of place, person, taken, rating, kind, keyword and camera with values, then your columns.
         """
         from hvdb.browse.facets import facet_fields
 

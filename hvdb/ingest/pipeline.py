@@ -70,7 +70,7 @@ class Pipeline:
             if options.shard[1] == 1:  # another share may have yet to see the rows
                 destination.note_catalogues_as_stored()
             if pruning:
-                self._tally.count_removals(pruning.run())
+                self._tally.count_removals(pruning.run(discovery.skipped))
         destination.finish()
         return self._tally.sum_up()
 
@@ -132,7 +132,7 @@ class Pipeline:
             self._tally.count_planned(assets, names)
         self._report_discovery()
         if pruning:
-            plan = pruning.plan()
+            plan = pruning.plan(self.discovery.skipped)
             self._tally.report.planned += [Planned(name, "gone") for name in sorted(plan.names)]
             self._tally.count_removals(plan.keys)
             for doubt in plan.doubts:

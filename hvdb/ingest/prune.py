@@ -1,7 +1,7 @@
 """Removing what is gone, excluded or no longer listed. An unplugged drive must never empty the index."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from more_itertools import chunked
@@ -11,9 +11,13 @@ from hvdb.errors import InputError
 from hvdb.files import is_url
 from hvdb.ingest.destination import Destination
 from hvdb.ingest.options import IngestOptions, is_most
+from hvdb.ingest.places import is_bare
 from hvdb.ingest.removal import Removal
 from hvdb.progress import log
+from hvdb.schema.asset import READER_VERSION
 from hvdb.schema.payload import StoredPart
+from hvdb.schema.problems import Skipped
+from hvdb.sources import rules
 from hvdb.sources.file_systems import FileSystems
 from hvdb.storage.assets import stored_parts, under
 
@@ -45,7 +49,8 @@ class Pruning:
         parts = (stored for root in self._assets_before for stored in self._parts_to_judge(root))
         return sorted({str(stored.part.path) for stored in parts if self._is_lost(stored)})
 
-    def plan(self) -> PrunePlan:
+    def plan(self, skipped: Sequence[Skipped]) -> PrunePlan:
+        paired_raws = {each.path for each in skipped if each.reason == rules.RAW_OF_A_PHOTO}
         removal, names, doubts = Removal(self._repository.store, self._seen_afterwards), set(), []
         losing_by_root: dict[str, set[str]] = defaultdict(set)
         for root in self._assets_before:
@@ -54,7 +59,10 @@ class Pruning:
                 part = stored.part
                 if part.catalogue in self._catalogues:
                     ids_by_mark[part.catalogue].add(stored.key)
-                if self._is_lost(stored) or self._scope.is_excluded(str(part.path)):
+                is_stored_twice = part.path in paired_raws and _was_stored_by_mistake(
+                    stored, removal.tag_names
+                )
+                if is_stored_twice or self._is_lost(stored) or self._scope.is_excluded(str(part.path)):
                     removal.add_part(stored)
                     names.add(str(part.path))
                     losing_by_root[root].add(stored.key)
@@ -74,9 +82,9 @@ class Pruning:
                 doubts.append(f"{count:,} of the {total:,} assets under {root} would go")
         return PrunePlan(removal, names, going, doubts)
 
-    def run(self) -> set[str]:
+    def run(self, skipped: Sequence[Skipped]) -> set[str]:
         """Returns the keys of the assets that went. The store is not held while a question waits."""
-        plan = self.plan()
+        plan = self.plan(skipped)
         for doubt in plan.doubts:
             if self._is_confirmed(doubt):
                 continue
@@ -127,6 +135,11 @@ class Pruning:
         if self._options.dry_run or doubt in self._confirmed or is_confirmed(self._options.confirm, doubt):
             self._confirmed.add(doubt)
         return doubt in self._confirmed
+
+
+def _was_stored_by_mistake(raw: StoredPart, tag_names: set[str]) -> bool:
+    """An earlier reader knew fewer pairs. One that today's reader stored may have been asked for by name."""
+    return raw.part.reader_version < READER_VERSION and is_bare(raw, tag_names)
 
 
 def _refusal(doubt: str) -> InputError:

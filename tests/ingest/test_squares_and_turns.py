@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from helpers import PIXELS, counts, everything, keys, picture
-from media.makers import difference, xmp
+from media.makers import difference, write_dng, xmp
 from PIL import Image
 
 import hvdb
@@ -114,8 +114,10 @@ def test_embedding_again_keeps_the_squares_and_the_turn(photos):
 def test_the_next_ingest_corrects_an_earlier_readers_work_and_embeds_only_what_changes(photos, db):
     """The stored vectors are negated, which shows those that are kept."""
     picture(2).save("a/IMG-20210314-WA0003.jpg")
-    photos.ingest("a")
-    before = {key: photos.vector(key) for key in everything(photos)}
+    write_dng("a/IMG-20210314-WA0003.dng", picture(2))
+    photos.ingest(["a", "a/IMG-20210314-WA0003.dng"])
+    assert counts(photos.ingest("a", prune=True)) == {"unchanged": 4}
+    before = {key: photos.vector(key) for key in everything(photos, "name!~dng")}
     with closing(registry.open_store(db, "default", hvdb.Connection())) as store:
         points = next(store.scroll(vectors=["image"]))
         for own in (payload["_hvdb"] for payload in points.payloads):
@@ -128,7 +130,7 @@ def test_the_next_ingest_corrects_an_earlier_readers_work_and_embeds_only_what_c
             [id for id, each in zip(points.ids, points.payloads, strict=True) if "region" in each["_hvdb"]]
         )
 
-    assert counts(photos.refresh()) == {"updated": 4}
+    assert counts(photos.ingest("a", prune=True)) == {"updated": 4, "removed": 1}
     assert len(everything(photos, "taken=2021-03-14")) == 1
     signs = {Path(key).stem: photos.vector(key) @ vector for key, vector in before.items()}
     assert signs == pytest.approx({"0": 1, "1": 1, "long": -1, "IMG-20210314-WA0003": -1}, abs=0.01)
