@@ -108,7 +108,7 @@ def test_a_filter_that_needs_an_index_says_how_to_make_it(qdrant, cli, factors):
 
 def test_a_column_past_the_indexed_ones_can_be_indexed_up_to_the_limit(qdrant, tmp_path, monkeypatch):
     monkeypatch.setattr("hvdb.storage.columns._MAX_INDEXED", 1)
-    with hvdb.open(qdrant(strict=NEEDS_INDEXES | {"max_payload_index_count": 13}).url) as photos:
+    with hvdb.open(qdrant(strict=NEEDS_INDEXES | {"max_payload_index_count": 15}).url) as photos:
         ingest_array(photos, np.eye(3, dtype=np.float32), tmp_path, a="xyz", b="xyz")
         with pytest.raises(StoreError, match=r"filter on 'b'.*index_fields"):
             photos.browse(where="b=y")
