@@ -10,10 +10,14 @@ ID, PART, PATH = LEADING = ("id", "part", "path")
 # The fields of a part that travel, each in a column named like "_hvdb.taken".
 PART_FIELDS: dict[str, FieldKind] = {
     "time": "float",
+    "region": "float",
+    "turn": "integer",
     "taken": "date",
     "camera": "text",
     "rating": "integer",
     "keywords": "text",
+    "person": "text",
+    "favourite": "bool",
     "place": "text",
     "latitude": "float",
     "longitude": "float",
@@ -27,7 +31,7 @@ PART_FIELDS: dict[str, FieldKind] = {
     "sketch": "text",
     "displaced": "bool",
 }
-LIST_FIELDS = ("keywords", "place")
+LIST_FIELDS = ("region", "keywords", "person", "place")
 OWN_PREFIX = f"{OWN}."
 
 _CLASHING = re.compile(rf"_*({'|'.join(LEADING)})|_*{re.escape(OWN_PREFIX)}.*")

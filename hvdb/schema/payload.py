@@ -25,7 +25,9 @@ PART_NUMBER = (OWN, "part")  # absent from a first part
 CAMERA = (OWN, "camera")
 PLACE = (OWN, "place")
 KEYWORDS = (OWN, "keywords")
+PERSON = (OWN, "person")
 RATING = (OWN, "rating")
+FAVOURITE = (OWN, "favourite")  # absent from all others
 WORDS = (OWN, "words")  # for the store's own text search
 KIND = (OWN, "kind")  # absent from a photo
 
@@ -46,7 +48,9 @@ OWN_FIELDS: dict[str, tuple[FieldPath, FieldKind]] = {
     "name": (NAME, "text"),
     "place": (PLACE, "text"),
     "keyword": (KEYWORDS, "text"),
+    "person": (PERSON, "text"),
     "rating": (RATING, "integer"),
+    "favourite": (FAVOURITE, "bool"),
     "kind": (KIND, "text"),
 }
 
@@ -54,7 +58,7 @@ _KEYS = uuid.UUID("7d1c8f0e-52b4-4c39-9a6e-68766462f001").bytes  # stored ids de
 _PART_DIGITS = 8
 _FILE_NAMES = ("key", "path", "root", "camera")  # the fields that may hold bytes which are not UTF-8
 _BOOKKEEPING = (
-    *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp"),
+    *("folders", "sketch", "inode", "ctime_ns", "etag", "sidecar_stamp", "reader_version"),
     *("vector_hash", "catalogue", "row_stamps", "former_paths", "words"),
 )
 

@@ -136,6 +136,7 @@ class Hit(BaseModel):
     prompt: str | None
     time: float | None
     match: bool | None
+    region: tuple[float, float, float, float] | None
 
 
 class Hits(BaseModel):
