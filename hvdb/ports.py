@@ -263,6 +263,10 @@ class Store(ABC):
 
     # Short cuts. Where one gives None or False, hvdb reads the points and does the work itself.
 
+    def revision(self) -> str | None:
+        """A stamp that changes whenever a point is written or deleted, by any process."""
+        return None
+
     def estimate_count(self, where: Filter) -> int:
         """Like `count`, in one quick step. It may be off."""
         return self.count(where)

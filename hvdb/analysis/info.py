@@ -1,11 +1,16 @@
 """A collection in brief."""
 
+import json
 from dataclasses import dataclass, field
 
+import xxhash
+
 from hvdb.notions.stored import StoredNotions
-from hvdb.ports import FieldKind
+from hvdb.ports import FieldKind, Points, Store
 from hvdb.storage.base import Repository
 from hvdb.storage.sources import known_sources
+
+_PROBED = 64
 
 
 @dataclass(frozen=True)
@@ -60,3 +65,10 @@ def collection_info(repository: Repository) -> Info:
         folders={source.path: list(source.exclude) for source in known_sources(repository.store)},
         precision=record.precision,
     )
+
+
+def collection_revision(store: Store) -> str:
+    """Where the store keeps no revision, its first points stand for all."""
+    points = store.revision() or next(store.scroll(batch=_PROBED), Points([])).payloads
+    state = json.dumps([store.documents(), store.count(), points], sort_keys=True)
+    return xxhash.xxh3_64_hexdigest(state.encode())

@@ -30,6 +30,17 @@ class Upkeep(Handle):
 
         return collection_info(self._database.to_read())
 
+    def revision(self) -> str:
+        """Find out whether the collection has changed, by comparing two answers.
+
+        Returns:
+            A text that changes with any write. On a server, it misses one that keeps the number of points,
+            and touches no notion and none of the first 64 points.
+        """
+        from hvdb.analysis.info import collection_revision
+
+        return collection_revision(self._database.to_read().store)
+
     def collections(self) -> list[str]:
         """List hvdb's collections in this database.
 

@@ -6,6 +6,7 @@ collections/NAME/seal.json       the manifest: a checksum of each file; spares/ 
 collections/NAME/unfinished-*    the marker of a write that has begun
 collections/NAME/damage.json     damage that was found and is not yet repaired
 locks/                           the lease: Edge admits one process at a time, even to read
+locks/NAME.written               empty: its time is that of the last write to the points
 damaged/                         what repairs have set aside
 """
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +67,7 @@ class EdgeStore(Store):
         self._manifest = Manifest(self._folder)
         self._lease = Lease(self._database.locks, collection, self._load, self._shard_folder / "wal")
         self._documents = Documents(self._manifest, self.exclusive)
+        self._last_write = self._database.locks / f"{collection}.written"
         self._writes = 0
 
     def close(self) -> None:
@@ -230,6 +231,11 @@ class EdgeStore(Store):
         with self._shard(where=where) as shard:  # info().points_count can be wrong after a crash
             return shard.count(edge.CountRequest(filter=_DIALECT.filter(where)))
 
+    def revision(self) -> str | None:
+        with suppress(OSError):
+            return str(self._last_write.stat().st_mtime_ns)
+        return None
+
     def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
         key = common.json_path(path)
         with self._shard() as shard:
@@ -369,6 +375,8 @@ class EdgeStore(Store):
         with self._writable(Trust.LASTING_FILES, room, moves_points=moves_points) as opened:
             for operation in operations:
                 opened.edge.update(operation)
+            with suppress(OSError):  # the points are written, and that is what counts
+                self._last_write.touch()
             self._writes += 1
             if self._writes % _WRITES_PER_FLUSH == 0:
                 opened.edge.flush()
