@@ -64,7 +64,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads) -> APIRouter:
     @router.get(UPLOAD_PATH + "/{token}", response_class=Response, responses=_JPEG)
     def uploaded(request: Request, token: str) -> Response:
         """A thumbnail of an upload."""
-        return tagged(request, hvdb.to_jpeg(uploads.get(token), SMALL), "image/jpeg", KEEP)
+        return tagged(request, uploads.thumbnail(token), "image/jpeg", KEEP)
 
     return router
 
