@@ -33,7 +33,7 @@ class Drafts:
 
     def fit(self, draft: schema.Draft) -> Fitted:
         edited = self._photos.notion(draft.edits) if draft.edits else None
-        if edited and _is_untouched(draft, edited):  # reading it as a file might change a prompt
+        if edited and _is_untouched(draft, edited):  # a name in a tree may hold a separator
             return Fitted(edited.renamed(_NAME), [])
         prompts, warnings = read_draft(draft)
         key = prompts, edited, self._photos.count()  # a notion adapts to the pictures
@@ -55,9 +55,12 @@ def _is_untouched(draft: schema.Draft, notion: hvdb.Notion) -> bool:
 
 
 def read_draft(draft: schema.Draft) -> DraftPrompts:
-    """Its text goes by way of a real file, so that the two are never read differently."""
+    """A new text goes by way of a real file, so that the two are never read differently."""
     if draft.preset:
         return DraftPrompts(hvdb.Prompts.from_preset(draft.preset, draft.subject), [])
+    if draft.edits:  # each line is a prompt, even one that a file would hold as a comment or a list's item
+        lines = draft.text.splitlines()
+        return DraftPrompts(hvdb.Tree.of(lines) if draft.tree else hvdb.Prompts.of(lines), [])
     with tempfile.TemporaryDirectory() as folder, collected_warnings() as warnings:
         file = Path(folder, "Your text")
         file.write_bytes(draft.text.encode(errors="replace"))
