@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query
 import hvdb
 from hvdb_cli.web import schema
 from hvdb_cli.web.answers import Answer, collected_warnings
+from hvdb_cli.web.look_alikes import with_copies
 from hvdb_cli.web.schema import KeyInQuery, PartInQuery, WhereInQuery
 
 Limit = Annotated[int, Query(ge=1, le=schema.MAX_K)]
@@ -30,6 +31,7 @@ def routes(photos: hvdb.Collection, named_model: str | None) -> APIRouter:
         return Answer(
             {
                 "info": info,
+                "revision": photos.revision(),
                 "notions": [notion.summary() for notion in photos.notions()],
                 "presets": list(hvdb.presets()),
                 "facets": photos.facet_fields(),
@@ -91,10 +93,13 @@ def routes(photos: hvdb.Collection, named_model: str | None) -> APIRouter:
         tolerance: Annotated[float | None, Query(ge=0, le=255)] = None,
         where: WhereInQuery = None,
         limit: Annotated[int, Query(ge=1, le=10_000)] = 200,
+        copies: Annotated[bool, Query(description="Add what the default settings find.")] = False,
     ) -> Answer:
         """Groups of exact and near duplicates, the largest first. A file is read again once it changes."""
         with collected_warnings() as warnings:
             groups = photos.duplicates(threshold=threshold, tolerance=tolerance, where=where, reuse=True)
+            if copies:
+                groups = with_copies(groups, photos.duplicates(where=where, reuse=True))
         return Answer({"groups": groups[:limit], "total": len(groups), "warnings": warnings})
 
     return router
