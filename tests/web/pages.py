@@ -51,6 +51,16 @@ def drop(page, name, content):
     page.dispatch_event("main", "drop", {"dataTransfer": transfer})
 
 
+def come_back(page):
+    """From another window, which spares the wait for the page's next look at the collection."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
+
+
+def edit(page, name):
+    page.get_by_label(f"Edit or delete {name}").click()
+    page.get_by_role("button", name="Edit", exact=True).click()
+
+
 def hold(page, pattern):
     """The requests that match wait in the list, until they are told to `continue_`."""
     held = []

@@ -97,7 +97,7 @@ def test_a_box_and_examples_steer_the_search(show, album, album_folder):
 
     page.get_by_role("button", name="More like hat", exact=True).click()
     page.get_by_role("button", name="Less like scarf", exact=True).click()
-    steered = album.search(id=query, like=[hvdb.Id("hat")], unlike=[(hvdb.Id("scarf"), 0.5)], k=24)
+    steered = album.search(id=query, like=[hvdb.Id("hat")], unlike=[hvdb.Id("scarf")], k=24)
     expect_tiles(column(page), names(steered))
     page.get_by_label("Remove: More like hat").click()
     page.get_by_label("Remove: Less like scarf").click()

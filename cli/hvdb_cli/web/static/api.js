@@ -18,6 +18,9 @@ export const apiUrl = (path, query = {}) => `api/${path}?${queryString(query)}`.
 
 export const notionPath = (name) => `notions/${encodeURIComponent(name)}`;
 
+// Whether the same request may succeed later.
+export const mayPass = (error) => !error.status || error.status >= 500;
+
 // Rejects with an error whose message is fit to show, and whose `status` is the server's.
 export async function call({ path, query, body, method = body ? "POST" : "GET" }, signal) {
   const content =

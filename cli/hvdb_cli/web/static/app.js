@@ -1,6 +1,5 @@
 // The page: the URL and the collection's overview go in, and everything that is shown follows from them.
 
-import { notionPath } from "./api.js";
 import { counted } from "./hits.js";
 import { Draft } from "./panel/draft.js";
 import { FilterChips, Filters } from "./panel/filters.js";
@@ -11,19 +10,17 @@ import { DropZone } from "./parts/intake.js";
 import { Notice, Problem } from "./parts/messages.js";
 import { SelectionBar } from "./parts/selection.js";
 import { overview, refreshOverview } from "./state/overview.js";
+import { isPanelOpen } from "./state/panel.js";
 import { useRequest } from "./state/requests.js";
-import { hasQuery, route } from "./state/route.js";
+import { go, hasQuery, route } from "./state/route.js";
 import { describe, draftOf, isFlat, steer, withWords } from "./state/steering.js";
-import { html, render, store, useLayoutEffect } from "./ui.js";
+import { html, render, useLayoutEffect } from "./ui.js";
 import { Browse } from "./views/browse.js";
 import { Details } from "./views/details.js";
 import { Duplicates } from "./views/duplicates.js";
+import { Groups, isNew } from "./views/groups.js";
 import { Results, queryName } from "./views/results.js";
-import { TreeView } from "./views/tree.js";
-
-const wide = matchMedia("(min-width: 801px)");
-const isPanelOpen = store(wide.matches);
-wide.onchange = () => isPanelOpen.set(wide.matches);
+import { NotionTree } from "./views/tree.js";
 
 function viewOf(state) {
   if (["dupes", "tree", "groups"].includes(state.view)) return state.view;
@@ -43,7 +40,7 @@ function titleOf(state, steering) {
   const examples = [state.like.length && `+${state.like.length}`, state.unlike.length && `−${state.unlike.length}`];
   return [
     state.open && `Details of ${queryName(state.open)}`,
-    [state.crop && "A part of", names[view], ...examples].filter(Boolean).join(" "),
+    [state.crop && "A part of", names[view], state.but && `but ${state.but}`, ...examples].filter(Boolean).join(" "),
     steering && describe(steering),
     ...state.where,
     "hvdb",
@@ -70,12 +67,18 @@ function App() {
   const { data, error } = overview.use();
   const collection = data && withWords(data, state.words);
   const draft = draftOf(state);
-  const fitting = useRequest(draft && { path: "drafts", body: draft }, { live: false });
+  const fitting = useRequest(draft && { path: "drafts", body: draft }, { insists: true });
   // While a changed draft is fitted, the last one keeps its place in the page.
   const steering = collection && steer(state, collection, fitting.data ?? fitting.previous);
   const view = viewOf(state);
   const title = titleOf(state, steering);
   useLayoutEffect(() => void (document.title = title), [title, state]);
+  // A bare address leads to the overview of a new collection. From then on, the URL says so.
+  useLayoutEffect(() => {
+    if (data && isNew(data) && !location.search) go({ view: "groups" }, { replace: true });
+  }, [Boolean(data)]);
+  // On a tree's disk, the details are about that tree.
+  const detailed = view === "tree" && state.of ? { notions: new Map([[state.of, 1]]) } : steering;
   return html`
     <${Header} text=${state.text} view=${view} info=${collection?.info} />
     <div class="layout">
@@ -95,15 +98,12 @@ function App() {
           html`<${Results} state=${state} steering=${steering} info=${collection.info} isFitting=${fitting.busy} />`
         }
         ${view === "dupes" && html`<${Duplicates} state=${state} />`}
-        ${
-          view === "tree" &&
-          html`<${TreeView} state=${state} name=${state.of} path=${state.of && `${notionPath(state.of)}/tree`} />`
-        }
-        ${view === "groups" && html`<${TreeView} state=${state} name="Overview" path="groups/tree" />`}
+        ${view === "tree" && html`<${NotionTree} state=${state} />`}
+        ${view === "groups" && html`<${Groups} state=${state} />`}
       </main>
     </div>
     <${SelectionBar} />
-    ${collection && html`<${Details} picture=${state.open} steering=${steering} collection=${collection} />`}
+    ${collection && html`<${Details} picture=${state.open} steering=${detailed} collection=${collection} />`}
     <${Notice} />
     <${DropZone} />
   `;

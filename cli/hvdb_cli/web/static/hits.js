@@ -4,10 +4,21 @@ import { apiUrl } from "./api.js";
 
 export const own = (hit) => hit.payload._hvdb ?? {};
 
-// What names one picture of one asset, in the URL and to the server.
-export const pictureOf = (hit) => ({ id: hit.id, part: own(hit).part ?? 0 });
+// Of a video's frame. Among duplicates a hit stands for the whole video, and has no time of its own.
+export const timeOf = (hit) => hit.time ?? own(hit).time;
 
-export const isVideo = (hit) => hit.time !== null;
+export const isVideo = (hit) => timeOf(hit) !== undefined;
+
+// What names one picture of one asset to the server.
+export const numbered = (hit) => ({ id: hit.id, part: own(hit).part ?? 0 });
+
+const contentOf = (hit) => `h${own(hit).hash?.slice(0, 12)}${isVideo(hit) ? `t${timeOf(hit)}` : ""}`;
+
+// What names it in the URL. One of several goes by its content, as their numbers shift when another comes or goes.
+export const pictureOf = (hit) =>
+  own(hit).parts && own(hit).hash ? { id: hit.id, part: contentOf(hit) } : numbered(hit);
+
+export const isPart = (hit, part) => part === numbered(hit).part || part === contentOf(hit);
 
 export const baseName = (path) => path.split(/[/\\]/).pop();
 
@@ -20,7 +31,7 @@ export const titleOf = ({ payload }) => [payload.title, payload.name].find((each
 
 // The version changes with the file, so the browser may keep a picture and never shows an outdated one.
 export const imageUrl = (hit, { large = null } = {}) =>
-  apiUrl("image", { ...pictureOf(hit), large, v: own(hit).mtime_ns && `${own(hit).hash}-${own(hit).mtime_ns}` });
+  apiUrl("image", { ...numbered(hit), large, v: own(hit).mtime_ns && `${own(hit).hash}-${own(hit).mtime_ns}` });
 
 export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 

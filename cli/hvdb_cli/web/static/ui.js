@@ -45,6 +45,9 @@ export const withoutDefault = (action) => (event) => {
   action(event);
 };
 
+// The second half of a double click is no second wish.
+export const onFirstClick = (action) => (event) => event.detail < 2 && action();
+
 // For a control that is about to vanish, and would take the focus with it.
 export const focusMain = () => document.querySelector("main").focus({ preventScroll: true });
 

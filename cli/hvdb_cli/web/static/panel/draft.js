@@ -1,12 +1,12 @@
-// Trying a notion, and saving it. The boxes own what is typed, and the URL follows at each pause.
+// Trying a new notion or editing a stored one, and saving it. The boxes own what is typed, and the URL follows at each pause.
 
 import { call } from "../api.js";
 import { counted } from "../hits.js";
 import { Problem, Prose, Warnings } from "../parts/messages.js";
 import { overview, refreshOverview } from "../state/overview.js";
-import { NO_DRAFT, go, hasQuery, route } from "../state/route.js";
-import { draftOf, isFlat, weighted } from "../state/steering.js";
-import { TYPING_PAUSE, html, onValue, store, useRef, useState, useTyped, withoutDefault } from "../ui.js";
+import { NO_DRAFT, NO_EDIT, go, hasQuery, route } from "../state/route.js";
+import { draftOf, formOf, isFlat, weighted } from "../state/steering.js";
+import { TYPING_PAUSE, html, onValue, useRef, useState, useTyped, withoutDefault } from "../ui.js";
 
 const [PROMPTS, TREE] = ["", " tree"]; // no preset has these names
 const PLACEHOLDERS = {
@@ -14,13 +14,22 @@ const PLACEHOLDERS = {
   [TREE]: "One branch on each line:\nFootwear > Boots\nFootwear > Sandals\nBags > Backpacks",
 };
 
-export const draftName = store(route.get().edits ?? "");
+// Where the URL keeps the boxes that both states of the form have.
+const keysOf = ({ edits }) =>
+  edits ? { prompts: "editPrompts", name: "editName" } : { prompts: "prompts", name: "name" };
+
+export function startEdit({ name, prompts, tree }) {
+  const editPrompts = (tree.length ? tree : prompts).join("\n");
+  go({ edits: name, editName: name, editPrompts, editTree: tree.length ? "1" : null });
+}
 
 // A new draft is shown alone. Notions that are ticked later blend with it, but a hyperbolic one would hide it.
 function tryOut(changes, options) {
-  const flat = draftOf(route.get()) ? overview.get().data.notions.filter(isFlat) : [];
-  const notions = new Map([...route.get().notions].filter(([name]) => flat.some((notion) => notion.name === name)));
-  go(draftOf({ ...route.get(), ...changes }) ? { ...changes, notions } : changes, options);
+  const state = route.get();
+  if (state.edits || !draftOf({ ...state, ...changes })) return go(changes, options);
+  const flat = draftOf(state) ? overview.get().data.notions.filter(isFlat) : [];
+  const notions = new Map([...state.notions].filter(([name]) => flat.some((notion) => notion.name === name)));
+  go({ ...changes, notions }, options);
 }
 
 // Gives `type`, which notes a change for after the pause, and `settle`, which puts it in the URL at once.
@@ -28,7 +37,8 @@ function useTyping() {
   const typing = useRef({ changes: null, timer: null }).current;
   const settle = () => {
     clearTimeout(typing.timer);
-    if (typing.changes) tryOut(typing.changes, { replace: Boolean(draftOf(route.get())) });
+    const startsADraft = !draftOf(route.get()) && draftOf({ ...route.get(), ...typing.changes });
+    if (typing.changes) tryOut(typing.changes, { replace: !startsADraft });
     typing.changes = null;
   };
   const type = (changes) => {
@@ -36,6 +46,15 @@ function useTyping() {
     Object.assign(typing, { changes: { ...typing.changes, ...changes }, timer: setTimeout(settle, TYPING_PAUSE) });
   };
   return { type, settle };
+}
+
+// The changes to the URL once the form is saved: the stored notion takes its place in the search.
+// What lay hidden behind an edit or a preset is kept, and paused.
+function afterSaving(state, name) {
+  const ticked = (others) => weighted({ ...state, notions: others }, overview.get().data.notions, name, 1);
+  const typed = { prompts: state.prompts, tree: state.tree, paused: "1" };
+  if (state.edits) return { ...ticked(new Map()), ...NO_EDIT, paused: formOf({ ...state, ...NO_EDIT }) && "1" };
+  return { ...ticked(state.notions), ...NO_DRAFT, ...(state.preset && state.prompts && typed) };
 }
 
 function hint(state, { data, error, busy }) {
@@ -48,34 +67,40 @@ function hint(state, { data, error, busy }) {
 }
 
 export function Draft({ state, fitting, collection }) {
-  const [prompts, setPrompts] = useTyped(state.prompts);
+  const { edits } = state;
+  const keys = keysOf(state);
+  const [prompts, setPrompts] = useTyped(state[keys.prompts]);
   const [subject, setSubject] = useTyped(state.subject);
+  const [name, setName] = useTyped(state[keys.name]);
   const [saving, setSaving] = useState({});
   const { type, settle } = useTyping();
-  const name = draftName.use();
   const source = state.preset ?? (state.tree ? TREE : PROMPTS);
-  const isTyped = !state.preset;
+  const replaces = name.trim() === edits;
   const isStored = (wanted) => collection.notions.some((notion) => notion.name === wanted);
-  const isEditing = state.edits === name && isStored(name);
-  const clearOutcome = () => saving.isBusy || setSaving({});
 
   function chooseSource(chosen) {
     const preset = chosen in PLACEHOLDERS ? null : chosen;
     settle();
-    if (!name || name === state.preset) draftName.set(preset ?? "");
-    tryOut({ preset, tree: chosen === TREE ? "1" : null, edits: null });
+    const isNamed = name && name !== state.preset;
+    tryOut({ preset, tree: chosen === TREE ? "1" : null, name: isNamed ? name : preset, paused: null });
   }
 
   const onTyping = (key, setTyped) =>
     onValue((value) => {
       setTyped(value);
-      clearOutcome();
-      type({ [key]: value });
+      if (!saving.isBusy) setSaving({});
+      type({ [key]: value, ...(["prompts", "subject"].includes(key) && { paused: null }) });
     });
+
+  function cancel() {
+    settle();
+    setSaving({});
+    go(NO_EDIT);
+  }
 
   async function save({ replace }) {
     settle();
-    const body = { name: name.trim(), draft: draftOf(route.get()), replace };
+    const body = { name: name.trim(), draft: formOf(route.get()), replace };
     if (saving.isBusy) return;
     if (!body.draft) return setSaving({ error: new Error("Type some prompts first, or pick a preset.") });
     if (!body.name) return setSaving({ error: new Error("Give the notion a name.") });
@@ -84,13 +109,8 @@ export function Draft({ state, fitting, collection }) {
       const { warnings } = await call({ path: "notions", body });
       await refreshOverview();
       settle();
-      const isUnchanged = JSON.stringify(draftOf(route.get())) === JSON.stringify(body.draft);
-      if (isUnchanged && draftName.get() === name) draftName.set("");
-      const cleared = body.draft.preset ? { preset: null, subject: null } : NO_DRAFT;
-      go(
-        { ...weighted(route.get(), overview.get().data.notions, body.name, 1), ...(isUnchanged ? cleared : { edits: body.name }) },
-        { replace: true },
-      );
+      const isUnchanged = JSON.stringify(formOf(route.get())) === JSON.stringify(body.draft);
+      if (isUnchanged) go(afterSaving(route.get(), body.name), { replace: true });
       setSaving({
         warnings,
         saved: body.name,
@@ -109,28 +129,28 @@ export function Draft({ state, fitting, collection }) {
     }
   }
 
-  const rename = (value) => {
-    draftName.set(value);
-    clearOutcome();
-  };
   const status = saving.isBusy ? "Saving. A large collection takes a while to index." : hint(state, fitting);
   return html`<section class="stack">
-    <h2>Try a notion</h2>
-    <select aria-label="Kind of notion" value=${source} onChange=${onValue(chooseSource)}>
-      <option value=${PROMPTS}>Your prompts</option>
-      <option value=${TREE}>A tree of categories</option>
-      <optgroup label="Presets">
-        ${collection.presets.map((preset) => html`<option value=${preset}>${preset}</option>`)}
-      </optgroup>
-    </select>
+    <h2>${edits ? "Edit a notion" : "Try a notion"}</h2>
     ${
-      isTyped
+      edits
+        ? html`<p class="note">With the templates, labels and settings of “${edits}”. Every line counts.</p>`
+        : html`<select aria-label="Kind of notion" value=${source} onChange=${onValue(chooseSource)}>
+            <option value=${PROMPTS}>Your prompts</option>
+            <option value=${TREE}>A tree of categories</option>
+            <optgroup label="Presets">
+              ${collection.presets.map((preset) => html`<option value=${preset}>${preset}</option>`)}
+            </optgroup>
+          </select>`
+    }
+    ${
+      edits || !state.preset
         ? html`<textarea
             rows="4"
             aria-label="Prompts, one on each line"
-            placeholder=${PLACEHOLDERS[source]}
+            placeholder=${edits ? "" : PLACEHOLDERS[source]}
             value=${prompts}
-            onInput=${onTyping("prompts", setPrompts)}
+            onInput=${onTyping(keys.prompts, setPrompts)}
           />`
         : html`<input
             aria-label="Subject of the preset"
@@ -140,23 +160,16 @@ export function Draft({ state, fitting, collection }) {
             onInput=${onTyping("subject", setSubject)}
           />`
     }
-    ${
-      isTyped &&
-      state.edits &&
-      html`<p class="note">
-        With the templates, labels and settings of “${state.edits}”.
-        <button type="button" class="quiet" onClick=${() => go({ edits: null })}>Leave them out</button>
-      </p>`
-    }
-    <form class="row" onSubmit=${withoutDefault(() => save({ replace: isEditing }))}>
+    <form class="row" onSubmit=${withoutDefault(() => save({ replace: replaces }))}>
       <input
         aria-label="Name of the new notion"
         placeholder="Name"
         maxlength="100"
         value=${name}
-        onInput=${onValue(rename)}
+        onInput=${onTyping(keys.name, setName)}
       />
-      <button>${isEditing ? "Replace" : "Save"}</button>
+      <button>${replaces ? "Replace" : "Save"}</button>
+      ${edits && html`<button type="button" aria-label="Cancel the edit" onClick=${cancel}>Cancel</button>`}
     </form>
     <${Problem} error=${saving.error}>
       ${
@@ -167,6 +180,11 @@ export function Draft({ state, fitting, collection }) {
     <p class="note" role="status">
       ${isStored(saving.saved) && saving.done} ${status !== saving.error?.message && html`<${Prose} text=${status} />`}
     </p>
+    ${
+      formOf(state) &&
+      !draftOf(state) &&
+      html`<button type="button" onClick=${() => tryOut({ paused: null })}>Try this draft again</button>`
+    }
     <${Warnings} texts=${[...(fitting.data?.warnings ?? []), ...(saving.warnings ?? [])]} />
   </section>`;
 }

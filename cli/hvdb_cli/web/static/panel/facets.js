@@ -3,7 +3,7 @@
 import { Problem } from "../parts/messages.js";
 import { useRequest } from "../state/requests.js";
 import { TYPING_PAUSE, html, onValue, useEffect, useState, withoutDefault } from "../ui.js";
-import { changeFilters, picked, picking } from "./expressions.js";
+import { boundsOf, changeFilters, isSame, picked, picking } from "./expressions.js";
 
 const TITLES = new Map(
   Object.entries({
@@ -16,17 +16,16 @@ const TITLES = new Map(
   }),
 );
 
-const isSame = (one, other) => String(one).localeCompare(String(other), "en", { sensitivity: "base" }) === 0;
-
 function shown(field, value) {
   const stars = field === "rating" && /^[1-5]$/.test(value);
   return stars ? `${value} ${"★".repeat(value)}` : String(value);
 }
 
-function Range({ field, title }) {
+function Range({ field, title, bounds }) {
   const add = ({ target }) => {
     const [least, most] = [...target.elements].map((input) => input.value);
-    changeFilters({ add: [least && `${field}>=${least}`, most && `${field}<=${most}`].filter(Boolean) });
+    const range = [least && `${field}>=${least}`, most && `${field}<=${most}`].filter(Boolean);
+    if (range.length) changeFilters({ remove: bounds, add: range });
     target.reset();
   };
   return html`<form class="row" onSubmit=${withoutDefault(add)}>
@@ -65,9 +64,10 @@ function Values({ field, title, where }) {
   const rows = isRangeOnly
     ? ticked.map((value) => [value, null])
     : [...unlisted.map((value) => [value, null]), ...facet.values];
+  const bounds = boundsOf(where, field);
   const isLong = facet.more > 0 || facet.values.length > 12 || Boolean(typed || containing);
   return html`
-    ${isLong && isNumber && html`<${Range} field=${field} title=${title} />`}
+    ${(isLong || bounds.length > 0) && isNumber && html`<${Range} field=${field} title=${title} bounds=${bounds} />`}
     ${
       isLong &&
       !isNumber &&

@@ -4,10 +4,10 @@ import { call, notionPath } from "../api.js";
 import { Link } from "../parts/link.js";
 import { Problem, notify } from "../parts/messages.js";
 import { refreshOverview } from "../state/overview.js";
-import { NO_DRAFT, go, route, visit } from "../state/route.js";
-import { canIgnore, hasNotion, isFlat, weighted } from "../state/steering.js";
-import { focusMain, html, onValue, useState } from "../ui.js";
-import { draftName } from "./draft.js";
+import { BROWSE, go, route, visit } from "../state/route.js";
+import { canIgnore, isFlat, weighted } from "../state/steering.js";
+import { focusMain, html, onFirstClick, onValue, useLayoutEffect, useRef, useState } from "../ui.js";
+import { startEdit } from "./draft.js";
 import { WordBox } from "./word.js";
 
 function without(name) {
@@ -18,29 +18,19 @@ function without(name) {
   };
 }
 
-function edit({ name, prompts, tree }) {
-  draftName.set(name);
-  go({
-    ...without(name),
-    notions: new Map(),
-    ...NO_DRAFT,
-    prompts: (tree.length ? tree : prompts).join("\n"),
-    tree: tree.length ? "1" : null,
-    edits: name,
-  });
-}
-
 function Manage({ notion, canEdit, close }) {
   const [step, setStep] = useState({});
   const { name } = notion;
+  // The question takes the focus, so that a second Enter does not answer it.
+  const question = useRef();
+  useLayoutEffect(() => question.current?.focus(), [step.isAsking]);
 
   async function remove() {
     setStep({ isDeleting: true });
     try {
       const { warnings } = await call({ path: notionPath(name), method: "DELETE" });
-      const { edits } = route.get();
-      go({ ...without(name), edits: edits === name ? null : edits }, { replace: true });
-      if (route.get().of === name) visit({});
+      go(without(name), { replace: true });
+      if (route.get().of === name) visit(BROWSE);
       notify([`“${name}” was deleted.`, ...warnings].join(" "), "warning");
       focusMain();
     } catch (error) {
@@ -50,7 +40,7 @@ function Manage({ notion, canEdit, close }) {
   }
 
   const startEditing = () => {
-    edit(notion);
+    startEdit(notion);
     close();
     document.querySelector("textarea")?.focus();
   };
@@ -63,28 +53,28 @@ function Manage({ notion, canEdit, close }) {
       }
     </p>
     <${Problem} error=${step.error} />
-    ${step.isAsking && html`<p role="status">Delete it for good?</p>`}
+    ${step.isAsking && html`<p ref=${question} tabindex="-1">Delete it for good?</p>`}
     <div class="row wrap">
       ${canEdit && !step.isAsking && html`<button type="button" onClick=${startEditing}>Edit</button>`}
       <button
         key="delete"
         type="button"
         class="danger"
-        onClick=${step.isDeleting ? null : step.isAsking ? remove : () => setStep({ isAsking: true })}
+        onClick=${step.isDeleting ? null : onFirstClick(step.isAsking ? remove : () => setStep({ isAsking: true }))}
       >
         ${step.isDeleting ? "Deleting…" : step.isAsking ? "Yes, delete" : "Delete"}
       </button>
-      ${step.isAsking && html`<button type="button" onClick=${close}>Cancel</button>`}
+      ${step.isAsking && html`<button type="button" onClick=${onFirstClick(close)}>Cancel</button>`}
     </div>
   </div>`;
 }
 
-function Notion({ notion, steering, collection }) {
+function Notion({ notion, steering, collection, isEditing }) {
   const [isOpen, setOpen] = useState(false);
   const { name } = notion;
   const weight = steering.notions.get(name) ?? 0;
   const setWeight = (value) => go(weighted(route.get(), collection.notions, name, Number(value)));
-  const isOverruled = Boolean(steering.draft?.tree) && isFlat(notion);
+  const isOverruled = isEditing || (Boolean(steering.draft?.tree) && isFlat(notion));
   const isInABlend = weight > 0 && isFlat(notion) && (steering.notions.size > 1 || steering.draft);
   return html`<div class="notion">
     <label class="row"
@@ -106,6 +96,7 @@ function Notion({ notion, steering, collection }) {
         class="quiet"
         aria-label="Edit or delete ${name}"
         aria-expanded=${isOpen}
+        disabled=${isEditing}
         onClick=${() => setOpen(!isOpen)}
       >
         ⋯
@@ -125,6 +116,7 @@ function Notion({ notion, steering, collection }) {
     }
     ${
       isOpen &&
+      !isEditing &&
       html`<${Manage}
         notion=${notion}
         canEdit=${collection.info.reads_text && notion.prompts.length > 0}
@@ -136,6 +128,7 @@ function Notion({ notion, steering, collection }) {
 
 export function Notions({ state, steering, collection }) {
   const { notions, info } = collection;
+  const isEditing = Boolean(state.edits);
   const ignorable = notions.filter((notion) => canIgnore(notion, info));
   const ignore = (name) => go({ ...without(name), ignore: name });
   const none = info.reads_text
@@ -148,9 +141,9 @@ export function Notions({ state, steering, collection }) {
       html`<p class="note">A notion is a kind of likeness, such as colour. There are none yet. ${none}</p>`
     }
     ${notions.map(
-      (notion) => html`<${Notion} key=${notion.name} notion=${notion} steering=${steering} collection=${collection} />`,
+      (notion) => html`<${Notion} key=${notion.name} notion=${notion} ...${{ steering, collection, isEditing }} />`,
     )}
-    ${info.reads_text && html`<${WordBox} stored=${notions} />`}
+    ${info.reads_text && !isEditing && html`<${WordBox} stored=${notions} />`}
     ${
       ignorable.length > 0 &&
       html`<label class="row">
@@ -169,18 +162,6 @@ export function Notions({ state, steering, collection }) {
     ${
       steering.alone &&
       html`<p class="note">A tree or a hyperbolic notion works alone: it is not blended, and nothing is ignored.</p>`
-    }
-    ${
-      hasNotion(steering) &&
-      !steering.alone &&
-      html`<label class="row">
-        <input
-          type="checkbox"
-          checked=${state.rerank !== "none"}
-          onChange=${(event) => go({ rerank: event.target.checked ? null : "none" })}
-        />
-        Hyperbolic re-ranking
-      </label>`
     }
   </section>`;
 }

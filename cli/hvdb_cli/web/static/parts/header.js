@@ -1,7 +1,7 @@
 // The search box and the links to the views.
 
 import { call } from "../api.js";
-import { visit } from "../state/route.js";
+import { BROWSE, visit } from "../state/route.js";
 import { focusMain, html, onValue, useRef, useTyped, withoutDefault } from "../ui.js";
 import { searchWith } from "./intake.js";
 import { Link } from "./link.js";
@@ -27,7 +27,7 @@ function SearchBox({ text, info }) {
   };
   const search = () => {
     clearNotice();
-    visit({ text: typed.trim() });
+    visit(typed.trim() ? { text: typed.trim() } : BROWSE);
   };
   const choose = ({ target }) => {
     if (target.files.length) searchWith(target.files[0]);
@@ -58,10 +58,10 @@ function SearchBox({ text, info }) {
 export const Header = ({ text, view, info }) =>
   html`<header>
     <a class="skip" href="#main" onClick=${withoutDefault(focusMain)}>Skip to the images</a>
-    <${Link} class="brand" to=${{}}><img src="icon.svg" alt="" width="26" height="26" />hvdb<//>
+    <${Link} class="brand" to=${BROWSE}><img src="icon.svg" alt="" width="26" height="26" />hvdb<//>
     <${SearchBox} text=${text} info=${info} />
     <nav aria-label="Views">
-      <${Link} to=${{}} aria-current=${view === "browse" ? "page" : null}>Browse<//>
+      <${Link} to=${BROWSE} aria-current=${view === "browse" ? "page" : null}>Browse<//>
       ${
         info?.reads_text &&
         html`<${Link} to=${{ view: "groups" }} aria-current=${view === "groups" ? "page" : null}>Overview<//>`

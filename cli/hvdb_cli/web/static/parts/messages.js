@@ -1,5 +1,6 @@
 // A message stands beside what caused it. One that has no such place floats in view, as a notice.
 
+import { mayPass } from "../api.js";
 import { html, store, useLayoutEffect, useRef } from "../ui.js";
 
 // The server puts commands between backticks.
@@ -14,10 +15,9 @@ export function Problem({ error, retry, children }) {
     [error],
   );
   if (!error) return null;
-  const mayPass = !error.status || error.status >= 500;
   return html`<div ref=${box} class="problem" role="alert">
     <p><${Prose} text=${error.message} /></p>
-    ${retry && mayPass && html`<button type="button" onClick=${retry}>Try again</button>`} ${children}
+    ${retry && mayPass(error) && html`<button type="button" onClick=${retry}>Try again</button>`} ${children}
   </div>`;
 }
 

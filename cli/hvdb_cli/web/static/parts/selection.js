@@ -1,8 +1,9 @@
 // The selected hits, which stay selected from one search to the next, and their downloads.
 
 import { apiUrl, call } from "../api.js";
-import { baseName, counted, nameOf, pictureOf, titleOf } from "../hits.js";
-import { focusMain, html, store, useState } from "../ui.js";
+import { baseName, counted, nameOf, numbered, titleOf } from "../hits.js";
+import { href } from "../state/route.js";
+import { focusMain, html, onFirstClick, store, useState } from "../ui.js";
 import { Problem, Warning, notify } from "./messages.js";
 
 export const MAX_SELECTED = 1000;
@@ -22,13 +23,14 @@ export function select(hits, isSelected = true) {
   selection.set(isTooMany ? selection.get() : next);
 }
 
-let lastClicked;
+let lastClicked = {};
 
-// With Shift, it takes all from the last one that was clicked.
+// With Shift, it takes all from the last one that was clicked in the same view or search.
 export function selectAmong(hits, hit, { shiftKey, target }) {
-  const [last, own] = [lastClicked, hit.id].map((id) => hits.findIndex((each) => each.id === id));
+  const list = href({ k: null });
+  const [last, own] = [lastClicked[list], hit.id].map((id) => hits.findIndex((each) => each.id === id));
   select(shiftKey && last >= 0 ? hits.slice(Math.min(last, own), Math.max(last, own) + 1) : [hit], target.checked);
-  lastClicked = hit.id;
+  lastClicked = { [list]: hit.id };
 }
 
 const Selected = ({ hit }) =>
@@ -53,8 +55,9 @@ export function SelectionBar() {
   const outcome = last.selected === selected ? last : {};
 
   async function download(content) {
+    if (outcome.isBusy) return;
     setLast({ selected, isBusy: true });
-    const hits = [...selected.values()].map((hit) => ({ ...pictureOf(hit), score: hit.score, prompt: hit.prompt }));
+    const hits = [...selected.values()].map((hit) => ({ ...numbered(hit), score: hit.score, prompt: hit.prompt }));
     try {
       const answer = await call({ path: "downloads", body: { hits, content } });
       Object.assign(document.createElement("a"), {
@@ -69,9 +72,11 @@ export function SelectionBar() {
 
   function clear() {
     selection.set(new Map());
+    lastClicked = {};
     focusMain();
   }
 
+  const downloading = (content) => onFirstClick(() => download(content));
   const hasFiles = [...selected.values()].some((hit) => hit.path);
   return html`<section class="selection stack" aria-label="Selection">
     <${Problem} error=${outcome.error} />
@@ -88,11 +93,11 @@ export function SelectionBar() {
       </button>
       ${
         hasFiles &&
-        html`<button type="button" class="primary" title="A ZIP of up to 4 GB" onClick=${() => download("files")}>
+        html`<button type="button" class="primary" title="A ZIP of up to 4 GB" onClick=${downloading("files")}>
           Download files
         </button>`
       }
-      <button type="button" onClick=${() => download("table")}>Download table</button>
+      <button type="button" onClick=${downloading("table")}>Download table</button>
       <button type="button" onClick=${clear}>Clear</button>
     </div>
   </section>`;

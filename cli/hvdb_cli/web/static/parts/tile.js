@@ -1,22 +1,22 @@
 // A hit in a grid: its picture searches with it, and its buttons do the rest.
 
-import { clock, imageUrl, isVideo, nameOf, own, pictureOf } from "../hits.js";
+import { clock, imageUrl, isVideo, nameOf, own, pictureOf, timeOf } from "../hits.js";
+import { useFailure } from "../state/requests.js";
 import { go, route } from "../state/route.js";
-import { focusMain, html, store, useState } from "../ui.js";
+import { focusMain, html, store } from "../ui.js";
 import { Link } from "./link.js";
 import { notify } from "./messages.js";
 import { selectAmong, selection } from "./selection.js";
 
-const MAX_EXAMPLES = 32;
+const MAX_EXAMPLES = 31; // the server takes one more, which is for “but…”
 
 // The list that the details step through.
 export const openedFrom = store([]);
 
 export function Picture({ hit, large, alt = "", ...attributes }) {
-  const [failed, setFailed] = useState(null);
   const src = imageUrl(hit, { large });
-  if (hit.path && failed !== src)
-    return html`<img key=${src} src=${src} alt=${alt} onError=${() => setFailed(src)} ...${attributes} />`;
+  const [hasFailed, fail] = useFailure(src);
+  if (hit.path && !hasFailed) return html`<img key=${src} src=${src} alt=${alt} onError=${fail} ...${attributes} />`;
   return html`<span class="no-picture">${hit.path ? "File missing or unreadable" : "No picture"}</span>`;
 }
 
@@ -40,9 +40,9 @@ export function Tile({ hit, among = [hit], steerable = false, children }) {
     go({ open: picture });
   };
   const badge = isVideo(hit)
-    ? { text: `▶ ${clock(hit.time)}`, label: `Play ${name} from ${clock(hit.time)}` }
+    ? { text: `▶ ${clock(timeOf(hit))}`, label: `Play ${name} from ${clock(timeOf(hit))}` }
     : parts && { text: `${parts} photos`, label: `${parts} photos of ${name}` };
-  return html`<figure class="tile ${isSelected ? "selected" : ""}">
+  return html`<figure class="tile ${isSelected ? "selected" : ""} ${hit.match === false ? "no-match" : ""}">
     <${Link} to=${picture} title=${name} aria-label="Search with ${name}"
       ><${Picture} hit=${hit} loading="lazy" decoding="async"
     /><//>

@@ -42,6 +42,9 @@ function keep({ data, error }) {
 // Counts the visitor's returns from another window, where a value may have changed that no overview shows.
 export const returns = store(0);
 
+// Grows whenever an answer or a file may have changed.
+export const useFreshness = () => overview.use().revision + returns.use();
+
 function welcomeBack() {
   if (document.hidden) return;
   refreshOverview();

@@ -2,22 +2,17 @@
 
 import { queryString } from "../api.js";
 import { store } from "../ui.js";
-import { noteScroll, restoreScroll } from "./scroll.js";
+import { foldPanelIfNarrow } from "./panel.js";
+import { noteScroll, restoreScroll, scrollToList } from "./scroll.js";
+
+// The notion form has two states: a new notion, and the edit of a stored one. An edit leaves the other as it is.
+export const NO_DRAFT = { preset: null, subject: null, prompts: null, tree: null, name: null, paused: null };
+export const NO_EDIT = { edits: null, editPrompts: null, editTree: null, editName: null };
 
 const TEXTS = [
-  "view",
-  "text",
-  "upload",
-  "ignore",
-  "preset",
-  "subject",
-  "prompts",
-  "tree",
-  "edits",
-  "rerank",
-  "k",
-  "strictness",
-  "of",
+  ...["view", "of", "strictness"],
+  ...["text", "upload", "but", "ignore", "rerank", "diverse", "all", "k"],
+  ...Object.keys({ ...NO_DRAFT, ...NO_EDIT }),
 ];
 
 // What a new search or another view leaves behind. Notions, a draft and filters go along.
@@ -28,15 +23,15 @@ const NOWHERE = {
   text: null,
   upload: null,
   crop: null,
+  but: null,
   like: [],
   unlike: [],
+  all: null,
   k: null,
   of: null,
   branch: [],
   open: null,
 };
-
-export const NO_DRAFT = { preset: null, subject: null, prompts: null, tree: null, edits: null };
 
 function parsed(json) {
   try {
@@ -57,11 +52,12 @@ function readPicture(text) {
 function read() {
   const params = new URLSearchParams(location.search);
   const crop = params.get("crop")?.split(",").map(Number);
+  const part = params.get("part") ?? "";
   const weighted = params.getAll("notion").map((each) => each.split(":"));
   return {
     ...Object.fromEntries(TEXTS.map((key) => [key, params.get(key) || null])),
     id: params.get("id") || parsed(params.get("json-id")),
-    part: Number(params.get("part")) || 0,
+    part: part.startsWith("h") ? part : Number(part) || 0, // by its content, or by its number
     crop: crop?.length === 4 && crop.every((share) => share >= 0 && share <= 1) ? crop : null,
     like: params.getAll("like").map(readPicture).filter(Boolean),
     unlike: params.getAll("unlike").map(readPicture).filter(Boolean),
@@ -98,13 +94,15 @@ export const href = (changes) => write({ ...route.get(), ...changes });
 export const hasQuery = (state) => state.id !== null || Boolean(state.text || state.upload || state.like.length);
 
 // The same state adds no history entry, and nor does a change while the details stay open.
-// `replace` is for others that are not worth one, such as typing.
+// `replace` is for others that are not worth one, such as typing. Any other entry but the details is a new list.
 export function go(changes, { replace = false } = {}) {
   const [here, target] = [href({}), href(changes)];
   if (target === here) return;
   noteScroll();
-  if (replace || (route.get().open && changes.open !== null)) history.replaceState(history.state, "", target);
-  else history.pushState({ scrollY, cameFrom: here }, "", target);
+  const isNewEntry = !replace && !(route.get().open && changes.open !== null);
+  if (isNewEntry) history.pushState({ scrollY, cameFrom: here }, "", target);
+  else history.replaceState(history.state, "", target);
+  if (isNewEntry && !changes.open) scrollToList();
   route.set(read());
 }
 
@@ -117,12 +115,15 @@ export function startErrand() {
   return errand.signal;
 }
 
+export const BROWSE = { view: "browse" };
+
 export const placeHref = (place) => href({ ...NOWHERE, ...place });
 
 // A new search, or another view.
 export function visit(place) {
   startErrand();
   go({ ...NOWHERE, ...place });
+  foldPanelIfNarrow();
   scrollTo(0, 0);
   noteScroll();
 }

@@ -16,6 +16,14 @@ export function restoreScroll() {
   requestAnimationFrame(approach);
 }
 
+// A new list is read from its top. A narrow page has the panel above that, and whoever is in the panel stays there.
+export function scrollToList() {
+  const main = document.querySelector("main");
+  const above = main.getBoundingClientRect().top - parseFloat(getComputedStyle(main).getPropertyValue("--header"));
+  if (above < 0) scrollBy(0, above);
+  noteScroll();
+}
+
 // At the bottom of an endless list more is loaded, and the page's growth calls this again.
 function approach() {
   if (wanted === null) return;

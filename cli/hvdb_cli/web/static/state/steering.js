@@ -15,24 +15,30 @@ export function canIgnore(notion, info) {
   return isFlat(notion) && spanned < info.dim;
 }
 
-// As the server takes it, or null if nothing is typed or picked.
-export function draftOf({ preset, subject, prompts, tree, edits }) {
+// What the notion form holds, as the server takes it. Null if nothing is typed or picked.
+export function formOf({ edits, editPrompts, editTree, preset, subject, prompts, tree }) {
+  if (edits) return editPrompts?.trim() ? { text: editPrompts, tree: Boolean(editTree), edits } : null;
   if (preset) return { preset, subject: subject?.trim() || null };
-  return prompts?.trim() ? { text: prompts, tree: Boolean(tree), edits } : null;
+  return prompts?.trim() ? { text: prompts, tree: Boolean(tree) } : null;
 }
+
+// The form steers the search, unless it is paused: it then only keeps what was typed.
+export const draftOf = (state) => (state.paused && !state.edits ? null : formOf(state));
 
 // `fitted` is the server's summary of the draft, if that makes a notion.
 export function steer(state, { info, notions: stored }, fitted) {
   const named = (name) => stored.find((notion) => notion.name === name);
-  const chosen = [...state.notions].filter(([name]) => named(name));
+  // An edit is shown alone, and the ticks are back once it is cancelled.
+  const chosen = state.edits ? [] : [...state.notions].filter(([name]) => named(name));
   const gone = [...new Set([...state.notions.keys(), state.ignore])].filter((name) => name && !named(name));
-  const ignored = named(state.ignore);
+  const ignored = state.ignore !== state.edits && named(state.ignore);
   const steering = {
     notions: new Map(chosen),
     ignore: ignored && canIgnore(ignored, info) && !state.notions.has(state.ignore) ? state.ignore : null,
     draft: fitted ? draftOf(state) : null,
     like: state.like,
     unlike: state.unlike,
+    but: state.but,
     alone: null, // the name of a hyperbolic notion, which combines with nothing
     hasDirections: isFlat(info),
     gone,
@@ -50,6 +56,7 @@ function alone(steering, name, kept) {
     steering.ignore && `ignoring “${steering.ignore}”`,
     steering.draft && !kept.draft && "your prompts",
     steering.like.length + steering.unlike.length > 0 && "more and less like this",
+    steering.but && `“but ${steering.but}”`,
   ].filter(Boolean);
   return {
     ...steering,
@@ -58,6 +65,7 @@ function alone(steering, name, kept) {
     draft: null,
     like: [],
     unlike: [],
+    but: null,
     ...kept,
     alone: name,
     hasDirections: false,
@@ -77,6 +85,8 @@ export function weighted(state, stored, name, weight) {
 
 // The fields of a request that say which kind of likeness counts.
 export const likeness = ({ notions, ignore, draft }) => ({ notions: Object.fromEntries(notions), ignore, draft });
+
+export const isCorrected = ({ like, unlike, but }) => like.length + unlike.length > 0 || Boolean(but);
 
 export const hasNotion = ({ notions, draft }) => notions.size > 0 || Boolean(draft);
 

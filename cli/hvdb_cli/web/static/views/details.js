@@ -1,12 +1,12 @@
 // One asset, large: its pictures, its metadata, its nearest prompts and where the notion looks.
 
 import { apiUrl } from "../api.js";
-import { baseName, clock, imageUrl, isVideo, measures, nameOf, own, pictureOf, titleOf } from "../hits.js";
+import { baseName, clock, imageUrl, isPart, isVideo, measures, nameOf, numbered, own, pictureOf, titleOf } from "../hits.js";
 import { Link } from "../parts/link.js";
 import { Problem } from "../parts/messages.js";
 import { select, selection } from "../parts/selection.js";
 import { Picture, openedFrom } from "../parts/tile.js";
-import { useRequest } from "../state/requests.js";
+import { useFailure, useRequest } from "../state/requests.js";
 import { closeDetails, go } from "../state/route.js";
 import { hasNotion, isFlat, likeness } from "../state/steering.js";
 import { html, useLayoutEffect, useRef, useState } from "../ui.js";
@@ -23,15 +23,13 @@ export function Details({ picture, steering, collection }) {
   const list = openedFrom.use();
   const place = list.findIndex((hit) => hit.id === picture?.id);
   const step = (by) => place >= 0 && list[place + by] && go({ open: pictureOf(list[place + by]) });
-  const onKeyDown = ({ key, altKey, target }) =>
-    key in STEPS && !altKey && !target.closest("video") && step(STEPS[key]);
-  return html`<dialog
-    ref=${dialog}
-    aria-label="Details"
-    onClose=${closeDetails}
-    onClick=${onClick}
-    onKeyDown=${onKeyDown}
-  >
+  // On the window, since a step removes the control that had the focus.
+  useLayoutEffect(() => {
+    const onKey = ({ key, altKey, target }) => key in STEPS && !altKey && !target.closest("video") && step(STEPS[key]);
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  });
+  return html`<dialog ref=${dialog} aria-label="Details" onClose=${closeDetails} onClick=${onClick}>
     <div class="corner row">
       <button type="button" onClick=${close}>Close</button>
       <button type="button" aria-label="Previous" hidden=${place < 0} onClick=${() => step(-1)}>←</button>
@@ -44,7 +42,7 @@ export function Details({ picture, steering, collection }) {
 function Asset({ picture, steering, collection }) {
   const { data, error, retry } = useRequest({ path: "parts", query: { id: picture.id } });
   const parts = data?.hits ?? [];
-  const hit = parts.find((each) => pictureOf(each).part === picture.part) ?? parts[0];
+  const hit = parts.find((each) => isPart(each, picture.part)) ?? parts[0];
   const isSelected = selection.use().has(hit?.id);
   return html`<div class="details">
     <div class="stack">
@@ -81,10 +79,11 @@ function Asset({ picture, steering, collection }) {
 }
 
 function Stage({ hit }) {
-  const [cannotPlay, setCannotPlay] = useState(false);
+  const src = `${apiUrl("video", numbered(hit))}#t=${hit.time}`;
+  const [cannotPlay, giveUp] = useFailure(src);
+  const [isReadable, setReadable] = useState(false); // otherwise the file is to blame, and not the browser
   if (isVideo(hit) && hit.path && !cannotPlay) {
-    const src = `${apiUrl("video", pictureOf(hit))}#t=${hit.time}`;
-    const needPicture = ({ target }) => setCannotPlay(!target.videoWidth); // it may know only the sound's format
+    const needPicture = ({ target }) => target.videoWidth || giveUp(); // it may know only the sound's format
     return html`<video
       class="stage"
       src=${src}
@@ -92,14 +91,15 @@ function Stage({ hit }) {
       controls
       autoplay
       playsinline
-      onError=${() => setCannotPlay(true)}
+      onError=${giveUp}
       onLoadedMetadata=${needPicture}
     />`;
   }
   return html`
-    <div class="stage"><${Picture} hit=${hit} large alt=${nameOf(hit)} /></div>
+    <div class="stage"><${Picture} hit=${hit} large alt=${nameOf(hit)} onLoad=${() => setReadable(true)} /></div>
     ${
       cannotPlay &&
+      isReadable &&
       html`<p class="note" role="status">This browser cannot play the video. The frame is at ${clock(hit.time)}.</p>`
     }
   `;
@@ -162,7 +162,7 @@ function NearestPrompts({ hit, steering, stored }) {
   const space = hasNotion(steering)
     ? likeness(steering)
     : some.length > 0 && { notions: Object.fromEntries(some.map(({ name }) => [name, 1])) };
-  const { data, error, retry } = useRequest(space && { path: "prompts", body: { ...pictureOf(hit), ...space } });
+  const { data, error, retry } = useRequest(space && { path: "prompts", body: { ...numbered(hit), ...space } });
   return html`
     <${Problem} error=${error} retry=${retry} />
     ${Object.entries(data ?? {}).map(
@@ -176,7 +176,7 @@ function NearestPrompts({ hit, steering, stored }) {
 // Only when asked for: it embeds the picture a hundred times, and searches would wait for that.
 function Saliency({ hit, steering }) {
   const [isWanted, setWanted] = useState(false);
-  const request = isWanted && { path: "explain", body: { ...pictureOf(hit), ...likeness(steering) } };
+  const request = isWanted && { path: "explain", body: { ...numbered(hit), ...likeness(steering) } };
   const { data, error, retry, busy } = useRequest(request, { live: false, remember: false });
   return html`
     <button type="button" aria-expanded=${isWanted} onClick=${() => setWanted(!isWanted)}>

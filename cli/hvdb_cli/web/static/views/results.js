@@ -3,30 +3,34 @@
 import { apiUrl } from "../api.js";
 import { clock, isVideo, nameOf, titleOf } from "../hits.js";
 import { Cropper } from "../parts/crop.js";
+import { MatchCount, withEnd } from "../parts/matches.js";
 import { Empty, Problem, Warnings } from "../parts/messages.js";
+import { But, Switches } from "../parts/refining.js";
 import { SelectAll } from "../parts/selection.js";
 import { Line, Picture, Tile } from "../parts/tile.js";
+import { callSearch, findHit } from "../state/pictures.js";
 import { useRequest } from "../state/requests.js";
 import { go } from "../state/route.js";
-import { describe, likeness } from "../state/steering.js";
+import { describe, isCorrected, likeness } from "../state/steering.js";
 import { focusMain, html, useLayoutEffect, useRef } from "../ui.js";
 
 const PAGE = 24;
 const MAX_K = 480;
 
-function searchOf(state, { like, unlike }) {
-  const { id, part, text, upload, crop, where } = state;
+function searchOf(state, steering) {
+  const { id, part, text, upload, crop, where, rerank } = state;
   const k = Math.min(Math.max(Math.round(Number(state.k)) || PAGE, 1), MAX_K);
-  return { id, part, text, upload, crop, where, k, like, unlike };
+  const like = steering.but ? [...steering.like, { text: steering.but }] : steering.like;
+  const all = Boolean(state.all) && !isCorrected(steering); // a corrected search has no known end
+  const diverse = Boolean(state.diverse) && steering.hasDirections;
+  return { id, part, text, upload, crop, where, rerank, k, like, unlike: steering.unlike, all, diverse };
 }
 
 export function Results({ state, steering, info, isFitting }) {
   const search = searchOf(state, steering);
   const title = describe(steering);
-  const steered = useRequest(
-    title && !isFitting && { path: "search", body: { ...search, ...likeness(steering), rerank: state.rerank } },
-  );
-  const plain = useRequest({ path: "search", body: search });
+  const steered = useRequest(title && !isFitting && { ...search, ...likeness(steering) }, { ask: callSearch });
+  const plain = useRequest(search, { ask: callSearch });
   const leading = title ? steered : plain;
 
   const columns = useRef();
@@ -47,7 +51,9 @@ export function Results({ state, steering, info, isFitting }) {
     shown && (leading.busy ? firstNew.current !== null : shown.hits.length === search.k && search.k < MAX_K);
   const column = { steerable: steering.hasDirections, hasFilters: state.where.length > 0 };
   return html`
-    <${Query} state=${state} steering=${steering} info=${info} />
+    <${Query} state=${state} steering=${steering} info=${info}>
+      <${Switches} state=${state} steering=${steering} found=${shown} />
+    <//>
     <${Warnings} texts=${[steered, plain].flatMap((each) => each.data?.warnings ?? [])} />
     <${Problem} error=${plain.error} retry=${() => [steered, plain].forEach((each) => each.retry?.())} />
     ${
@@ -68,10 +74,19 @@ const toPlain = () => document.querySelector(".plain").scrollIntoView();
 // While an answer is awaited, the last one stays, dimmed.
 function Column({ kind, title, answer, steerable, hasFilters }) {
   const last = useRef();
-  const hits = (last.current = answer.error ? null : (answer.data?.hits ?? last.current));
+  const found = (last.current = answer.error ? null : (answer.data ?? last.current));
+  const hits = found?.hits;
+  const tile = (hit) =>
+    html`<${Tile} key=${hit.id} hit=${hit} among=${hits} steerable=${steerable}>
+      <${Line} text=${nameOf(hit)} aside=${hit.score.toFixed(2)} />
+      ${titleOf(hit) && html`<${Line} text=${titleOf(hit)} />`}
+      ${hit.prompt?.split(" · ").map((prompt) => html`<${Line} text=${prompt} wraps />`)}
+      ${hit.match === false && html`<${Line} text="Not a match" />`}
+    <//>`;
   return html`<section class="panel ${kind}" aria-label=${title} aria-busy=${!answer.data && !answer.error}>
     <div class="heading">
       <h2>${title}</h2>
+      ${found && html`<${MatchCount} found=${found} />`}
       ${kind === "steered" && html`<button type="button" class="quiet if-narrow" onClick=${toPlain}>Plain search ↓</button>`}
       ${hits?.length > 0 && html`<${SelectAll} hits=${hits} />`}
     </div>
@@ -83,25 +98,17 @@ function Column({ kind, title, answer, steerable, hasFilters }) {
         text=${hasFilters ? "Nothing matches. Try with fewer filters." : "There is nothing else to find."}
       />`
     }
-    <div class="grid">
-      ${hits?.map(
-        (hit) =>
-          html`<${Tile} key=${hit.id} hit=${hit} among=${hits} steerable=${steerable}>
-            <${Line} text=${nameOf(hit)} aside=${hit.score.toFixed(2)} />
-            ${titleOf(hit) && html`<${Line} text=${titleOf(hit)} />`}
-            ${hit.prompt?.split(" · ").map((prompt) => html`<${Line} text=${prompt} wraps />`)}
-          <//>`,
-      )}
-    </div>
+    <div class="grid">${found && withEnd(hits.map(tile), found)}</div>
   </section>`;
 }
 
-function Query({ state, steering, info }) {
-  const hit = useRequest(state.id !== null && { path: "point", query: { id: state.id, part: state.part } }).data;
+function Query({ state, steering, info, children }) {
+  const hit = useRequest(state.id !== null && { id: state.id, part: state.part }, { ask: findHit }).data;
   const upload = state.upload && apiUrl(`uploads/${encodeURIComponent(state.upload)}`);
   const picture = upload
     ? html`<img src=${upload} alt="" draggable=${false} />`
     : hit?.path && html`<${Picture} hit=${hit} draggable=${false} />`;
+  const isPicture = state.id !== null || Boolean(upload);
   const canCrop = picture && info.model;
   const name = hit ? (titleOf(hit) ?? nameOf(hit)) + (isVideo(hit) ? ` at ${clock(hit.time)}` : "") : queryName(state);
   const wholePicture = () => {
@@ -110,7 +117,7 @@ function Query({ state, steering, info }) {
   };
   return html`<div class="query">
     ${
-      (state.id !== null || upload) &&
+      isPicture &&
       html`<div class="portrait">${canCrop ? html`<${Cropper} crop=${state.crop}>${picture}<//>` : picture}</div>`
     }
     <div class="stack">
@@ -120,6 +127,7 @@ function Query({ state, steering, info }) {
         ${steering.hasDirections && "On a hit, + asks for more like it, and − for less."}
       </p>
       <div class="row wrap">
+        ${isPicture && info.reads_text && steering.hasDirections && html`<${But} but=${state.but} />`}
         ${
           hit &&
           html`<button type="button" onClick=${() => go({ open: { id: hit.id, part: state.part } })}>Details</button>`
@@ -131,12 +139,13 @@ function Query({ state, steering, info }) {
           ),
         )}
       </div>
+      ${children}
     </div>
   </div>`;
 }
 
 function Example({ kind, picture, others }) {
-  const hit = useRequest({ path: "point", query: picture }).data;
+  const hit = useRequest(picture, { ask: findHit }).data;
   const words = kind === "like" ? "More like" : "Less like";
   const remove = () => {
     go({ [kind]: others.filter((other) => other !== picture) });

@@ -1,5 +1,6 @@
-// A tree notion, or the overview: its disk, and the pictures of the chosen branch.
+// A tree: its disk, and the pictures of the chosen branch.
 
+import { notionPath } from "../api.js";
 import { counted, nameOf } from "../hits.js";
 import { onPlainClick } from "../parts/link.js";
 import { Empty, Problem } from "../parts/messages.js";
@@ -50,17 +51,21 @@ function Branch({ node, children, ...attributes }) {
   >`;
 }
 
-export function TreeView({ state, name, path }) {
-  const answer = useRequest(path && { path, query: { where: state.where } });
+export function NotionTree({ state }) {
+  const name = state.of;
+  const { data, error, retry, busy } = useRequest(
+    name && { path: `${notionPath(name)}/tree`, query: { where: state.where } },
+  );
+  if (data) return html`<${Tree} state=${state} name=${name} map=${data} />`;
+  return html`<h1>${name ?? "No tree is named"}</h1>
+    <${Problem} error=${error} retry=${retry} />
+    ${busy && html`<${Empty} text="Placing the pictures…" />`}`;
+}
+
+// The children stand under its heading.
+export function Tree({ state, name, map, children }) {
   const total = useRequest({ path: "count", query: { where: state.where } }).data?.count;
-  const tree = useMemo(() => answer.data && grow(name, answer.data), [answer.data]);
-  if (!tree) {
-    return html`<h1>${name ?? "No tree is named"}</h1>
-      <${Problem}
-        error=${answer.error}
-        retry=${answer.retry}
-      />${answer.busy && html`<${Empty} text="Placing the pictures…" />`}`;
-  }
+  const tree = useMemo(() => grow(name, map), [map]);
   const chosen = tree.nodeAt(state.branch) ?? tree.nodeAt([]);
   const ancestors = chosen.path.map((_, depth) => tree.nodeAt(chosen.path.slice(0, depth)));
   const hits = typical(chosen, SHOWN);
@@ -73,6 +78,7 @@ export function TreeView({ state, name, path }) {
       <h1>${ancestors.map((node) => html`<${Branch} node=${node} class="crumb" />${" › "}`)}${chosen.name}</h1>
       <p class="note">Click a branch to go into it. A picture goes only as far down as the tree is sure. The names are model-labelled.</p>
     </div>
+    ${children}
     <div class="columns">
       <${Disk} nodes=${tree.nodes} dots=${tree.dots} chosen=${chosen} />
       <section class="panel stack" aria-label="The branch">
