@@ -26,7 +26,7 @@ def test_but_and_the_switches_search_as_the_library_does(show, demo, demo_photos
     )
     assert plain != unranked != varied and red != plain
     page = show(demo, {"id": cat})
-    page.get_by_label("This picture, but…").fill("red")
+    page.get_by_role("textbox", name="but…").fill("red")
     page.keyboard.press("Enter")
     expect_tiles(column(page), red)
     expect(page.get_by_label("Hyperbolic re-ranking")).to_have_count(0)
@@ -56,7 +56,7 @@ def test_the_true_hits_are_counted_and_their_end_is_marked(show, demo):
     expect(column(page).get_by_role("status")).to_have_text("3 matches")
     expect(column(page).locator(".tile").first).to_be_in_viewport()
     expect(page.locator(".grid > :nth-child(5)")).to_have_text("The matches end here")
-    expect(page.locator(".grid > :nth-child(3)")).to_contain_text("Not a match")
+    expect(page.locator(".grid > :nth-child(3)")).to_contain_text("No sure match")
     page.get_by_label("Only the matches").check()
     expect(column(page).locator(".tile")).to_have_count(3)
     search_for(page, "a wolf")

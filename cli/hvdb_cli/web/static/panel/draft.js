@@ -1,4 +1,5 @@
-// Trying a new notion or editing a stored one, and saving it. The boxes own what is typed, and the URL follows at each pause.
+// Trying a new notion or editing a stored one, and saving it.
+// The boxes own what is typed, and the URL follows at each pause.
 
 import { call } from "../api.js";
 import { counted } from "../hits.js";

@@ -8,7 +8,10 @@ export function But({ but }) {
   const [typed, setTyped] = useTyped(but);
   const apply = (text) => go({ but: text.trim() });
   return html`<form class="row but" onSubmit=${withoutDefault(() => apply(typed))}>
-    <input aria-label="This picture, but…" placeholder="but… red" maxlength="1000" value=${typed} onInput=${onValue(setTyped)} />
+    <label class="row">
+      <span>but…</span>
+      <input placeholder="red, at night" maxlength="1000" value=${typed} onInput=${onValue(setTyped)} />
+    </label>
     <button>Apply</button>
     ${but && html`<button type="button" aria-label="Remove: but ${but}" onClick=${() => apply("")}>✕</button>`}
   </form>`;

@@ -42,7 +42,7 @@ export function Tile({ hit, among = [hit], steerable = false, children }) {
   const badge = isVideo(hit)
     ? { text: `▶ ${clock(timeOf(hit))}`, label: `Play ${name} from ${clock(timeOf(hit))}` }
     : parts && { text: `${parts} photos`, label: `${parts} photos of ${name}` };
-  return html`<figure class="tile ${isSelected ? "selected" : ""} ${hit.match === false ? "no-match" : ""}">
+  return html`<figure class="tile ${isSelected ? "selected" : ""}">
     <${Link} to=${picture} title=${name} aria-label="Search with ${name}"
       ><${Picture} hit=${hit} loading="lazy" decoding="async"
     /><//>

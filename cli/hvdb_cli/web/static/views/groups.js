@@ -36,7 +36,8 @@ function Words() {
 export function Groups({ state }) {
   const { where } = state;
   const newest = useRequest({ path: "points", query: { where, order: "newest", limit: NEWEST } });
-  const { data, error, retry, isStale } = useRequest(!newest.busy && { path: "groups/tree", query: { where } }, { live: false });
+  const request = !newest.busy && { path: "groups/tree", query: { where } };
+  const { data, error, retry, isStale } = useRequest(request, { live: false });
   if (data)
     return html`<${Tree} state=${state} name="Overview" map=${data}>
       ${

@@ -81,7 +81,7 @@ function Column({ kind, title, answer, steerable, hasFilters }) {
       <${Line} text=${nameOf(hit)} aside=${hit.score.toFixed(2)} />
       ${titleOf(hit) && html`<${Line} text=${titleOf(hit)} />`}
       ${hit.prompt?.split(" · ").map((prompt) => html`<${Line} text=${prompt} wraps />`)}
-      ${hit.match === false && html`<${Line} text="Not a match" />`}
+      ${hit.match === false && html`<${Line} text="No sure match" />`}
     <//>`;
   return html`<section class="panel ${kind}" aria-label=${title} aria-busy=${!answer.data && !answer.error}>
     <div class="heading">
