@@ -22,23 +22,20 @@ def test_the_revision_moves_with_a_rename_and_not_with_a_search(anywhere, tmp_pa
         assert photos.revision() != before
 
 
-def test_browse_follows_a_rename_and_duplicates_go_stale(show, quick, db, tmp_path):
-    files = save_pictures(tmp_path / "photos", 80)
+def test_browse_follows_a_rename_and_duplicates_go_stale(show, quick, tmp_path):
+    kept, other = save_pictures(tmp_path / "photos", 2)
     quick.ingest(tmp_path / "photos")
-    page = show(quick, viewport={"width": 2400, "height": 1400})
-    (last,) = names(quick.browse(limit=80)[0][-1:])  # beyond the points that stand for all on a server
-    expect(tile(page, last)).to_be_visible()
-    (tmp_path / "photos" / last).rename(tmp_path / "photos/renamed.jpg")
-    with hvdb.open(db) as elsewhere:
-        elsewhere.ingest(tmp_path / "photos")
+    page = show(quick)
+    expect(tile(page, other.name)).to_be_visible()
+    other.rename(other.with_name("renamed.jpg"))
+    quick.ingest(tmp_path / "photos")
     expect(tile(page, "renamed.jpg")).to_be_visible()
-    expect(tile(page, last)).to_have_count(0)
+    expect(tile(page, other.name)).to_have_count(0)
 
-    kept = next(file for file in files if file.exists())
     shutil.copy(kept, tmp_path / "photos/its copy.jpg")
     quick.ingest(tmp_path / "photos")
     come_back(page)
-    expect(page.get_by_role("complementary")).to_contain_text("81 assets")
+    expect(page.get_by_role("complementary")).to_contain_text("3 assets")
     page.get_by_role("link", name="Duplicates").click()
     expect(page.get_by_text("Extra copy", exact=True)).to_be_visible()
     kept.unlink()

@@ -64,7 +64,7 @@ def test_ignoring_gives_the_commands_order_and_the_details_agree_with_the_tile(s
     subjects = [
         f"{color} {thing}" for color, thing in [("red", "cat"), ("blue", "rocket"), ("green", "coins")]
     ]
-    demo.create_notion("subject", [*subjects, "a man", "a cup", "a wall"])
+    demo.create_notion("subject", [*subjects, "a man", "a cup", "a wall"], method="adaptive")
     page = show(demo, {"id": cat})
     page.get_by_label("Ignore").select_option("colors")
     expect_tiles(column(page, "Ignoring colors"), names(demo.search(id=cat, ignore="colors", k=24)))

@@ -32,7 +32,7 @@ def cat(demo_photos):
 
 
 def test_the_command_serves_a_search_a_blend_and_their_history(browser, demo, cat):
-    demo.create_notion("subject", ["a cat", "a rocket", "coins", "a man", "a cup"])
+    demo.create_notion("subject", ["a cat", "a rocket", "coins", "a man", "a cup"], method="adaptive")
     expected = names(demo.search(id=cat, notion="colors", k=24))
     with subprocess.Popen(
         [*HVDB, "serve", "--port", "0", "--no-token", "--json"], stdout=subprocess.PIPE
