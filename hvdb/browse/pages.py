@@ -3,7 +3,6 @@
 from hvdb.arrays import Array
 from hvdb.errors import InputError, NotFoundError
 from hvdb.schema.hit import Hit
-from hvdb.schema.payload import part_number, point_id
 from hvdb.storage.base import Repository
 from hvdb.where import Where, make_filter
 
@@ -21,19 +20,8 @@ def browse(
     )
 
 
-def find_part(repository: Repository, key: str | int, part: int) -> Hit:
-    if not part:
-        return repository.get(key)
-    for hit in repository.parts_of(key):
-        if part_number(hit.payload) == part:
-            return hit
-    raise NotFoundError(f"{key!r} has no part {part}.")
-
-
 def part_vector(repository: Repository, key: str | int, part: int) -> Array:
-    hit = find_part(repository, key, part)
-    id = point_id(str(hit.id), part) if repository.is_sole_writer else hit.id
-    for batch in repository.fetch([id]):
+    for batch in repository.fetch([repository.id_of_part(key, part)]):
         vector: Array = batch.embeddings[0]
         return vector
     raise NotFoundError(f"{key!r} has no vector.")
@@ -43,5 +31,5 @@ def part_thumbnail(repository: Repository, key: str | int, size: int, part: int)
     from hvdb.browse.originals import path_of
     from hvdb.storage.thumbnail_cache import cached_thumbnail
 
-    hit = find_part(repository, key, part)
+    hit = repository.get_part(key, part)
     return cached_thumbnail(repository, repository.ids_for(hit.id)[0], path_of(hit), size, hit)

@@ -94,9 +94,7 @@ class Searching(Handle):
         Raises:
             NotFoundError: There is no such asset or part.
         """
-        from hvdb.browse.pages import find_part
-
-        return find_part(self._database.to_read(), key, part)
+        return self._database.to_read().get_part(key, part)
 
     def vector(self, key: str | int, *, part: int = 0) -> Array:
         """Read a stored embedding, which can serve as a query.

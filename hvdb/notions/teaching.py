@@ -50,7 +50,7 @@ def make_lesson(
             column,
             len(unmatched),
             len(set(labels)),
-            unmatched[0],
+            str(unmatched[0]),
         )
         numbers: dict[str, int] = {}
         for label in unmatched:

@@ -54,9 +54,11 @@ class Id:
 
     Attributes:
         key: Its id from a catalogue, or else its path.
+        part: Which of its pictures, from 0.
     """
 
     key: str | int
+    part: int = 0
 
 
 # A plain string is the path of an image, and bytes are the content of one.

@@ -71,7 +71,7 @@ class Resolver:
             if isinstance(query, Text):
                 texts.append((query.text, result))
             elif isinstance(query, Id):
-                keys.append((query.key, result))
+                keys.append((query, result))
             elif isinstance(query, str | os.PathLike):
                 result.path = absolute(query)
                 images.append((result.path if is_url(result.path) else query_source(query), result))
@@ -125,18 +125,18 @@ class Resolver:
                 log.info("Searching for %r, without %s.", wanted, " and without ".join(map(repr, unwanted)))
             result.embedding, *result.unwanted = islice(embedded, 1 + len(unwanted))
 
-    def _from_keys(self, keys: list[tuple[str | int, Resolved]]) -> None:
+    def _from_keys(self, keys: list[tuple[Id, Resolved]]) -> None:
         repository = self.repository
-        candidates = [self._ids_for(key) for key, _ in keys]
+        candidates = [self._ids_for(query) for query, _ in keys]
         stored = {
             id: (payload, embedding)
             for batch in repository.fetch({id for ids in candidates for id in ids}, payload=True)
             for id, payload, embedding in zip(*batch, strict=True)
         }
-        for (key, result), ids in zip(keys, candidates, strict=True):
-            id = next((id for id in ids if id in stored), None)
+        for (query, result), ids in zip(keys, candidates, strict=True):
+            key, id = query.key, next((id for id in ids if id in stored), None)
             if id is None and self.on_unknown:
-                self.on_unknown(Id(key))
+                self.on_unknown(query)
                 continue
             if id is None:
                 raise NotFoundError(
@@ -151,10 +151,12 @@ class Resolver:
                     raise InputError(f"{key!r} has no file to crop.")
                 self._from_crop(hit.path, self.crop, result, hit.time)
 
-    def _ids_for(self, key: str | int) -> list[PointId]:
+    def _ids_for(self, query: Id) -> list[PointId]:
         try:
-            return self.repository.ids_for(key)
-        except NotFoundError:  # it does not even have the form of an id
+            if query.part:
+                return [self.repository.id_of_part(query.key, query.part)]
+            return self.repository.ids_for(query.key)
+        except NotFoundError:  # there is no such part, or the key does not even have the form of an id
             if self.on_unknown:
                 return []
             raise

@@ -16,7 +16,7 @@ from hvdb.geometry.manifolds import manifold_of
 from hvdb.ports import FieldKind, Payload, PointId, Points, Store
 from hvdb.progress import task
 from hvdb.schema.hit import Hit
-from hvdb.schema.payload import part_number, searched_fields
+from hvdb.schema.payload import part_number, point_id, searched_fields
 from hvdb.storage.documents import Documents
 from hvdb.storage.record import Record
 
@@ -128,6 +128,18 @@ class Repository(ABC):
             if id in found:
                 return found[id]
         raise NotFoundError(f"No asset has the id {key!r}.")
+
+    def get_part(self, key: str | int, part: int) -> Hit:
+        if not part:
+            return self.get(key)
+        for hit in self.parts_of(key):
+            if part_number(hit.payload) == part:
+                return hit
+        raise NotFoundError(f"{key!r} has no part {part}.")
+
+    def id_of_part(self, key: str | int, part: int) -> PointId:
+        hit = self.get_part(key, part)
+        return point_id(str(hit.id), part) if self.is_sole_writer else hit.id
 
     def page(self, where: Filter, limit: int, cursor: str | None) -> tuple[list[Hit], str | None]:
         """Assets in the order of their ids, each by its first part that passes, and the next cursor."""

@@ -42,7 +42,7 @@ class _Request(BaseModel):
 class Draft(_Request):
     """A notion that is not stored, fitted just as saving it would fit it. Give `text` or `preset`."""
 
-    text: Annotated[str, Field(description="As in a prompt file.")] = ""
+    text: Annotated[str, Field(description="As in a prompt file. With `edits`, a prompt a line.")] = ""
     tree: Annotated[bool, Field(description="Whether each line of `text` is a branch, like A > B.")] = False
     preset: ShortText | None = None
     subject: Annotated[ShortText | None, Field(description="What a preset's prompts speak of.")] = None

@@ -13,6 +13,8 @@ from hvdb_cli.web.pictures import LARGE
 from hvdb_cli.web.uploads import Uploads
 
 _AS_THEY_ARE = {
+    "k",
+    "offset",
     "crop",
     "where",
     "rerank",
@@ -37,32 +39,20 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
     def ignored_by(request: schema.Subject) -> hvdb.Notion | None:
         return photos.find_notion(request.ignore) if request.ignore else None
 
-    def stored_picture(id: str | int, part: int) -> hvdb.Query:
-        """A key stands for an asset's first picture."""
-        return photos.vector(id, part=part) if part else hvdb.Id(id)
-
     def query_of(given: schema.SearchRequest | schema.Example) -> "hvdb.Query":
         if [given.id, given.upload, given.text].count(None) != 2:
             raise InputError("Give exactly one of id, upload and text.")
         if given.id is not None:
-            if given.part and isinstance(given, schema.SearchRequest) and given.crop:
-                return photos.thumbnail(given.id, LARGE, part=given.part)
-            return stored_picture(given.id, given.part)
+            return hvdb.Id(given.id, given.part)
         return uploads.get(given.upload) if given.upload else hvdb.Text(given.text or "")
 
     @router.post("/api/search", response_model=schema.Found)
     def search(request: schema.SearchRequest) -> Answer:
         """Search by one of id, upload and text. Prompts, a preset or a draft make a notion for this alone."""
-        # A search leaves out the assets that it was given by key, and knows nothing of the others.
-        pictures: list[schema.Subject | schema.Example] = [request, *request.like, *request.unlike]
-        left_out = {photos.get(each.id).id for each in pictures if each.id is not None and each.part}
         has_query = not request.like or (request.id, request.upload, request.text) != (None, None, None)
-        skipped = 0 if left_out else request.offset  # by the library. Otherwise here, once those are out.
         with collected_warnings() as warnings:
             hits = photos.search(
                 query_of(request) if has_query else None,
-                k=request.offset - skipped + request.k + len(left_out),
-                offset=skipped,
                 prompts=request.chosen_prompts(),
                 notion=notions_of(request),
                 ignore=ignored_by(request),
@@ -70,9 +60,8 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
                 unlike=[(query_of(each), each.weight) for each in request.unlike],
                 **request.model_dump(include=_AS_THEY_ARE),
             )
-        shown = [hit for hit in hits if hit.id not in left_out][request.offset - skipped :][: request.k]
         return Answer(
-            {"hits": shown, "matches": hits.matches, "is_estimate": hits.is_estimate, "warnings": warnings}
+            {"hits": hits[: request.k], "matches": hits.matches, "is_estimate": hits.is_estimate, "warnings": warnings}
         )
 
     @router.post("/api/explain")
@@ -98,7 +87,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
             raise InputError("Give the id of an asset.")
         return Answer(
             photos.nearest_prompts(
-                stored_picture(request.id, request.part),
+                hvdb.Id(request.id, request.part),
                 notions_of(request),
                 ignore=ignored_by(request),
                 prompts=request.chosen_prompts(),
