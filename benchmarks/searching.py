@@ -203,10 +203,11 @@ def ends(options):
     row("set", "texts", "F1 of the first ten", "of --all", "of the best cut", "hits for an absent thing")
     for name, vectors, truths in (
         ("photos", everyday, {text: mentions(pattern) >= 2 for text, pattern in THINGS.items()}),
+        ("the first 100", everyday[:100], {text: mentions(each)[:100] >= 2 for text, each in THINGS.items()}),
         ("products", images, {kind: product["type"] == kind for kind in types}),
     ):
         results = []
-        with collection(options, name, vectors) as photos:
+        with collection(options, name.replace(" ", "-"), vectors) as photos:
             for text, is_right in ((text, each) for text, each in truths.items() if each.sum() >= 5):
                 order = np.argsort(-vectors @ text_embedding(options, text))
                 best = (

@@ -16,7 +16,7 @@ _NEAR_THE_BEST = 0.015
 _NEAR_ITS_NAME = 0.02
 _ROUNDS = 2
 _REST_PERCENTILE = 65
-_SHARE = 0.45
+_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)

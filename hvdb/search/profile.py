@@ -26,7 +26,7 @@ class Profile:
 
     Attributes:
         embeddings: A row for each sampled asset.
-        whitener: The inverse of their covariance plus its mean variance.
+        whitener: The inverse of their covariance plus a ridge.
         word_counts: How many of them have each word.
         text_fields: The columns in which they have texts.
     """
@@ -42,9 +42,11 @@ def profile_of(repository: Repository) -> Profile:
 
 
 def whitener_of(embeddings: Array) -> Array:
-    centred = embeddings - embeddings.sum(axis=0) / max(len(embeddings), 1)
-    covariance = centred.T @ centred / max(len(centred), 1)
-    ridge = max(float(covariance.diagonal().mean()), 1e-9)
+    """The fewer the rows, the wider the ridge. Or else a direction would fit its own pictures and no other."""
+    count = max(len(embeddings), 1)
+    centred = embeddings - embeddings.sum(axis=0) / count
+    covariance = centred.T @ centred / count
+    ridge = max(float(covariance.diagonal().mean()), 1e-9) * (1 + SAMPLE_SIZE / count)
     return np.linalg.inv(covariance + ridge * np.eye(len(covariance), dtype=np.float32))
 
 
