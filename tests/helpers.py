@@ -68,7 +68,7 @@ def swap(first, second):
 def own_scores(photos):
     """For each file of a collection on PIXELS, the cosine between its asset and its pixels, embedded anew."""
     parts = [part for key in everything(photos) for part in photos.parts(key)]
-    results = photos.search_many([hvdb.read_image(part.path, 2) for part in parts], k=1000)
+    results = photos.search_many([hvdb.read_image(part.path, 2) for part in parts], k=1000, rerank="none")
     found = zip(parts, results, strict=True)
     return [(part.path, hit.score) for part, hits in found for hit in hits if hit.id == part.id]
 

@@ -27,7 +27,8 @@ def test_old_collections_notions_and_bundles_open_whole(stored, db, tmp_path):
     expected = json.loads((stored / "hits.json").read_text())
     with hvdb.open(db, model=stored / "bundle") as photos:
         for notion, hits in expected.items():
-            assert keys(photos.search(id="000", notion=notion or None, k=5)) == hits
+            options = {"notion": notion} if notion else {"rerank": "none"}
+            assert keys(photos.search(id="000", k=5, **options)) == hits
         assert keys(photos.search(id="000", notion=stored / "red.notion", k=5)) == expected["red"]
         assert sorted(everything(photos, ["kind=odd", "stock<6", "added>=2024-01-03"])) == ["003", "005"]
         assert photos.search(picture(7))[0].id == "007"
@@ -51,6 +52,21 @@ def test_a_collection_of_format_2_opens_whole(db, tmp_path):
         assert Path(photos.search(five)[0].path).name == "5.jpg"
         photos.remove("cap")  # any writer finishes the swap
         assert Path(photos.search(five)[0].path).name == "6.jpg"
+        assert photos.check().problems == []
+
+
+def test_a_collection_and_a_notion_of_format_3_open_whole(db):
+    folder = ROOT / "tests/fixtures/collection-3"
+    saved = json.loads((folder / "saved.json").read_text())
+    with tarfile.open(folder / "collection.tar.xz") as archive:
+        archive.extractall(db, filter="data")
+    with hvdb.open(db) as photos:
+        assert list(photos.notion("tints").added) == saved["added"] != []
+        assert {tag.id: tag.prompt for tag in photos.tags("tints")} == saved["tags"]
+        hits = photos.search(id="cat-purple", notion="tints")
+        assert {hit.id: hit.score for hit in hits} == pytest.approx(saved["hits"], abs=1e-3)
+        assert [part.region and list(part.region) for part in photos.parts("wide")] == saved["regions"]
+        assert photos.search(text="zanzibar")[0].id == "wide"
         assert photos.check().problems == []
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from helpers import HVDB, PIXELS, ROOT, counts, everything, keys, picture, save_pictures
 from killing import run_until
+from msgspec.structs import replace
 from PIL import Image
 
 import hvdb
@@ -37,7 +38,10 @@ def stored_format(db):
 
 
 def assert_answers_as_it_did(photos):
-    assert {name: keys(photos.search(id="000", notion=name or None, k=5)) for name in HITS} == HITS
+    for name, hits in HITS.items():
+        assert (
+            keys(photos.search(id="000", k=5, **({"notion": name} if name else {"rerank": "none"}))) == hits
+        )
 
 
 @pytest.fixture
@@ -91,7 +95,9 @@ def test_the_first_write_migrates_the_record_and_no_notion(old, db, write):
     getattr(old, write)({"remove": "011", "delete_notion": "ball", "ingest": "new"}[write])
     after = documents(db)
     assert stored_format(db) == FORMAT
-    assert decode_record(after["record"]) == decode_record(before["record"])
+    record = decode_record(after["record"])
+    assert replace(record, has_words=False) == decode_record(before["record"])
+    assert record.has_words == (write == "ingest")
     assert after["notion.red"] == before["notion.red"]
 
 

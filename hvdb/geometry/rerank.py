@@ -51,7 +51,7 @@ class HyperbolicReranker:
         alone = lorentz.gromov_product(points[0], points[1:])
         scores: Array = ((1 - self.own_share) * together + self.own_share * alone) / self.depth
         if directions[0] @ directions[1] >= self.copy_cosine:
-            scores[0] = max(scores[0], scores[1:].max(initial=0) + 1e-6)
+            scores[0] = max(scores[0], alone[0] / self.depth, scores[1:].max(initial=0) + 1e-6)
         return scores
 
 

@@ -8,7 +8,7 @@ from hvdb.arrays import Array
 
 UNSUITED = -1
 _FEWEST_PICTURES = 4
-_MANY_PICTURES = 300  # among fewer, one is enough
+_MANY_PICTURES = 300  # among fewer, one gives a word a value, and two add one to prompts
 _LEAD = 0.2  # of the reach: what a value needs over the prompts, so that a synonym parts no class
 _LEAST_RISE = 0.55  # of the reach: what a prompt needs over the background, to suit a picture
 
@@ -42,7 +42,8 @@ class Alternatives:
 
     def present(self, images: Array, prompts: Array) -> "Alternatives":
         """The values that enough pictures choose, the commonest first. With the prompts, at least two."""
-        kept, fewest = self, _FEWEST_PICTURES if len(images) >= _MANY_PICTURES else 1
+        few = 2 if len(prompts) else 1
+        kept, fewest = self, _FEWEST_PICTURES if len(images) >= _MANY_PICTURES else few
         for least in sorted({1, min(2, fewest), fewest}):  # step by step, so that rare ones can unite
             choices = kept.choices(images, prompts) - len(prompts)
             counts = np.bincount(choices[choices >= 0], minlength=len(kept.values))

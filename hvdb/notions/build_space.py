@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from more_itertools import map_reduce
 
-from hvdb.errors import InputError, Remedy
+from hvdb.errors import InputError, NotFoundError, Remedy
 from hvdb.notions.compatibility import require_compatible
 from hvdb.notions.creating import PromptSource, from_prompts
 from hvdb.notions.fitting import Recipe, prompt_basis
@@ -48,6 +48,11 @@ def stored_or_word(repository: Repository, model: CollectionModel, name: str) ->
         return stored
     if not (word := find_word(name)):
         raise notions.unknown(name, [*all_words(), "colour"])
+    if not ((info := model.info(repository.record)) and info.reads_text):
+        raise NotFoundError(
+            f"There is no notion {name!r}. As a word, it needs a collection whose model reads text.",
+            Remedy("An attached collection takes one with {}.", "--model", "model="),
+        )
     made_of_it = (each for each in notions.all() if each.word == word.name and not (each.where or each.label))
     return next(made_of_it, None) or word_notion(repository, model, name)
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from hvdb.arrays import Array, unit
-from hvdb.notions.alternatives import Alternatives
+from hvdb.notions.alternatives import UNSUITED, Alternatives
 from hvdb.notions.embedding import Embed
+from hvdb.notions.grounding import are_enough
 from hvdb.notions.prompts import Prompts
 from hvdb.notions.vocabulary.recognising import name_things, recognise
 from hvdb.notions.vocabulary.words import EVERYTHING, all_words
@@ -20,18 +21,22 @@ def find_alternatives(prompts: Prompts, embedded: Array, images: Array, embed: E
     Where the prompts are a whole word, all of its values are offered, for the pictures to choose from.
     """
     sentences = [group[0] for group in prompts.groups]
-    are_of_things = name_things(sentences)
+    are_of_things = needs_things = name_things(sentences)
     alternatives = Alternatives(prompts.word, prompts.values, embedded[: len(prompts.values)], None, 0.0)
     if not prompts.word and (found := recognise(sentences)):
         word, named = found
-        are_of_things = are_of_things or name_things([group[0] for group in word.groups])
+        needs_things = name_things([group[0] for group in word.groups])
         worded = _in_their_wording(embed(word.groups), embedded, named)
         given = tuple(word.values[number] for number in named.values())
         alternatives = Alternatives(word.name, word.values, worded, None, 0.0).without(given)
     if not (alternatives.word or are_of_things):
         return alternatives
     background, reach = reach_of(images, embed)
-    return replace(alternatives, background=background if are_of_things else None, reach=reach)
+    of_things = replace(alternatives, background=background, reach=reach)
+    # Where there are hardly any cars, "a red car" is only a way to say red.
+    if needs_things or (are_of_things and are_enough(of_things.choices(images, embedded) != UNSUITED)):
+        return of_things
+    return replace(of_things, background=None)
 
 
 def reach_of(images: Array, embed: Embed) -> tuple[Array, float]:

@@ -12,6 +12,10 @@ MIN_IMAGES = 32  # with fewer, an image is too large a part of the mean, and the
 _STRAYS = 0.05  # so few unsuited pictures are rather poor ones than another kind
 
 
+def are_enough(is_suited: Array) -> bool:
+    return bool(np.count_nonzero(is_suited) >= min(MIN_IMAGES, len(is_suited) / 2))
+
+
 @dataclass(frozen=True)
 class Grounding:
     """What to fit to.
@@ -38,7 +42,7 @@ class Grounding:
             present = alternatives.present(images, prompts)
             added, is_suited = present.values, present.choices(images, prompts) != UNSUITED
             prompts = np.vstack([prompts, present.embeddings])
-        if np.count_nonzero(is_suited) < min(MIN_IMAGES, len(images) / 2):
+        if not are_enough(is_suited):
             return cls((), prompts[: len(prompts) - len(added)], everything, 0.0, 0.0)
         if is_suited.mean() > 1 - _STRAYS:
             is_suited = everything

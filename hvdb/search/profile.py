@@ -42,7 +42,7 @@ def profile_of(repository: Repository) -> Profile:
 
 
 def whitener_of(embeddings: Array) -> Array:
-    """The fewer the rows, the wider the ridge. Or else a direction would fit its own pictures and no other."""
+    """The fewer the rows, the wider the ridge, or a direction would fit its own pictures and no other."""
     count = max(len(embeddings), 1)
     centred = embeddings - embeddings.sum(axis=0) / count
     covariance = centred.T @ centred / count

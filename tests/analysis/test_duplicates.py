@@ -289,7 +289,7 @@ def test_files_that_hold_more_than_they_show(quick, folder):
         picture(0).save(folder / f"pages-{number}.tif", save_all=True, append_images=[picture(number)])
         logo = Image.new("RGBA", (96, 64), "white")
         logo.putalpha(picture(number).convert("L"))
-        logo.paste("red", (0, 0, 20, 20))
+        logo.paste("red", (0, 0, 60, 64))  # mostly white artwork would be shown on grey
         logo.save(folder / f"logo-{number}.png")
         exif = Image.Exif()
         exif[0x0110] = "Acme One"

@@ -37,10 +37,10 @@ def unchanging(demo_database, tmp_path_factory):
     ("arguments", "status", "message"),
     [
         ("search PHOTOS/cat-rde.jpg", 1, "Did you mean 'cat-red.jpg'"),
-        ("search PHOTOS/cat-red.jpg --notion colours", 1, "Did you mean 'colors'"),
+        ("search PHOTOS/cat-red.jpg --notion colrs", 1, "Did you mean 'colors'"),
         ("search --id nothing", 1, "No asset has the id"),
         ("search --text x -c defautl", 1, "Did you mean 'default'"),
-        ("search --text x --where colour=red", 1, "Known fields: camera, folder"),
+        ("search --text x --where colour=red", 1, "Known fields: camera, favourite, folder"),
         ("search PHOTOS/cat-red.jpg --sheet PHOTOS/cat-blue.jpg", 1, "hvdb did not draw it"),
         ("notion export colors PHOTOS/cat-blue.jpg", 1, "is not a notion"),
         ("search", 2, "give an image"),

@@ -141,7 +141,7 @@ def test_public_format_samples(library, shared):
     assert counts(report) == {"added": 191, "failed": 1}
     for path in (shared / "formats/exif-orientation").glob("*.jpg"):
         kind = path.stem.split("_")[0]
-        hits = library.search(path, k=8 if kind == "Landscape" else 2)
+        hits = library.search(path, k=8 if kind == "Landscape" else 2, rerank="none")
         assert all(kind in hit.path and hit.score >= 0.98 for hit in hits), [
             (hit.path, hit.score) for hit in hits
         ]

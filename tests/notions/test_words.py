@@ -210,3 +210,9 @@ def test_every_spelling_uses_the_stored_notion_of_its_word(demo):
     assert demo.find_notion("Hues") is demo.notion("colour")
     with pytest.raises(InputError, match="both searched by and ignored"):
         demo.search(text="a cat", notion="mood", ignore="moods")
+
+
+def test_prompts_about_cars_name_colours_where_there_are_no_cars(demo):
+    notion = demo.fit_notion("cars", ["a red car", "a blue car", "a green car"])
+    assert notion.trust == 1 and {"yellow", "purple"} <= set(notion.added)
+    assert precision(demo, notion=notion) > 0.7 > 0.2 > precision(demo)

@@ -113,7 +113,7 @@ def test_every_form_of_the_search_options(shop):
 
     plain, by_look = search(), search(notion="look")
     assert len(plain) == 10
-    assert search(k=3, rerank="none", max_pixels=10**6) == plain[:3]
+    assert search(k=3, rerank="none", max_pixels=10**6) == search(rerank="none")[:3]
     assert search(notion="look", rerank="hyperbolic") == by_look != plain
     shop.export_notion("look", "look.notion")
     for notion in [Path("look.notion"), shop.notion("look"), ["look:0.7"], {"look": 1.0}]:

@@ -90,7 +90,7 @@ def test_vectors_through_a_notion_search_as_the_notion_does(catalogue, db):
     with hvdb.open(db, "again") as again:
         again.ingest_vectors("v.npy", hvdb.Metadata("v.jsonl", "id"))
         expected = catalogue.search(id="p1", notion="shape", where="year<2010", rerank="none")
-        assert keys(again.search(id="p1")) == keys(expected)
+        assert keys(again.search(id="p1", rerank="none")) == keys(expected)
 
 
 def test_an_attached_collection_can_be_exported(db):

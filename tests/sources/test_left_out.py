@@ -38,7 +38,7 @@ def test_camcorders_files_are_read_and_source_code_is_no_failure(quick):
     report = quick.ingest("a")
     assert (report.failed, report.skipped) == ([], {"extension .ts": 2, "extension .mod": 1})
     assert sorted(map(os.path.basename, everything(quick))) == sorted(CONTAINERS)
-    assert min(hit.score for hit in quick.search(picture(1), k=len(CONTAINERS))) > 0.98
+    assert min(hit.score for hit in quick.search(picture(1), k=len(CONTAINERS), rerank="none")) > 0.98
 
 
 @pytest.mark.parametrize(

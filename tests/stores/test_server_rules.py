@@ -1,5 +1,6 @@
 """What a server allows. Each test runs on the stand-in, and on a real Qdrant where there is one."""
 
+import shutil
 import uuid
 from contextlib import closing
 
@@ -145,9 +146,8 @@ def test_a_key_for_one_collection_falls_back_to_notion_files(qdrant, cli, demo, 
     assert "no access to 'photos__hvdb'" in said
     assert "--notion colors.notion" in said
     assert len(cli("search", query, *place, *model, "--notion", "colors.notion", "--json").json["hits"]) == 10
-    assert (
-        "the file colors.notion" in cli("search", query, *place, *model, "--notion", "colors", status=1).err
-    )
+    shutil.copy("colors.notion", "mine.notion")
+    assert "the file mine.notion" in cli("search", query, *place, *model, "--notion", "mine", status=1).err
     assert "--replace" in cli("notion", "create", "--preset", "colors", *place, *model, status=1).err
     for command in (["ingest", query], ["attach"], ["notion", "delete", "colors"]):
         assert "covers both collections" in cli(*command, *place, status=1).err

@@ -67,7 +67,9 @@ def assert_whole(db, seal, state):
     with hvdb.open(db, model=PIXELS) as photos:
         assert {key: hit.payload["guess"] for key, hit in everything(photos).items()} == saved["tags"]
         for name, scores in saved["hits"].items():
-            hits = photos.search(picture(1), notion=None if name == "plain" else name, k=12)
+            hits = photos.search(
+                picture(1), k=12, **({"rerank": "none"} if name == "plain" else {"notion": name})
+            )
             assert [hit.id for hit in hits] == list(scores)
             assert [hit.score for hit in hits] == pytest.approx(list(scores.values()), abs=1e-3)
         assert photos.check().problems == []

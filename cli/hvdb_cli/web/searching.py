@@ -61,7 +61,12 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
                 **request.model_dump(include=_AS_THEY_ARE),
             )
         return Answer(
-            {"hits": hits[: request.k], "matches": hits.matches, "is_estimate": hits.is_estimate, "warnings": warnings}
+            {
+                "hits": hits[: request.k],
+                "matches": hits.matches,
+                "is_estimate": hits.is_estimate,
+                "warnings": warnings,
+            }
         )
 
     @router.post("/api/explain")
