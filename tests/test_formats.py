@@ -62,7 +62,7 @@ def test_a_collection_and_a_notion_of_format_3_open_whole(db):
         archive.extractall(db, filter="data")
     with hvdb.open(db) as photos:
         assert list(photos.notion("tints").added) == saved["added"] != []
-        assert {tag.id: tag.prompt for tag in photos.tags("tints")} == saved["tags"]
+        assert {tag.id: tag.tag for tag in photos.tags("tints")} == saved["tags"]
         hits = photos.search(id="cat-purple", notion="tints")
         assert {hit.id: hit.score for hit in hits} == pytest.approx(saved["hits"], abs=1e-3)
         assert [part.region and list(part.region) for part in photos.parts("wide")] == saved["regions"]
