@@ -119,7 +119,8 @@ def scores(options):
         photos.create_notion("colors", prompts, replace=True)
         keys, texts = [hvdb.Id(hit.id) for hit in photos.browse(limit=20)[0]], list(map(hvdb.Text, prompts))
         for title, queries, settings in (
-            ("picture", keys, {}),
+            ("picture", keys, {"rerank": "none"}),
+            ("picture, re-ranked", keys, {}),
             ("text", texts, {}),
             ("picture, by a notion", keys, {"notion": "colors", "rerank": "none"}),
             ("picture, by a notion, re-ranked", keys, {"notion": "colors"}),
