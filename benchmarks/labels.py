@@ -36,6 +36,7 @@ class Task:
 
     def vectors(self, work):
         """In the order of `truth`."""
+        (work / "task.csv").unlink(missing_ok=True)  # another task's, with other columns
         self.photos.export(vectors=work / "task.npy", metadata=work / "task.csv")
         rows = {each["id"]: number for number, each in enumerate(read_rows(work / "task.csv"))}
         return np.load(work / "task.npy")[[rows[key] for key in self.truth]]
