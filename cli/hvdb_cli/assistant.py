@@ -1,6 +1,7 @@
 """Read-only tools for an assistant, with small answers. No argument is ever read as a path or a URL."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -30,8 +31,18 @@ Where = Annotated[Texts, Field(description='Filters such as "color=red", "taken>
 Content = list[str | Image]
 
 
+class _StrictServer(MCPServer):
+    """The SDK drops an unknown argument, and an assistant would believe that it had been applied."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        known = {tool.name: tool.input_schema["properties"] for tool in await self.list_tools()}
+        if unknown := arguments.keys() - known.get(name, arguments):
+            raise ToolError(f"There is no argument {min(unknown)!r}. They are: {', '.join(known[name])}.")
+        return await super().call_tool(name, arguments, context)
+
+
 def make_server(photos: hvdb.Collection) -> MCPServer:
-    server = MCPServer("hvdb", instructions=_INSTRUCTIONS, version=hvdb.__version__, log_level="WARNING")
+    server = _StrictServer("hvdb", instructions=_INSTRUCTIONS, version=hvdb.__version__, log_level="WARNING")
     only_reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     tool = server.tool(annotations=only_reads, structured_output=False)
 
@@ -103,10 +114,10 @@ def make_server(photos: hvdb.Collection) -> MCPServer:
 @contextmanager
 def _answering() -> Iterator[list[str]]:
     try:
-        with collected_warnings() as warnings:
+        with collected_warnings(logging.INFO) as warnings:
             yield warnings
     except hvdb.HvdbError as error:
-        raise ToolError(error.for_page()) from error
+        raise ToolError(error.cause) from error
 
 
 def _summary(hits: hvdb.Hits, shown: list[hvdb.Hit], *, is_text: bool) -> str:

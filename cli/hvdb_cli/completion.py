@@ -9,7 +9,7 @@ import hvdb
 
 
 def notions(ctx: typer.Context, incomplete: str) -> list[str]:
-    return _starting_with(incomplete, [*_from_info(ctx, lambda info: info.notions), *hvdb.words()])
+    return _starting_with(incomplete, [*_from_info(ctx, lambda info: info.notions), *hvdb.words(), "colour"])
 
 
 def stored_notions(ctx: typer.Context, incomplete: str) -> list[str]:

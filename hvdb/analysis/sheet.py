@@ -71,7 +71,8 @@ class Tile:
     @classmethod
     def _labelled(cls, hit: Hit, label: str) -> "Tile":
         name = os.path.basename(hit.path) if hit.path and hit.id == hit.path else hit.id
-        return cls(hit.path, f"{label}  {printable(str(name))}\n{printable(hit.prompt or '')}", time=hit.time)
+        remark = "no match" if hit.match is False else hit.prompt or ""
+        return cls(hit.path, f"{label}  {printable(str(name))}\n{printable(remark)}", time=hit.time)
 
 
 def contact_sheet(rows: Sequence[tuple[str, Sequence[Tile]]], *, packed: bool = False) -> Image.Image:

@@ -117,8 +117,9 @@ class Showcase(Collection):
             hit: From this view.
 
         Returns:
-            The hit with no path, and only the view's fields. A key that is a path becomes an opaque one.
+            The hit with only the view's fields, no path, and no prompt, which may be a hidden column's value.
+            A key that is a path becomes an opaque one.
         """
         is_path = isinstance(hit.id, str) and (os.path.isabs(hit.id) or is_url(hit.id))
         key = point_id(str(hit.id)) if is_path else hit.id
-        return replace(hit, id=key, path=None, payload=picked(self._fields, hit.payload))
+        return replace(hit, id=key, path=None, prompt=None, payload=picked(self._fields, hit.payload))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 from hvdb.collection.handle import Handle
 from hvdb.files import StrPath
 from hvdb.ports import Layout, PrecisionChoice
+from hvdb.progress import log
 from hvdb.schema.limits import MAX_PIXELS
 
 if TYPE_CHECKING:
@@ -73,6 +74,8 @@ class Ingesting(Handle):
         from hvdb.ingest.pipeline import Pipeline
         from hvdb.sources.file_systems import FileSystems
 
+        if metadata is not None and not paths:
+            log.warning("A catalogue needs its pictures' folder. For the known folders, use refresh().")
         options = IngestOptions(
             metadata, prune, confirm, shard, precision, max_pixels, layout, videos, reread, dry_run, ray
         )

@@ -3,6 +3,9 @@
 import shlex
 from functools import partial
 
+import numpy as np
+
+from hvdb.arrays import Array
 from hvdb.errors import InputError, Remedy
 from hvdb.notions.creating import fitting_sample, from_prompts
 from hvdb.notions.embedding import embed_groups
@@ -11,6 +14,7 @@ from hvdb.notions.naming import UNNAMED, all_names, name_pictures
 from hvdb.notions.notion import Notion
 from hvdb.notions.prompts import Prompts
 from hvdb.notions.review import doubt_about
+from hvdb.notions.tags import prompt_shares
 from hvdb.notions.trees import Tree
 from hvdb.notions.vocabulary.words import require_word
 from hvdb.progress import log
@@ -19,6 +23,7 @@ from hvdb.storage.derived import derived
 from hvdb.storage.model import CollectionModel
 
 _SHOWN = 8
+_COUNTED = 200
 
 
 def word_notion(repository: Repository, model: CollectionModel, typed: str) -> Notion:
@@ -34,12 +39,14 @@ def word_notion(repository: Repository, model: CollectionModel, typed: str) -> N
     if doubt := doubt_about(typed, notion.trust):
         log.warning("%s", doubt)
     else:
-        log.info("%s", _understood(notion))
+        log.info("%s", _understood(notion, repository.sample(_COUNTED).embeddings))
     return notion
 
 
-def _understood(notion: Notion) -> str:
-    values = ", ".join(notion.prompts[:_SHOWN])
+def _understood(notion: Notion, sample: Array) -> str:
+    """The commonest values first."""
+    commonest = np.argsort(-prompt_shares(notion, sample).sum(axis=0), kind="stable")
+    values = ", ".join(notion.prompts[row] for row in commonest[:_SHOWN])
     more = f", and {len(notion.prompts) - _SHOWN} more" if notion.prompts[_SHOWN:] else ""
     return f"By {notion.word}, the pictures are: {values}{more}."
 

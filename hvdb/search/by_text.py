@@ -54,24 +54,31 @@ class TextSearch:
         while 2 * len(self._by_words()) > limit:
             limit *= GROWTH
             self._agreements = self._words.agreements([], self._where, limit)
-        found = self.matching.all(self._where)
+        found = {} if self._is_a_key() else self.matching.all(self._where)
         found |= self._embeddings_of(self._by_words() - found.keys())
         return self._joined(Ranking([], np.empty((0, len(self._point)), np.float32), np.empty(0)), found)
 
     def matches(self, ranking: Ranking) -> list[bool | None]:
         if not self.matching:
             return [None] * len(ranking)
-        passing = self._by_words() | self.matching.among(
-            ranking.ids, None if self._space.notions else ranking.points
-        )
+        passing = self._by_words()
+        if not self._is_a_key():
+            passing |= self.matching.among(ranking.ids, None if self._space.notions else ranking.points)
         return [id in passing for id in ranking.ids]
 
     def count(self) -> Count | None:
         if not self.matching:
             return None
         by_words = self._by_words()
+        if self._is_a_key():
+            return Count(len(set(map(self._repository.asset_of, by_words))), is_estimate=False)
         count = self.matching.count(self._where, by_words)
         return count._replace(is_estimate=count.is_estimate or len(by_words) >= CANDIDATES)
+
+    def _is_a_key(self) -> bool:
+        """A model sees something even in a SKU, but no picture matches one."""
+        is_code = any(map(str.isdigit, self._words.text))
+        return is_code and any(agreement.is_key for agreement in self._agreements.values())
 
     def _by_words(self) -> set[PointId]:
         return {id for id, agreement in self._agreements.items() if agreement.has_all}

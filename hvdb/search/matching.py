@@ -8,7 +8,7 @@ import numpy as np
 from hvdb.arrays import Array, unit
 from hvdb.filters import Filter
 from hvdb.ports import ModelInfo, PointId
-from hvdb.search.cut import Cut, find_cut
+from hvdb.search.cut import Cut, Names, find_cut
 from hvdb.search.profile import Profile
 from hvdb.storage.base import Repository
 
@@ -31,7 +31,7 @@ class Matching:
 
     @classmethod
     def of(
-        cls, repository: Repository, model: ModelInfo, profile: Profile, names: Array, text: Array
+        cls, repository: Repository, model: ModelInfo, profile: Profile, names: Names, text: Array
     ) -> "Matching":
         """No filter applies here: the best of a year's photos is no dog if that year had none."""
         _, best = _nearest(repository, text, _BEST, ())

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+ANYTHING = "a photo"  # what is wanted where a text starts with its negation
+
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
 _NEGATION = re.compile(
     r"""
@@ -11,6 +13,7 @@ _NEGATION = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_AT_THE_START = re.compile(r"\s*(?i:without|not?)\s+[a-z\"“]")  # "No Boundaries" is a name
 _LIST = re.compile(r"\s*,\s*(?:(?:or|and|nor)\s+)?|\s+(?:or|and|nor)\s+", re.IGNORECASE)
 _SAYS_NOTHING = re.compile(r"\s*(?:an?|the|some|any)?\s*", re.IGNORECASE)
 
@@ -21,10 +24,10 @@ class Split(NamedTuple):
 
 
 def split_text(text: str) -> Split:
-    """Words in double quotes stay as they are, and so does a text with nothing before its negation."""
-    wanted, *rest = _parts(text, _NEGATION)
+    """Words in double quotes stay as they are, and so does "a no parking sign"."""
+    wanted, *rest = _parts(f"{ANYTHING} {text}" if _AT_THE_START.match(text) else text, _NEGATION)
     unwanted = [each.strip(" .!?") for part in rest for each in _parts(part, _LIST)]
-    if _SAYS_NOTHING.fullmatch(wanted) or not all(unwanted):
+    if _SAYS_NOTHING.fullmatch(wanted) or not (unwanted and all(unwanted)):
         return Split(text, [])
     return Split(wanted, unwanted)
 

@@ -13,13 +13,15 @@ from hvdb.filters import Filter
 from hvdb.notions.build_space import make_space
 from hvdb.notions.embedding import embed_groups
 from hvdb.notions.space import Space
-from hvdb.notions.vocabulary.words import EVERYTHING, all_words
+from hvdb.notions.vocabulary.words import EVERYTHING, all_words, are_kinds_of
 from hvdb.ports import PointId
+from hvdb.progress import log
 from hvdb.schema.hit import Hit
 from hvdb.search.by_text import TextSearch
-from hvdb.search.cut import can_cut
+from hvdb.search.cut import Names, can_cut, is_too_plain
 from hvdb.search.fields import Field, Sort
 from hvdb.search.matching import Matching
+from hvdb.search.negation import ANYTHING
 from hvdb.search.profile import Profile, profile_of
 from hvdb.search.relations import Matcher, Relations
 from hvdb.search.request import SearchRequest
@@ -64,7 +66,9 @@ class SearchPlan:
         self.space = make_space(repository, model, request.notion, request.ignore, request.prompts)
         self.min_score = -math.inf if request.min_score is None else request.min_score
         self.sorts_all_that_pass = self.sort is not None and request.min_score is not None
-        self._terms, self._examples = self._resolve_terms(Resolver(repository, model, request.max_pixels))
+        self._terms, self._examples = self._resolve_terms(
+            Resolver(repository, model, request.max_pixels, splits_texts=True)
+        )
 
     def targets(self, queries: list[Resolved]) -> list[Target]:
         stored = [query.stored_as for query in queries if query.stored_as is not None]
@@ -78,6 +82,8 @@ class SearchPlan:
         )
         text = None
         if query.text is not None:
+            if self._terms and self.repository.stored_ids(query.text):
+                log.warning("%r is taken as a text. To start from that asset, give it as an id.", query.text)
             words = StoredWords(self.repository, self._profile, query.text, query.wanted)
             text = TextSearch(words, None if terms else self._matching(query), self.space, point, where or ())
         if self.request.all and not (text and text.matching):
@@ -101,9 +107,11 @@ class SearchPlan:
 
     def _matching(self, query: Resolved) -> Matching | None:
         info = self._model.info(self.repository.record)
-        if not (info and can_cut(info) and query.embedding is not None):
+        if not (info and can_cut(info) and query.embedding is not None) or is_too_plain(query.wanted):
             return None
-        return Matching.of(self.repository, info, self._profile, self._names, query.embedding)
+        is_own = np.array(are_kinds_of(query.wanted))
+        names = Names(self._names[is_own], self._names[~is_own])
+        return Matching.of(self.repository, info, self._profile, names, query.embedding)
 
     @cached_property
     def _names(self) -> Array:
@@ -129,17 +137,23 @@ class SearchPlan:
             raise InputError("--like and --unlike add directions, which a hyperbolic space does not have.")
         resolved = resolver.resolve([resolver.term(query) for query, _ in typed])
         terms = [
-            self._term(each, weight) for each, (_, weight) in zip(resolved, typed, strict=True) if weight
+            term
+            for each, (_, weight) in zip(resolved, typed, strict=True)
+            for term in self._terms_of(each, weight)
         ]
         return terms, {asset for each in resolved for asset in each.own_assets}
 
-    def _term(self, resolved: Resolved, weight: float) -> Term:
+    def _terms_of(self, resolved: Resolved, weight: float) -> list[Term]:
         assert resolved.embedding is not None
+        if not weight:
+            return []
         if resolved.text is None:
-            return Term(resolved.embedding, is_text=False, weight=weight)
-        return text_term(
-            resolved.text, resolved.embedding, weight, partial(embed_groups, self.repository, self._model)
-        )
+            return [Term(resolved.embedding, is_text=False, weight=weight)]
+        unwanted = [Term(each, is_text=True, weight=-weight) for each in resolved.unwanted]
+        if unwanted and resolved.wanted == ANYTHING:
+            return unwanted
+        embed = partial(embed_groups, self.repository, self._model)
+        return [text_term(resolved.wanted, resolved.embedding, weight, embed), *unwanted]
 
     def _steered(self, query: Resolved, terms: list[Term]) -> Array:
         """Without a query, the weightiest picture of `like` takes its place, or else the weightiest text."""
@@ -163,4 +177,6 @@ def _why_no_end(query: Resolved, terms: list[Term]) -> str:
         return "the query is not a text"
     if terms:
         return "the text is steered, or has a negation"
+    if is_too_plain(query.wanted):
+        return "a plain word for people misses most of them"
     return "that takes a calibrated model, such as siglip2"

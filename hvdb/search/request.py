@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, get_args
 
 from hvdb.errors import InputError
 from hvdb.files import is_url
 from hvdb.schema.extensions import SUFFIXES
+from hvdb.schema.hit import Hit
 from hvdb.schema.limits import MAX_PIXELS
+from hvdb.schema.payload import part_number
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -63,7 +65,7 @@ class Id:
 
 # A plain string is the path of an image, and bytes are the content of one.
 Query: TypeAlias = "Text | Id | str | os.PathLike[str] | bytes | Image | Array | Sequence[float]"
-Term: TypeAlias = "Query | tuple[Query, float]"
+Term: TypeAlias = "Query | Hit | tuple[Query | Hit, float]"
 Rerank = Literal["hyperbolic", "none"]
 Box = tuple[float, float, float, float]
 
@@ -80,8 +82,8 @@ class SearchRequest:
             as "colour", or a `Notion`. A list, or a dictionary of weights, blends several.
         ignore: A notion whose kind of likeness should not count.
         prompts: Texts or a prompt file, for a notion that serves this search alone.
-        like: Right examples, or texts to add. Each may be a pair with a weight. Here a string is an image
-            file, else a stored asset's key, else a text.
+        like: Right examples, such as hits, or texts to add. Each may be a pair with a weight. Here a
+            string is an image file, else a stored asset's key, else a text.
         unlike: Wrong examples, or texts to avoid.
         where: A filter such as "year>=2012", a store's own filter, or a list of them that must all hold.
         rerank: "hyperbolic" or "none". By default a search by a picture or with a notion is re-ranked,
@@ -143,7 +145,8 @@ class SearchRequest:
         """
         steering = []
         for terms, sign in ((self.like, 1), (self.unlike, -1)):
-            for term in [terms] if isinstance(terms, str) else terms:
+            listed = terms.items() if isinstance(terms, Mapping) else terms
+            for term in [terms] if isinstance(terms, str) else listed:
                 query, weight = _weighted_term(term)
                 steering.append((query, sign * weight))
         return steering
@@ -227,7 +230,7 @@ def _weighted_term(term: Term) -> tuple[Query, float]:
         query, weight = _split_weight(term) if isinstance(term, str) else (term, 1.0)
     if not 0 <= weight < math.inf:
         raise InputError(f"A weight must be 0 or more, not {weight}.")
-    return query, weight
+    return Id(query.id, part_number(query.payload)) if isinstance(query, Hit) else query, weight
 
 
 def _split_weight(term: str) -> tuple[str, float]:

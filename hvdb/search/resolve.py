@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _TEXTS_ONE_BY_ONE = 4
+_LIKE_A_KEY = re.compile(r"\S*\d\S*")
 _URLS_AT_ONCE = 4  # each one's content is held in memory
 
 
@@ -92,13 +94,19 @@ class Resolver:
             self._from_images(list(zip(contents, remote, strict=True)))
         return results
 
-    def term(self, typed: Query) -> Query:
+    def term(self, typed: Query | int) -> Query:
         """Of `like` and `unlike`, a string is a picture's file, else a stored asset's key, else a text."""
+        if isinstance(typed, int):
+            return Id(typed)
         if not isinstance(typed, str) or os.path.isfile(typed):
             return typed
         if self.repository.stored_ids(typed):
             return Id(typed)
-        return typed if names_a_file(typed) else Text(typed)
+        if names_a_file(typed):
+            return typed
+        if _LIKE_A_KEY.fullmatch(typed):
+            log.warning("No asset has the id %r, so it is taken as a text.", typed)
+        return Text(typed)
 
     def _checked_vector(self, query: object) -> Array:
         vector, dim = np.asarray(query, np.float32), self.repository.record.dim

@@ -58,9 +58,15 @@ class Steering:
         aspects = [term.aspect for term in texts if term.aspect is not None and term.weight > 0]
         if aspects and not query.is_text:
             learned = self._its_kind(learned, self._by_text(np.vstack(aspects)))
-        steps = (term.weight * self._standardised(self._by_text(term.embedding)) for term in texts)
-        direction: Array = query.weight * self._standardised(learned) + sum(steps)
+        direction: Array = query.weight * self._standardised(learned)
+        direction += self._steps([term for term in texts if term.weight > 0])
+        if away := [term for term in texts if term.weight < 0]:  # as one, or a few would drown the query
+            direction += max(-term.weight for term in away) * self._standardised(self._steps(away))
         return direction
+
+    def _steps(self, texts: list[Term]) -> Array:
+        steps = (term.weight * self._standardised(self._by_text(term.embedding)) for term in texts)
+        return sum(steps, np.zeros_like(self._mean))
 
     def _learned(self, query: Term, marks: list[Term]) -> Array:
         """Ridge regression, where the query and the right pictures should score 1, and the wrong ones 0."""

@@ -14,8 +14,9 @@ from hvdb.search.profile import Profile
 from hvdb.storage.base import Repository
 
 CANDIDATES = 200
-_RISE = 3.0  # in deviations of the text's scores, for an asset that has all the words
-_WHOLE_CELL_RISE = 6.0
+_RISE = 3.0  # in deviations of the text's scores, for an asset that has nearly all the words
+_ALL_WORDS_RISE = 5.0
+_WHOLE_CELL_RISE = 8.0
 _KEY_RISE = 100.0
 _GRAMMAR = frozenset(stems("a an the of in on at with and or for to by from is are photo picture"))
 
@@ -23,6 +24,10 @@ _GRAMMAR = frozenset(stems("a an the of in on at with and or for to by from is a
 class Agreement(NamedTuple):
     rise: float
     has_all: bool
+
+    @property
+    def is_key(self) -> bool:
+        return self.rise == _KEY_RISE
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,11 @@ class StoredWords:
     def _agreement(self, payload: Payload, weights: dict[str, float]) -> Agreement:
         fields = self.repository.searched_fields(payload)
         shared = weights.keys() & words_of(fields)
-        has_all = bool(shared) and len(shared) == len(weights)
-        if has_all and stems(self.text) in map(stems, texts_of(fields)):
-            return Agreement(_WHOLE_CELL_RISE, True)
+        if shared and len(shared) == len(weights):
+            is_a_cell = stems(self.text) in map(stems, texts_of(fields))
+            return Agreement(_WHOLE_CELL_RISE if is_a_cell else _ALL_WORDS_RISE, True)
         share = sum(map(weights.__getitem__, shared)) / sum(weights.values()) if shared else 0.0
-        return Agreement(_RISE * share**2, has_all)
+        return Agreement(_RISE * share**2, False)
 
     def _with_the_whole_text(self, where: Filter, limit: int) -> list[PointId]:
         """Where the store has no text search, its keyword indexes still find a whole name."""

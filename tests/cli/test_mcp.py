@@ -69,3 +69,12 @@ def test_no_argument_is_a_path_and_an_empty_answer_says_so(demo, demo_photos, tm
     assert [answer.is_error for answer in answers] == [True, True, True, False, False]
     assert "No asset has the id" in answers[0].content[0].text
     assert answers[-1].content[0].text.startswith("Nothing matches.")
+
+
+def test_an_unknown_argument_is_refused(demo):
+    async def converse():
+        async with Client(make_server(demo)) as client:
+            return await client.call_tool("search", {"text": "a cat", "color": "red"})
+
+    answer = asyncio.run(converse())
+    assert answer.is_error and "no argument 'color'" in answer.content[0].text

@@ -25,6 +25,8 @@ def stems(hits):
         ("a car that is not red", "a car", ["red"]),
         ("a car that isn't red.", "a car", ["red"]),
         ("a street with no cars, buses or people", "a street", ["cars", "buses", "people"]),
+        ("No people or cars", "a photo", ["people", "cars"]),
+        ("not a dog", "a photo", ["a dog"]),
         ("Dogs, but NOT puppies", "Dogs", ["puppies"]),
         ('a wall without a "no smoking or eating" sign', "a wall", ['a "no smoking or eating" sign']),
     ],
@@ -39,7 +41,8 @@ def test_a_negation_is_split_off(text, wanted, unwanted):
         'a "no parking" sign',
         "a sign “do not enter”",
         "a no parking sign",
-        "no people",
+        "No Boundaries",
+        "not only dogs",
         "Chanel No 5",
         "a knot",
     ],
@@ -145,3 +148,22 @@ def test_varying_keeps_every_point_and_the_best_first(count):
     assert sorted(order) == list(range(count))
     assert list(order[:1]) == [0][:count]
     assert (np.diff(lowered) <= 1e-12).all()
+
+
+def test_a_term_is_split_too_and_several_unwanted_things_leave_the_subject(demo, demo_photos):
+    query = demo_photos / "cat-blue.jpg"
+    assert demo.search(query, like=["without coins"]) == demo.search(query, unlike=["coins"])
+    hits = demo.search(text="a cat without coins, rockets or coffee", k=3)
+    assert {stem.partition("-")[0] for stem in stems(hits)} == {"cat"}
+    assert demo.search(text="a cat", unlike=["coins"] * 4)[0].score == pytest.approx(
+        demo.search(text="a cat", unlike=["coins"])[0].score, abs=1e-4
+    )
+
+
+def test_hits_can_be_marked_and_a_mistyped_key_is_named(demo, caplog):
+    first, second = demo.search(text="a cat", k=2)
+    by_key = demo.search(text="a cat", like={first.id: 0.5}, unlike=[second.id])
+    assert demo.search(text="a cat", like=[(first, 0.5)], unlike=[second]) == by_key
+    assert first.id not in [hit.id for hit in by_key]
+    demo.search(text="a cat", unlike=["ts-19788"])
+    assert "No asset has the id 'ts-19788'" in caplog.text

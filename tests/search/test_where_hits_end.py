@@ -40,6 +40,26 @@ def test_hits_are_counted_and_marked_and_all_gives_just_those(calibrated):
     assert (answer["matches"], [hit["id"] for hit in answer["hits"]]) == (6, keys(hits[4:6]))
 
 
+def test_a_broad_kind_matches_the_kinds_under_it(calibrated):
+    assert subjects(calibrated.search(text="an animal", all=True)) == ["cat"] * 6
+    assert calibrated.search(text="Men").matches is None
+
+
+def test_no_picture_matches_a_key(calibrated, db):
+    with hvdb.open(db, model="siglip2") as photos:
+        cats = [hit.path for hit in calibrated.search(text="a cat", k=3)]
+        rows = [{"sku": f"cat {number}", "path": path} for number, path in enumerate(cats)]
+        photos.ingest(cats, metadata=hvdb.Metadata(rows, "sku"))
+        assert [photos.search(text=text).matches for text in ("a cat", "cat 1")] == [3, 1]
+        assert keys(photos.search(text="cat 1", all=True)) == ["cat 1"]
+
+
+def test_the_api_says_how_a_text_was_split(calibrated, caplog):
+    caplog.set_level("INFO", "hvdb")
+    answer = client_of(calibrated).post("/api/search", json={"text": "a cat without coins"}).json()
+    assert (answer["notes"], answer["warnings"]) == (["Searching for 'a cat', without 'coins'."], [])
+
+
 def test_the_command_says_when_nothing_matches_and_copies_only_what_does(cli, calibrated):
     place = "--db", calibrated.location
     assert "Nothing matches. These are only the nearest." in cli("search", "a giraffe", *place).err

@@ -30,12 +30,12 @@ def test_another_origin_gets_related_products_that_follow_the_stock(browser, qui
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         origin = f"http://127.0.0.1:{site.server_port}"
-        arguments = shlex.split(
-            command.replace("https://shop.example", origin).replace("$SITE_TOKEN", "open")
-        )[1:]
+        arguments = shlex.split(command.replace("https://shop.example", origin))[1:]
         with subprocess.Popen([*HVDB, *arguments, "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
             try:
-                place = [json.loads(server.stdout.readline())["url"].rstrip("/"), "open"]
+                said = json.loads(server.stdout.readline())
+                assert Path(said["token_file"]).name == "read-only-token.txt"
+                place = [said["url"].rstrip("/"), Path(said["token_file"]).read_text().strip()]
                 page = browser.new_page()
                 page.goto(origin)
                 related = partial(

@@ -7,6 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from helpers import keys, save_pictures
@@ -80,6 +81,16 @@ def test_read_only_shows_no_path_and_no_other_column(shop, tmp_path):
     ]
     with pytest.raises(InputError, match="paths"):
         shop.showing(["folder"])
+
+
+def test_read_only_gives_no_prompt_and_describes_only_what_is_open(shop):
+    shop.create_notion("maker", ["Hush", "Other"], embeddings=np.eye(2, shop.info().dim))
+    assert shop.search(id="S0", notion="maker")[0].prompt
+    http = client_of(shop.showing([]))
+    hits = http.post("/api/search", json={"id": "S0", "notions": {"maker": 1}}).json()["hits"]
+    assert {hit["prompt"] for hit in hits} == {None}
+    paths = http.get("/openapi.json").json()["paths"]
+    assert "/api/search" in paths and "/api/downloads" not in paths
 
 
 def test_read_only_closes_every_route_that_changes_or_gives_files(shop):

@@ -180,7 +180,9 @@ def _how_many_match(hits: "hvdb.Hits", *, is_all: bool) -> str:
         return "Nothing matches." + " These are only the nearest." * bool(hits)
     counted = "1 asset matches" if hits.matches == 1 else f"{hits.matches:,} assets match"
     has_more = not is_all and hits.matches > sum(bool(hit.match) for hit in hits)
-    return f"{'About ' * hits.is_estimate}{counted}." + " --all gives them." * has_more
+    is_narrowed = not hits or (is_all and len(hits) < hits.matches)
+    rest = f" The other options leave {len(hits):,}." if is_narrowed else " --all gives them." * has_more
+    return f"{'About ' * hits.is_estimate}{counted}.{rest}"
 
 
 def _parse_crop(text: str) -> tuple[float, float, float, float]:

@@ -69,8 +69,8 @@ def command(
     if fields and not read_only:
         raise typer.BadParameter("--fields needs --read-only")
     sites = [each.lower().removesuffix("/") for each in origins or ()]
-    file = None if token or no_token else token_file()
-    access = Access(host, own_token() if file else token or None, allowed or (), sites)
+    file = None if token or no_token else token_file(read_only=read_only)
+    access = Access(host, own_token(file) if file else token or None, allowed or (), sites)
     with open_collection(db, collection, model, device, vector) as photos, ExitStack() as opened:
         photos.info()  # a missing collection is better said here than in the page
         served = photos.showing(results.column_names(fields)) if read_only else photos

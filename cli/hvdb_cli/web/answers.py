@@ -21,7 +21,7 @@ KEEP, CHECK = "private, max-age=3600", "private, no-cache"
 _STATUS = {NotFoundError: 404, ConflictError: 409, ImageError: 415, StoreError: 503}
 # Set for each request to a read-only server, so that no route can forget to hide what it must.
 showcase: ContextVar[hvdb.Showcase | None] = ContextVar("showcase", default=None)
-_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+_collecting: ContextVar[tuple[tuple[int, list[str]], ...]] = ContextVar("collecting", default=())
 
 
 class Answer(JSONResponse):
@@ -52,28 +52,29 @@ def refusal(status: int, detail: str, message: str | None = None) -> Answer:
 
 def error_answer(error: HvdbError) -> Answer:
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 400)
-    if showcase.get() and not {"/", "\\"}.isdisjoint(error.for_command_line()):  # it may name a path
+    if not showcase.get():
+        return refusal(status, error.for_command_line(), error.for_page())
+    if not {"/", "\\"}.isdisjoint(error.cause):  # it may name a path
         progress.log.warning("%s", error.for_command_line())
-        return refusal(status, "This could not be answered. The server's terminal says why.")
-    return refusal(status, error.for_command_line(), error.for_page())
+        outcome = "was not found" if status == 404 else "could not be answered"
+        return refusal(status, f"This {outcome}. The server's terminal says more.")
+    return refusal(status, error.cause)
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """What the library warns of within the block goes to this list, and not to the terminal."""
+def collected_warnings(level: int = logging.WARNING) -> Iterator[list[str]]:
+    """The library's messages from this level up go to the innermost such list, and not to the terminal."""
     progress.log.addFilter(_collect)  # once: a logger ignores a filter that it has
-    warnings: list[str] = []
-    token = _warnings.set(warnings)
+    messages: list[str] = []
+    token = _collecting.set(((level, messages), *_collecting.get()))
     try:
-        yield warnings
+        yield messages
     finally:
-        _warnings.reset(token)
+        _collecting.reset(token)
 
 
 def _collect(record: logging.LogRecord) -> bool:
-    warnings = _warnings.get()
-    if warnings is None or record.levelno < logging.WARNING:
-        return True
-    if record.getMessage() not in warnings:
-        warnings.append(record.getMessage())
-    return False
+    messages = next((messages for level, messages in _collecting.get() if record.levelno >= level), None)
+    if messages is not None and record.getMessage() not in messages:
+        messages.append(record.getMessage())
+    return messages is None

@@ -1,5 +1,7 @@
 """What a server that faces strangers allows: only reading, and only so much at once."""
 
+from typing import Any
+
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 import hvdb
@@ -29,6 +31,15 @@ def read_only(app: ASGIApp, view: hvdb.Showcase) -> ASGIApp:
             await app(scope, receive, send)
 
     return limited
+
+
+def read_only_routes(description: dict[str, Any]) -> dict[str, Any]:
+    """An OpenAPI description, less what is refused."""
+    paths = {
+        path: {method: each for method, each in methods.items() if (method.upper(), path) in _READ_ONLY}
+        for path, methods in description["paths"].items()
+    }
+    return description | {"paths": {path: methods for path, methods in paths.items() if methods}}
 
 
 def shedding_load(app: ASGIApp) -> ASGIApp:

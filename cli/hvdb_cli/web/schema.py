@@ -147,6 +147,7 @@ class Hits(BaseModel):
 class Found(Hits):
     matches: int | None
     is_estimate: bool
+    notes: Annotated[list[str], Field(description="How a text was split, or what a word was taken to mean.")]
 
 
 class Page(Hits):

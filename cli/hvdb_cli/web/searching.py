@@ -1,6 +1,7 @@
 """The routes that search, and that say what a notion makes of a picture."""
 
 import base64
+import logging
 
 from fastapi import APIRouter
 
@@ -50,7 +51,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
     def search(request: schema.SearchRequest) -> Answer:
         """Search by one of id, upload and text. Prompts, a preset or a draft make a notion for this alone."""
         has_query = not request.like or (request.id, request.upload, request.text) != (None, None, None)
-        with collected_warnings() as warnings:
+        with collected_warnings(logging.INFO) as notes, collected_warnings() as warnings:
             hits = photos.search(
                 query_of(request) if has_query else None,
                 prompts=request.chosen_prompts(),
@@ -66,6 +67,7 @@ def routes(photos: hvdb.Collection, uploads: Uploads, drafts: Drafts) -> APIRout
                 "matches": hits.matches,
                 "is_estimate": hits.is_estimate,
                 "warnings": warnings,
+                "notes": notes,
             }
         )
 

@@ -46,6 +46,8 @@ def make_app(photos: hvdb.Collection, access: Access, named_model: str | None = 
         return Answer({"status": "ok"})
 
     app.include_router(page.routes())  # last, as it takes any other path
+    if isinstance(photos, hvdb.Showcase):
+        app.openapi_schema = limits.read_only_routes(app.openapi())
 
     @app.exception_handler(hvdb.HvdbError)
     def expected(request: Request, error: hvdb.HvdbError) -> Answer:

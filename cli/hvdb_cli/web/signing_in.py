@@ -15,13 +15,13 @@ import hvdb
 from hvdb.errors import InputError, first_line
 
 
-def token_file() -> Path:
-    return hvdb.config_root() / "serve-token.txt"
+def token_file(*, read_only: bool) -> Path:
+    """A read-only server's token is often made public, so it must open no other."""
+    return hvdb.config_root() / ("read-only-token.txt" if read_only else "serve-token.txt")
 
 
-def own_token() -> str:
+def own_token(file: Path) -> str:
     """Made once and kept, so that a browser stays signed in across restarts."""
-    file = token_file()
     try:
         if not (file.is_file() and file.read_bytes().strip()):
             _add_token(file)

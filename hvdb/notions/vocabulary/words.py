@@ -110,6 +110,18 @@ def aspect_with(value: str) -> Word | None:
     )
 
 
+def are_kinds_of(text: str) -> list[bool]:
+    """For each of all things, whether the text is its name or that of a kind above it."""
+    wanted = folded(text)
+    return [wanted in names for names in _folded_paths()]
+
+
+@cache
+def _folded_paths() -> list[set[str]]:
+    names = {name: folded(name) for name in all_words()[EVERYTHING].values}
+    return [{names.get(name, name) for name in path} for path in all_words()[EVERYTHING].paths]
+
+
 def require_word(typed: str) -> Word:
     if word := find_word(typed):
         return word

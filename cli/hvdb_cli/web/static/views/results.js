@@ -55,6 +55,7 @@ export function Results({ state, steering, info, isFitting }) {
       <${Switches} state=${state} steering=${steering} found=${shown} />
     <//>
     <${Warnings} texts=${[steered, plain].flatMap((each) => each.data?.warnings ?? [])} />
+    ${shown?.notes.map((note) => html`<p class="note">${note}</p>`)}
     <${Problem} error=${plain.error} retry=${() => [steered, plain].forEach((each) => each.retry?.())} />
     ${
       !plain.error &&
