@@ -48,7 +48,11 @@ def read_parquet(file: Path, max_cells: int, left_out: Collection[str] = ()) -> 
     import pyarrow.parquet
 
     try:
-        with file.open("rb") as stream, pyarrow.parquet.ParquetFile(stream) as parquet:
+        # Reading ahead uses Arrow's threads. One that lets go of a Python file at exit aborts the process.
+        with (
+            file.open("rb") as stream,
+            pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False) as parquet,
+        ):
             if parquet.metadata.num_rows * parquet.metadata.num_columns > max_cells:
                 raise InputError(f"{file} has more than the limit of {max_cells:,} cells.")
             # pandas stores an index that has no name as a column.
