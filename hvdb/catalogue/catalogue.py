@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 
 import numpy as np
 
@@ -191,7 +191,8 @@ class Catalogue:
         """One listing for each row, in order and lazily. Its path is resolved, but not looked for.
 
         Args:
-            folders: Where else relative paths may start. The first row's file tells.
+            folders: Where relative paths may start, the likeliest first, with "" for the table's own folder.
+                The first rows' files tell.
 
         Raises:
             InputError: A row is bad, or its id is blank or repeated. It is raised before the first listing.
@@ -201,9 +202,11 @@ class Catalogue:
             others = sum(1 for _ in faults)
             more = f" (and {others:,} more rows)" if others else ""
             raise InputError(f"{first}{more}. Each vector needs an id of its own; nothing was written.")
-        sample = as_text(next(self._file_cells(self._files.paths), ""))
-        starts = (self._table.folder, *folders)
-        folder = next((each for each in starts if os.path.exists(resolve_path(each, sample))), starts[0])
+        sample = list(map(as_text, islice(self._file_cells(self._files.paths), 20)))
+        starts = [each or self._table.folder for each in folders or [""]]
+        folder = max(
+            starts, key=lambda start: sum(os.path.exists(resolve_path(start, each)) for each in sample)
+        )
         for row in self._rows(self._files.paths):
             paths = (resolve_path(folder, as_text(cell)) for cell in row.files)
             yield Listing(row.id, row.columns or {}, tuple(dict.fromkeys(paths)))

@@ -106,7 +106,7 @@ def column_names(file: Path, *, of_every_row: bool = False) -> list[str]:
         if file.suffix.lower() in PARQUET:
             import pyarrow.parquet
 
-            return list(pyarrow.parquet.read_schema(stream).names)
+            return [each.name for field in pyarrow.parquet.read_schema(stream) for each in field.flatten()]
         first = stream.readline(1 << 20).decode("utf-8-sig", errors="replace")
         if file.suffix.lower() not in JSON_LINES:
             return next(csv.reader([first]), [])

@@ -1,7 +1,6 @@
 """Reading vectors from .npy, .npz and Parquet files, a batch at a time. Nothing is ever unpickled."""
 
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,11 +16,10 @@ from hvdb.arrays import Array
 from hvdb.catalogue.table import PARQUET
 from hvdb.errors import InputError, first_line
 from hvdb.files import StrPath, require_file
+from hvdb.ingest.vector_choice import choose_vectors, may_be_vectors
 
 MAX_DIM = 8192
 _BATCH = 1024
-_NAMED_LIKE_VECTORS = re.compile("emb|vec|feat", re.IGNORECASE)
-_NAMED_LIKE_PICTURES = re.compile("image|img", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Vectors:
         columns: Those of a Parquet file that hold vectors, these or others.
         row_names: The arrays of an .npz that have one value for each vector.
         rows: Gives those as a table's rows.
+        choice: A message that says which array or column was taken, if there were several.
     """
 
     count: int
@@ -40,6 +39,7 @@ class Vectors:
     columns: Sequence[str] = ()
     row_names: Sequence[str] = ()
     rows: Callable[[], Iterable[dict[str, object]]] = list
+    choice: str = ""
 
 
 def open_vectors(source: StrPath | Array) -> Vectors:
@@ -47,7 +47,9 @@ def open_vectors(source: StrPath | Array) -> Vectors:
     if not isinstance(source, str | os.PathLike):
         array = np.asarray(source)
         count, dim = _checked_shape(array.shape, array.dtype)
-        return Vectors(count, dim, lambda: iter(np.split(array, range(_BATCH, count, _BATCH))))
+        return Vectors(
+            count, dim, lambda: iter(np.split(array.reshape(count, dim), range(_BATCH, count, _BATCH)))
+        )
     file = require_file(source)
     if file.suffix.lower() in PARQUET:
         return _from_parquet(file)
@@ -57,23 +59,23 @@ def open_vectors(source: StrPath | Array) -> Vectors:
 
 
 def _checked_shape(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, int]:
-    if len(shape) != 2 or dtype.kind not in "fiu" or min(shape) < 1 or shape[1] > MAX_DIM:
+    rows = shape if len(shape) == 2 else _squeezed(shape)
+    if len(rows) != 2 or dtype.kind not in "fiu" or min(rows) < 1 or rows[1] > MAX_DIM:
         raise InputError(
             f"Vectors must be rows of up to {MAX_DIM:,} numbers, and these have shape {shape} "
             f"and type {dtype}."
         )
-    return shape[0], shape[1]
+    return rows[0], rows[1]
 
 
-def _the_one(names: list[str], file: Path) -> str:
-    """Of several arrays or columns, the one whose name says embeddings, and then pictures."""
-    for pattern in (_NAMED_LIKE_VECTORS, _NAMED_LIKE_PICTURES):
-        names = list(filter(pattern.search, names)) or names
-    if not names:
-        raise InputError(f"{file} holds no vectors: nothing in it has a list of numbers for each row.")
-    if len(names) > 1:
-        raise InputError(f"{file} holds several sets of vectors: {', '.join(names)}. Save it with only one.")
-    return names[0]
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Stacking a model's outputs leaves axes of length 1, as in (rows, 1, 512) and (rows, 2048, 1, 1)."""
+    return (*shape[:1], *(length for length in shape[1:] if length != 1))
+
+
+def _choice(name: str, left_out: Iterable[str]) -> str:
+    others = ", ".join(repr(other) for other in left_out if other != name)
+    return f"Taking the vectors from {name!r}" + (f", and leaving out {others}." if others else ".")
 
 
 @contextmanager
@@ -125,9 +127,13 @@ def _from_npz(file: Path) -> Vectors:
         for member in archive.namelist():
             name = member.removesuffix(".npy")
             with archive.open(member) as stream:
-                shapes[name], _, types[name] = _header(stream)
-    matrices = [name for name in shapes if len(shapes[name]) == 2 and types[name].kind in "fiu"]
-    vectors = _from_npy(partial(_npy_stream, file, f"{_the_one(matrices, file)}.npy"))
+                shape, _, types[name] = _header(stream)
+            shapes[name] = _squeezed(shape)
+    widths = {
+        name: shape[1] for name, shape in shapes.items() if len(shape) == 2 and types[name].kind in "fiu"
+    }
+    chosen = choose_vectors(widths, file)
+    vectors = _from_npy(partial(_npy_stream, file, f"{chosen}.npy"))
 
     def rows() -> Iterator[dict[str, object]]:
         with _reading_numpy(file), np.load(file) as arrays:
@@ -139,10 +145,12 @@ def _from_npz(file: Path) -> Vectors:
             columns = [
                 np.char.decode(each) if each.dtype.kind == "S" else each for each in map(arrays.get, names)
             ]
-        yield from (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+        yield from (dict(zip(names, row, strict=True)) for row in zip(*map(np.ravel, columns), strict=True))
 
     names = [name for name in shapes if shapes[name] == (vectors.count,)]
-    return replace(vectors, row_names=names, rows=rows)
+    return replace(
+        vectors, row_names=names, rows=rows, choice=_choice(chosen, widths) if len(widths) > 1 else ""
+    )
 
 
 @contextmanager
@@ -159,17 +167,23 @@ def _parquet(file: Path) -> Iterator[Any]:
 
 
 def _from_parquet(file: Path) -> Vectors:
+    from pyarrow.types import is_floating
+
     with _parquet(file) as parquet:
         count = parquet.metadata.num_rows
-        candidates = [field.name for field in parquet.schema_arrow if _holds_lists_of_numbers(field.type)]
-    name = _the_one(candidates, file)
+        types = {
+            field.name: field.type for field in parquet.schema_arrow if _holds_lists_of_numbers(field.type)
+        }
+        head = next(parquet.iter_batches(64, columns=list(types), use_threads=False), None)
+        widths = {name: int(_lengths(head[name]).max()) if head else 0 for name in types}
+    name = choose_vectors(widths, file)
 
     def batches() -> Iterator[Array]:
         start, dim = 0, None
         with _parquet(file) as parquet:
             for batch in parquet.iter_batches(_BATCH, columns=[name], use_threads=False):
                 lists = batch.column(0)
-                lengths = np.array([len(each) if each.is_valid else 0 for each in lists])
+                lengths = _lengths(lists)
                 dim = dim or int(lengths.max())
                 if (odd := np.flatnonzero(lengths != dim)).size:
                     raise InputError(
@@ -181,7 +195,14 @@ def _from_parquet(file: Path) -> Vectors:
 
     first = next(batches(), np.empty((0, 0)))
     _, dim = _checked_shape((count, first.shape[1]), first.dtype)
-    return Vectors(count, dim, batches, [name, *filter(_NAMED_LIKE_VECTORS.search, candidates)])
+    # A long list of integers is likelier to hold labels or ids, which are worth keeping.
+    float_widths = {each: widths[each] for each in widths if is_floating(types[each].value_type)}
+    columns = [each for each in widths if each == name or may_be_vectors(each, float_widths.get(each, 0))]
+    return Vectors(count, dim, batches, columns, choice=_choice(name, columns) if len(widths) > 1 else "")
+
+
+def _lengths(lists: Any) -> Array:
+    return np.array([len(each) if each.is_valid else 0 for each in lists])
 
 
 def _holds_lists_of_numbers(kind: Any) -> bool:

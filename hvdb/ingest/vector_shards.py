@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias, cast
@@ -25,6 +25,8 @@ _ARRAYS = (".npy", ".npz")
 _TABLES = (*PARQUET, *JSON_LINES, ".csv", ".tsv")
 _CLIP_RETRIEVAL_VECTORS, _CLIP_RETRIEVAL_TABLES = "img_emb", "metadata"
 _ID_COLUMNS = [name + plural for name in ("id", "imageid", *PATH_COLUMNS, "key") for plural in ("", "s")]
+_ID_COLUMNS += [f"{name}.path" for name in PATH_COLUMNS]  # as Hugging Face writes a picture
+_SHARD_NUMBER = re.compile(r"\d+(?=-of-\d+$)|\d+$")
 _NAME_THE_IDS = Remedy("Name the column of them with {}.", "--id-column", "id_column=")
 
 
@@ -34,7 +36,7 @@ class Shard(NamedTuple):
     vectors: Vectors
     metadata: Metadata
     vector_columns: Sequence[str] = ()  # of the table
-    folders: Sequence[str] = ()  # where else the table's relative paths may start
+    folders: Sequence[str] = ()  # as `Catalogue.for_vectors` takes them
 
 
 def shards_of(vectors: VectorSource, metadata: Metadata | Sequence[Metadata] | None) -> list[Shard]:
@@ -89,7 +91,7 @@ def _with_own_rows(file: Path, table: Path | None, options: Metadata) -> Shard:
                 "Give a table of them with {}.", "--metadata and --id-column", "Metadata(file, id_column)"
             ),
         )
-    present = set(map(loose_name, names))
+    present = {loose_name(name) for name in names if name not in vectors.columns}
     id_column = options.id_column or next((name for name in _ID_COLUMNS if name in present), None)
     if not id_column:
         raise InputError(f"Vectors need ids. {table or file} has: {', '.join(names[:30])}.", _NAME_THE_IDS)
@@ -99,8 +101,8 @@ def _with_own_rows(file: Path, table: Path | None, options: Metadata) -> Shard:
 def _folders(file: Path) -> list[str]:
     """clip-retrieval stores paths as they were typed, mostly in the folder above its output."""
     if file.parent.name != _CLIP_RETRIEVAL_VECTORS:
-        return [str(file.parent)]
-    return [*map(str, file.parents[1:3]), os.getcwd()]
+        return ["", str(file.parent)]
+    return [*map(str, reversed(file.parents[1:3])), "", os.getcwd()]
 
 
 def _pairs(folder: Path) -> Iterator[tuple[Path, Path | None]]:
@@ -121,7 +123,17 @@ def _pairs(folder: Path) -> Iterator[tuple[Path, Path | None]]:
         fitting = tables.get(_shard_name(file), [])
         if len(fitting) > 1:
             raise InputError(f"Both {fitting[0]} and {fitting[1]} may be the table of {file}. Remove one.")
+        if not fitting and file.suffix.lower() == ".npy" and (missing := _expected_table(file, tables)):
+            raise InputError(f"{file} has no table: {missing} is missing. Nothing was written.")
         yield file, fitting[0] if fitting else None
+
+
+def _expected_table(file: Path, tables: Mapping[str, Sequence[Path]]) -> Path | None:
+    """Named like another shard's."""
+    number, other = _shard_name(file), next((tables[name][0] for name in tables if name.isdecimal()), None)
+    if not other or not number.isdecimal():
+        return None
+    return other.with_stem(_SHARD_NUMBER.sub(lambda found: number.zfill(len(found[0])), other.stem, count=1))
 
 
 def _files(folder: Path, extensions: Sequence[str]) -> list[Path]:
@@ -130,7 +142,7 @@ def _files(folder: Path, extensions: Sequence[str]) -> list[Path]:
 
 
 def _shard_name(file: Path) -> str:
-    number = re.search(r"\d+(?=-of-\d+$)|\d+$", file.stem)
+    number = _SHARD_NUMBER.search(file.stem)
     return str(int(number[0])) if number else file.stem
 
 

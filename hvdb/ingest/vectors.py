@@ -14,6 +14,7 @@ from hvdb.arrays import Array
 from hvdb.catalogue.catalogue import Catalogue
 from hvdb.consent import Confirm
 from hvdb.errors import InputError
+from hvdb.files import is_url
 from hvdb.geometry.manifolds import manifold_of
 from hvdb.ingest.catalogues import improve_kinds, joined_kinds, open_catalogue, require_kinds_kept
 from hvdb.ingest.commit import Content, commit, content_of, finish_stopped_commits
@@ -46,6 +47,8 @@ def ingest_vectors(
     record = existing.record if existing else None
     info = model.encoder(record).info if model.chosen else None
     record = record or new_record(info.dim if info else shards[0].vectors.dim, info)
+    for choice in dict.fromkeys(shard.vectors.choice for shard in shards if shard.vectors.choice):
+        progress.log.info("%s", choice)
     tables = _Tables(store, shards)
     tables.check(record)
     require_kinds_kept(store, tables.name, tables.kinds, tables.codes, confirm)
@@ -55,14 +58,21 @@ def ingest_vectors(
         model.require_same(repository.record, info)  # another process may have made it
     finish_stopped_commits(repository)
     register_columns(store, tables.kinds, tables.forms)
-    tally = Tally()
+    tally, absent = Tally(), None
     with progress.task("Storing vectors", sum(shard.vectors.count for shard in shards)) as advance:
         for shard, table in tables:
             vectors = chain.from_iterable(np.asarray(batch, np.float32) for batch in shard.vectors.batches())
             for listings in chunked(_listings(table, shard), _BATCH):
                 count = sum(map(_vector_count, listings))
                 _write(repository, listings, take(count, vectors), tally)
+                absent = absent or _absent_picture(listings[0])  # looking for each would be slow
                 advance(count)
+    if absent:
+        progress.log.warning(
+            "The table names pictures that are not there, such as %s. Their vectors are stored. "
+            "To see them, put the files there, or ingest again with the right paths.",
+            absent,
+        )
     if isinstance(table, Catalogue):
         improve_kinds(store, table)
     finish_writing(repository)
@@ -156,6 +166,11 @@ def _ids(table: Catalogue | ExportedTable) -> Sequence[str | None]:
 
 def _listings(table: Catalogue | ExportedTable, shard: Shard) -> Iterable[Listing | ExportedAsset]:
     return table.assets() if isinstance(table, ExportedTable) else table.for_vectors(shard.folders)
+
+
+def _absent_picture(listing: Listing | ExportedAsset) -> str | None:
+    paths = listing.paths[:1] if isinstance(listing, Listing) else ()
+    return next((path for path in paths if not is_url(path) and not os.path.exists(path)), None)
 
 
 def _vector_count(listing: Listing | ExportedAsset) -> int:

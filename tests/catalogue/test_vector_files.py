@@ -14,6 +14,7 @@ from hvdb.errors import InputError
 from hvdb.ingest.vector_files import open_vectors
 
 VECTORS = np.random.default_rng(0).normal(size=(6, 4)).astype(np.float32)
+LONG = np.tile(VECTORS, 4)
 IDS = [f"k{number}" for number in range(6)]
 
 
@@ -47,6 +48,54 @@ def test_each_kind_of_file_gives_the_same_vectors(db):
     parquet("fixed.parquet", x=pyarrow.FixedSizeListArray.from_arrays(VECTORS.ravel(), 4))
     for name in ("columns.npy", "plain.npz", "named.npz", "lists.parquet", "fixed.parquet"):
         np.testing.assert_array_equal(read(name), VECTORS, name)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "other", "width"),
+    [
+        ("clip_img", "caption_embedding", 16),
+        ("clip", "image_text_features", 16),
+        ("texture_features", "logits", 16),
+        ("clip", "bbox", 4),
+        ("clip", "image_size", 2),
+    ],
+)
+def test_the_pictures_vectors_are_taken_and_named(cli, db, wanted, other, width):
+    np.savez("v.npz", **{other: -LONG[:, :width], wanted: LONG})
+    parquet("v.parquet", id=IDS, **{other: list(-LONG[:, :width]), wanted: list(LONG)})
+    np.testing.assert_array_equal(read("v.npz"), LONG)
+    np.testing.assert_array_equal(read("v.parquet"), LONG)
+    assert f"Taking the vectors from {wanted!r}" in cli("ingest", "--vectors", "v.parquet").err
+    with hvdb.open(db) as photos:
+        assert photos.get("k0").payload.keys() == {"id", "_hvdb", *([other] if width < 16 else [])}
+
+
+@pytest.mark.parametrize("shape", [(6, 1, 4), (6, 4, 1, 1)])
+def test_axes_of_length_one_do_not_count(db, shape):
+    np.save("v.npy", np.asfortranarray(VECTORS.reshape(shape)))
+    np.savez("v.npz", clip=VECTORS.reshape(shape), id=IDS, label=np.arange(6)[:, None])
+    for source in (VECTORS.reshape(shape), "v.npy", "v.npz"):
+        np.testing.assert_array_equal(read(source), VECTORS)
+    with hvdb.open(db) as photos:
+        photos.ingest_vectors("v.npz")
+        assert photos.get("k3").payload["label"] == 3
+
+
+def test_a_hugging_face_data_set_is_known_by_its_pictures_paths(db):
+    images = [{"bytes": b"\xff\xd8", "path": f"{id}.jpg"} for id in IDS]
+    parquet("v.parquet", image=images, label=range(6), embeddings=list(VECTORS))
+    with hvdb.open(db) as photos:
+        assert photos.ingest_vectors("v.parquet").added == 6
+        assert photos.get("k3.jpg").payload["label"] == 3
+
+
+def test_absent_pictures_are_warned_of_once(cli, db, shards):
+    assert "Warning" not in cli("ingest", "--vectors", "out").err
+    for file in Path("photos").iterdir():
+        file.unlink()
+    messages = cli("ingest", "--vectors", "out", "-c", "other").err
+    assert messages.count("are not there") == 1
+    assert str(Path("photos/k0.jpg").absolute()) in messages
 
 
 def test_a_packed_array_is_never_in_memory_whole(db):
@@ -83,7 +132,10 @@ def test_a_folder_of_shards_is_its_pairs(cli, db, shards):
     ("spoil", "message"),
     [
         (lambda: Path("out/img_emb/img_emb_10.npy").unlink(), "metadata_10.parquet has no vectors"),
-        (lambda: Path("out/metadata/metadata_10.parquet").unlink(), "img_emb_10.npy holds only vectors"),
+        (
+            lambda: Path("out/metadata/metadata_10.parquet").unlink(),
+            "metadata/metadata_10.parquet is missing",
+        ),
         (lambda: np.save("out/img_emb/img_emb_10.npy", np.zeros((3, 4))), "all zeros"),
         (lambda: np.save("out/img_emb/img_emb_10.npy", np.ones((3, 5))), "5 dimensions"),
         (
@@ -109,6 +161,8 @@ def test_a_fault_in_any_shard_is_found_before_a_write(db, shards, spoil, message
         ("v.npz", {"a": VECTORS, "b": VECTORS}, "several sets of vectors: a, b"),
         ("v.npz", {"a": VECTORS, "ids": np.array(IDS, object)}, "'ids' in .* is pickled"),
         ("v.npz", {"a": VECTORS, "label": IDS}, "Vectors need ids.*label"),
+        ("v.parquet", {"clip": list(LONG), "txt": list(LONG), "dino": list(LONG)}, "vectors: clip, dino"),
+        ("v.npz", {"a": np.ones((6, 2, 4)), "id": IDS}, "holds no vectors"),
         ("v.parquet", {"id": IDS}, "holds no vectors"),
         ("v.parquet", {"id": IDS[:2], "v": [[1.0, 2.0], None]}, "row 2: 'v' has 0 numbers"),
         ("v.parquet", {"id": IDS[:2], "v": [[1.0, 2.0], [1.0, None]]}, r"\(id 'k1'\) holds NaN"),
