@@ -5,13 +5,14 @@ from io import BytesIO
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from hvdb.media.color_spaces import ColorSpace
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
+WHITE_IS_ZERO = 0
 _NEARLY_WHITE = 245
 _MOST_OPAQUE_ARTWORK = 0.9  # more is a page with round corners
 
@@ -56,6 +57,8 @@ def _scale_deep_grey(image: Image.Image) -> Image.Image:
     peak = 65535.0 if image.mode.startswith("I;16") else float(np.nanmax(values))
     white = next((level for level in (1, 255, 65535) if peak <= level), peak)
     grey = np.nan_to_num(values * np.float32(255 / white), copy=False).clip(0, 255).round().astype(np.uint8)
+    if getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == WHITE_IS_ZERO:
+        grey = 255 - grey  # Pillow inverts only a TIFF of up to 8 bits
     if "transparency" in image.info:
         grey[values == image.info["transparency"]] = 255
     return Image.fromarray(grey)

@@ -99,6 +99,7 @@ class Photo:
         # Most RAW formats are TIFFs, in which Pillow would find only a tiny thumbnail.
         if raw_file := raw.read(self._source):
             return raw_file.preview, raw_file
+        image = image or tiff.open_white_is_zero(self._source)
         if image is None:
             raise ImageError(tiff.layout_problem(self._source) or "not an image in a format that hvdb reads")
         return image, None

@@ -29,6 +29,16 @@ def test_a_scanners_grey_tiff_is_no_raw_file(order, tags, tmp_path):
     assert difference(decode(tmp_path / "a.tif", 128).image, grey.convert("RGB")) < 0.1
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("bigtiff", [False, True])
+@pytest.mark.parametrize(("kind", "white"), [("u1", 255), ("u2", 65535), ("f4", 1)])
+def test_a_tiff_whose_white_is_zero_is_no_negative(order, bigtiff, kind, white, tmp_path):
+    grey = picture(1, (160, 128)).convert("L")
+    ink = ((255 - np.asarray(grey, float)) * white / 255).astype(kind)
+    tifffile.imwrite(tmp_path / "a.tif", ink, byteorder=order, bigtiff=bigtiff, photometric="miniswhite")
+    assert difference(decode(tmp_path / "a.tif", 128).image, grey.convert("RGB")) < 0.1
+
+
 def test_a_raw_file_whose_preview_cannot_be_read_is_developed(tmp_path):
     write_dng(tmp_path / "a.dng", PHOTO)
     data = (tmp_path / "a.dng").read_bytes()

@@ -34,9 +34,9 @@ def open_image(file: BinaryIO) -> Image.Image | None:
 
         return JpegXlImage(file)
     if head.startswith(b"MM\0\x2b"):
-        from hvdb.media.formats.tiff import BigEndianBigTiffImage
+        from hvdb.media.formats.tiff import BigEndianTiffImage
 
-        return BigEndianBigTiffImage(file)
+        return BigEndianTiffImage(file)
     if head.startswith(b"8BPS"):
         from hvdb.media.formats.psd import PsdImage
 

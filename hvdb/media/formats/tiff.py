@@ -6,15 +6,15 @@ from typing import IO, Any, BinaryIO
 
 from PIL import ExifTags, Image
 
-from hvdb.media import exif_tags
+from hvdb.media import color, exif_tags
 from hvdb.media.formats.deferred import DeferredImage
 
 _Tag = ExifTags.Base
 _CMYK = 5
 
 
-class BigEndianBigTiffImage(DeferredImage):
-    """Pillow takes its header for a plain TIFF's. So tifffile rewrites it in the other byte order."""
+class BigEndianTiffImage(DeferredImage):
+    """Pillow takes such a BigTIFF's header for a plain one. So tifffile rewrites it in the other order."""
 
     format = "BIGTIFF"
 
@@ -47,7 +47,17 @@ class BigEndianBigTiffImage(DeferredImage):
             colormap=page.colormap,
         )
         copy.seek(0)
-        return Image.open(copy, formats=["TIFF"])
+        return color.to_8_bit(Image.open(copy, formats=["TIFF"]))  # while its tags say where white is
+
+
+def open_white_is_zero(file: BinaryIO) -> Image.Image | None:
+    """With 16 bits, Pillow opens such a file only in little-endian order."""
+    with suppress(Exception):
+        tags = exif_tags.of_tiff(file)
+        if tags[_Tag.PhotometricInterpretation] == color.WHITE_IS_ZERO and tags[_Tag.BitsPerSample] == 16:
+            file.seek(0)
+            return BigEndianTiffImage(file)
+    return None
 
 
 def layout_problem(file: BinaryIO) -> str | None:
