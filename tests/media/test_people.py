@@ -47,6 +47,13 @@ def test_people_and_favourites_can_be_filtered(quick):
     assert quick.get("a/takeout.jpg").payload["_hvdb"]["person"] == ["Zoë", "Alex Example"]
 
 
+def test_digikams_tags_of_people_name_them(tmp_path):
+    people = ("People/Anna Rossi", "People/Family", "People/Family/Zoë", "Personen/Jan")
+    tags = bag("digiKam:TagsList", *people, "People", "People/Unknown", "Places/Rome")
+    picture(1).save(tmp_path / "a.jpg", xmp=xmp('xmlns:digiKam="http://www.digikam.org/ns/1.0/"', tags))
+    assert facts_of(tmp_path).person == ("Anna Rossi", "Zoë", "Jan")
+
+
 def test_keywords_are_joined_without_automatic_ones(tmp_path):
     own = xmp(elements=bag("dc:subject", "sea"))
     picture(1).save(tmp_path / "a.jpg", xmp=own, exif=exif(XPKeywords="boat;sea".encode("utf-16-le")))

@@ -26,10 +26,14 @@ _IPTC = "{http://iptc.org/std/Iptc4xmpExt/2008-02-29/}"
 _ORIGINAL = (_EXIF + "DateTimeOriginal", "{http://ns.adobe.com/photoshop/1.0/}DateCreated")
 _CREATED = (_XMP + "CreateDate", _EXIF + "DateTimeDigitized")
 _KEYWORDS = "{http://purl.org/dc/elements/1.1/}subject"
+_DIGIKAM_TAGS = "{http://www.digikam.org/ns/1.0/}TagsList"
+# digiKam names this root in the user's language.
+_ROOTS_OF_PEOPLE = ("People", "Persons", "Personen", "Personnes", "Personas", "Persone", "Pessoas")
+_NOBODY = ("Unknown", "Unconfirmed", "Ignored")
 # Paths such as Places|Italy|Rome, with their separators.
 _KEYWORD_TREES = {
     "{http://ns.adobe.com/lightroom/1.0/}hierarchicalSubject": "|",
-    "{http://www.digikam.org/ns/1.0/}TagsList": "/",
+    _DIGIKAM_TAGS: "/",
 }
 _AUTOMATIC_ROOTS = ("darktable", "_Digikam_Internal_Tags_")
 _MWG = "{http://www.metadataworkinggroup.com/schemas/regions/}"
@@ -66,7 +70,13 @@ def read(packet: bytes | str, *, is_sidecar: bool = False) -> MetadataValues:
         dates=dates_among(dates),
         rating=stars(next(iter(properties[_XMP + "Rating"]), None)),
         keywords=_keywords(properties),
-        people=keyword_list([*properties[_IPTC + "PersonInImage"], *_people_in_lists(descriptions)]),
+        people=keyword_list(
+            [
+                *properties[_IPTC + "PersonInImage"],
+                *_people_in_lists(descriptions),
+                *_people_in_tags(properties),
+            ]
+        ),
         position=_position(properties),
         orientation=_orientation(properties) if is_sidecar else None,
     )
@@ -120,6 +130,14 @@ def _people_in_lists(descriptions: "list[Element]") -> Iterator[str]:
             for region in map(_properties, listed.iter()):
                 if region[kind] in ([], ["Face"]):
                     yield from region[name][:1]  # any others are translations
+
+
+def _people_in_tags(properties: _Properties) -> Iterator[str]:
+    paths = [tuple(path.split("/")) for path in properties[_DIGIKAM_TAGS]]
+    groups = {path[:-1] for path in paths}  # such as People/Family
+    for path in paths:
+        if len(path) > 1 and path[0] in _ROOTS_OF_PEOPLE and path not in groups and path[-1] not in _NOBODY:
+            yield path[-1]
 
 
 def _position(properties: _Properties) -> Position | None:
