@@ -36,6 +36,7 @@ from hvdb.catalogue.text import open_text, require_file_within
 from hvdb.catalogue.workbook import read_workbook
 from hvdb.errors import InputError, suggest
 from hvdb.files import StrPath, absolute, is_url
+from hvdb.progress import log
 from hvdb.sources.remote.reading import local_copy
 from hvdb.sources.remote.urls import origin_of, without_secrets
 
@@ -176,7 +177,13 @@ class Table:
             # Joined exports repeat their header.
             if row.fault or (any(compress(row.cells, names)) and row.cells != header.cells)
         )
+        nameless = {index for index, name in enumerate(names) if index and not name}  # 0 is pandas' index
         for block in chunked(kept, max(16, _CELLS_IN_A_BLOCK // len(names))):
+            if lost := {index for index in nameless if any(row.cells[index] for row in block)}:
+                log.warning(
+                    "%s: column %d has values but no name, and is left out.", self.name, min(lost) + 1
+                )
+                nameless.clear()
             columns = zip(names, zip(*(row.cells for row in block), strict=True), strict=True)
             by_name = map_reduce(columns, itemgetter(0), itemgetter(1), _side_by_side)
             self._add_block(block, {name: cells for name, cells in by_name.items() if name})

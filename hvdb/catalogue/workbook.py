@@ -3,15 +3,14 @@
 import re
 import warnings
 import zipfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from hvdb.catalogue.cells import Cell, GridRow, as_cell
-from hvdb.catalogue.feeds import xml_parser
 from hvdb.catalogue.header import WantedColumns, find_header
+from hvdb.catalogue.merged import filled_down, header_rows, joined_header, merged_cells
 from hvdb.errors import InputError, first_line
 
 _LEADING_ZEROS = re.compile("00+")  # a number format
@@ -46,44 +45,11 @@ def _best_sheet(file: Path, sheets: list[Any], wanted: WantedColumns) -> Iterato
     if not headers:
         return
     best = max(headers, key=lambda sheet: headers[sheet].among_sheets())
-    rows = (row for row in _rows(best) if row.line >= headers[best].line)
-    yield next(rows)
-    yield from _filled_down(rows, _merged_cells(file, best.title))
-
-
-def _merged_cells(file: Path, title: str) -> dict[int, dict[int, int]]:
-    """By their first line and their column's index, their last line. A streaming openpyxl does not say."""
-    from openpyxl.reader.excel import ExcelReader
-    from openpyxl.utils import range_boundaries
-
-    merged: dict[int, dict[int, int]] = defaultdict(dict)
-
-    def note(tag: str, attributes: dict[str, str]) -> None:
-        if tag.endswith("mergeCell"):
-            column, first, _, last = range_boundaries(attributes["ref"])
-            merged[first][column - 1] = last
-
-    parser = xml_parser()
-    parser.StartElementHandler = note
-    reader = ExcelReader(file, read_only=True)
-    with reader.archive as archive:
-        reader.read_manifest()
-        reader.read_workbook()
-        member = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == title)
-        with archive.open(member) as source:
-            parser.ParseFile(source)
-    return merged
-
-
-def _filled_down(rows: Iterable[GridRow], merged: dict[int, dict[int, int]]) -> Iterator[GridRow]:
-    """A merged cell is in each of its rows. It is not in each column, as a heading may span them all."""
-    above: dict[int, tuple[int, Cell]] = {}
-    for row in rows:
-        cells = dict(enumerate(row.cells))
-        above = {column: (last, cell) for column, (last, cell) in above.items() if last >= row.line}
-        cells |= {column: cell for column, (_, cell) in above.items()}
-        above |= {column: (last, cells.get(column, "")) for column, last in merged.get(row.line, {}).items()}
-        yield GridRow(row.line, [cells.get(column, "") for column in range(max(cells) + 1)])
+    merged = merged_cells(file, best.title)
+    levels = header_rows(_rows(best), headers[best].line, merged)
+    header = joined_header(levels, merged)
+    yield header
+    yield from filled_down((row for row in _rows(best) if row.line > levels[-1].line), merged)
 
 
 def _rows(sheet: Any) -> Iterator[GridRow]:

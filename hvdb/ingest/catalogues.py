@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _OPTIONS = ("id_column", "path_column", "date_order", "decimal_mark", "list_columns")
 _DESCRIPTOR = re.compile(r"/dev/stdin$|/dev/fd/|/proc/")
 # Follows a stored checksum. Raise it when tables are read differently, so that unchanged ones apply again.
-_READING = ":2"
+_READING = ":3"
 
 
 @dataclass(frozen=True, eq=False)

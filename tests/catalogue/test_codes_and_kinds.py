@@ -62,6 +62,47 @@ def test_a_merged_cell_fills_its_rows(match, tmp_path):
     assert (matched.column("brand"), matched.problems) == (["Acme", "Acme", None], [])
 
 
+def sheet(rows, merged=(), formats=None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    for column, number_format in (formats or {}).items():
+        for cell in book.active[column]:
+            cell.number_format = number_format
+    book.save("c.xlsx")
+    return Path("c.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("header", "merged", "names"),
+    [
+        ([["image", "Size"], [None, "W", "H"]], ["A1:A2", "B1:C1"], ["size.w", "size.h"]),
+        ([["image", "Size"], [None, "W", "H"]], ["B1:C1"], ["size.w", "size.h"]),
+        ([["Bild", "Size"], [None, "W", "H"]], ["A1:A2", "B1:C1"], ["size.w", "size.h"]),
+        (
+            [["image", "Size"], [None, "cm"], [None, "W", "H"]],
+            ["A1:A3", "B1:C1", "B2:C2"],
+            ["size.cm.w", "size.cm.h"],
+        ),
+        ([["image", "Size"]], ["B1:C1"], ["size", "size 2"]),
+        ([["Spring"], ["image", "W", "H"]], ["A1:C1"], ["w", "h"]),
+    ],
+)
+def test_a_merged_heading_names_each_column_under_it(match, header, merged, names):
+    matched = match(sheet([*header, ["mug.jpg", 1, 2], ["cap.jpg", 3, 4]], merged))
+    assert [matched.column(name) for name in names] == [[1, 3], [2, 4]]
+    assert (matched.problems, matched.without_picture) == ([], [])
+
+
+def test_values_under_no_name_are_not_lost_in_silence(match, caplog):
+    match(",image,size,,price,\n0,mug.jpg,1,2,5,")
+    assert [each.partition(": ")[2] for each in caplog.messages] == [
+        "column 4 has values but no name, and is left out."
+    ]
+
+
 def table(name, header, *rows):
     Path(name).write_text("\n".join([header, *rows]))
     return hvdb.Metadata(name, "sku")
