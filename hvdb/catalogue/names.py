@@ -8,6 +8,10 @@ _CODE = re.compile(
     rf"{_WORD_START}(({_THING})?(id|sku|code|ref|r[eé]f[eé]rence)|(ean|gtin|upc|isbn)[\W_]?\d*|barcode|mpn|asin|"
     rf"c[oó]digo|codice|артикул|{_THING}(number|nummer|no|nr|#))s?\W*"
 )
+# Only as the whole name: a "cost per item" is a number.
+_CODED_THING = re.compile(
+    r"((product|supplier|vendor|manufacturer)[\W_]*)?(article|art[ií]culo|artikel|art|item|part|modell?o?|style|serial)\W*"
+)
 _EVENT = r"(added|created?|updated?|modified|changed|published|released|uploaded|taken|expires|expiry)"
 _DATE = re.compile(
     rf"{_WORD_START}(date|fecha|дата|timestamp|epoch)([\W_].*)?|.*(?<!candi)(?<!man)date|.*datum|date(time|{_EVENT})|"
@@ -16,8 +20,8 @@ _DATE = re.compile(
 
 
 def is_named_like_codes(name: str) -> bool:
-    """True of a column such as `variant sku`, `ean13` or `part no.`"""
-    return bool(_CODE.fullmatch(name))
+    """True of a column such as `variant sku`, `ean13`, `model` or `part no.`"""
+    return bool(_CODE.fullmatch(name) or _CODED_THING.fullmatch(name))
 
 
 def is_named_like_dates(name: str) -> bool:

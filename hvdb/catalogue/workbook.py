@@ -3,17 +3,20 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hvdb.catalogue.cells import Cell, GridRow, as_cell
+from hvdb.catalogue.cells import Cell, GridRow, as_cell, as_text, column_name, loose_name
 from hvdb.catalogue.header import WantedColumns, find_header
 from hvdb.catalogue.merged import filled_down, header_rows, joined_header, merged_cells
+from hvdb.catalogue.names import is_named_like_codes, is_named_like_dates
 from hvdb.errors import InputError, first_line
 
 _LEADING_ZEROS = re.compile("00+")  # a number format
+_DECIMALS = re.compile(r"[#,]*(0+)\.(0+)")  # another
 
 
 def read_workbook(file: Path, wanted: WantedColumns, max_bytes: int) -> Iterator[GridRow]:
@@ -49,13 +52,36 @@ def _best_sheet(file: Path, sheets: list[Any], wanted: WantedColumns) -> Iterato
     levels = header_rows(_rows(best), headers[best].line, merged)
     header = joined_header(levels, merged)
     yield header
-    yield from filled_down((row for row in _rows(best) if row.line > levels[-1].line), merged)
+    codes = {index for index, cell in enumerate(header.cells) if _names_codes(as_text(cell), wanted)}
+    yield from filled_down((row for row in _rows(best, codes) if row.line > levels[-1].line), merged)
 
 
-def _rows(sheet: Any) -> Iterator[GridRow]:
+def _names_codes(heading: str, wanted: WantedColumns) -> bool:
+    name = column_name(heading)
+    is_of_ids = loose_name(name) in map(loose_name, wanted.required) and not is_named_like_dates(name)
+    return is_of_ids or is_named_like_codes(name)
+
+
+def _rows(sheet: Any, codes: Collection[int] = ()) -> Iterator[GridRow]:
+    """Only codes keep the zeros of a format such as 0.000: as text, a weight of 1.250 would be ambiguous."""
+
+    @cache
+    def has_fractions(index: int) -> bool:  # a barcode in Excel's format for numbers, 0.00, is still whole
+        values = sheet.iter_rows(min_col=index + 1, max_col=index + 1, values_only=True)
+        return any(isinstance(value, float) and not value.is_integer() for (value,) in values)
+
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, row in enumerate(sheet.iter_rows(), 1):
         cells = [_as_shown(each) for each in row]
+        for index in codes:
+            is_number = index < len(row) and type(row[index].value) in (int, float)
+            if (
+                is_number
+                and (zeros := _DECIMALS.fullmatch(row[index].number_format))
+                and has_fractions(index)
+            ):
+                whole, _, fraction = str(cells[index]).partition(".")
+                cells[index] = f"{whole.zfill(len(zeros[1]))}.{fraction.ljust(len(zeros[2]), '0')}"
         if any(cells):
             yield GridRow(line, cells)
 

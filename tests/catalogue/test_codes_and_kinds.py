@@ -22,6 +22,10 @@ from hvdb.storage.sources import known_sources, remember_sources
         ("productId", ["1.200", "7"], ["1.200", "7"]),
         ("ean", ["4006381333931.0", ""], [4006381333931, None]),
         ("gtin", ["4,006,381,333,931", "4 006 381 333 948"], [4006381333931, 4006381333948]),
+        ("Article", ["90.750", "90.75"], ["90.750", "90.75"]),
+        ("model", ["90.750", "90.75"], ["90.750", "90.75"]),
+        ("Supplier style", ["12.100", "12.1"], ["12.100", "12.1"]),
+        ("Cost per item", ["9.5", "9.50"], [9.5, 9.5]),
         ("mean", ["90.750", "90.75"], [90.75, 90.75]),
         ("added", ["45376", "45376,5"], ["2024-03-25", "2024-03-25T12:00:00"]),
         ("Release date", ["45376", "26.03.2024"], ["2024-03-25", "2024-03-26"]),
@@ -94,6 +98,19 @@ def test_a_merged_heading_names_each_column_under_it(match, header, merged, name
     matched = match(sheet([*header, ["mug.jpg", 1, 2], ["cap.jpg", 3, 4]], merged))
     assert [matched.column(name) for name in names] == [[1, 3], [2, 4]]
     assert (matched.problems, matched.without_picture) == ([], [])
+
+
+def test_only_codes_keep_the_zeros_of_a_number_format(match):
+    rows = [
+        ["image", "x", "sku", "weight", "ean"],
+        ["mug.jpg", 90.75, 100, 1.25, 96385074],
+        ["cap.jpg", 90.7555, 1.5, 2, 96385075],
+        ["bag.jpg", 7],
+    ]
+    matched = match(sheet(rows, formats={"B": "0.000", "C": "00.00", "D": "0.000", "E": "0.00"}), "x")
+    assert [each.id for each in matched.listings] == ["90.750", "90.7555", "7.000"]
+    assert matched.column("sku") == ["100.00", "01.50", None]
+    assert (matched.column("weight"), matched.column("ean")) == ([1.25, 2, None], [96385074, 96385075, None])
 
 
 def test_values_under_no_name_are_not_lost_in_silence(match, caplog):
