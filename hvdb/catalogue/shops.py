@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from more_itertools import unique_everseen
 
 from hvdb.catalogue.cells import Cell, NamedRow, as_cell, as_text, column_name, loose_name
+from hvdb.catalogue.lists import split_list
+from hvdb.catalogue.options import with_named_options
 from hvdb.catalogue.references import references
 from hvdb.catalogue.table import Table
 
@@ -27,14 +29,17 @@ def with_whole_rows(table: Table, id_column: str | None) -> Table:
     """A table that is no such export is returned as it is."""
     handle = table.find(["handle", "urlhandle"])
     if handle and table.find(["option1value", "variantsku"]):
+        named = with_named_options(table, lambda row: _key(row.cells.get(handle, "")))
         is_keyed_by_product = id_column and not _OF_A_SHOPIFY_VARIANT.fullmatch(loose_name(id_column))
         if is_keyed_by_product:  # its rows are gathered as any table's are
-            return table
-        return table.with_rows(_Shopify(table, handle).rows(by_variant=bool(id_column)))
+            return named
+        options = set(named.columns) - set(table.columns)
+        return named.with_rows(_Shopify(named, handle, options).rows(by_variant=bool(id_column)))
     if (view := table.find(["storeviewcode"])) and "sku" in table.columns:
         return table.with_rows(_Magento(table, view).rows())
     if {"type", "parent"} <= set(table.columns):
-        return table.with_rows(_woocommerce_rows(table, id_column))
+        named = with_named_options(table, lambda row: row.line, split_list)
+        return named.with_rows(_woocommerce_rows(named, id_column, set(named.columns) - set(table.columns)))
     return table
 
 
@@ -61,13 +66,13 @@ def _key(cell: Cell) -> str:
 class _Shopify:
     """Only one row describes the product. A row's picture is the gallery's next, and not its variant's."""
 
-    def __init__(self, table: Table, handle: str) -> None:
+    def __init__(self, table: Table, handle: str, options: set[str]) -> None:
         self._table, self._handle = table, handle
         self._picture = table.find(["imagesrc", "productimageurl"]) or ""
         self._own_picture = table.find(["variantimage", "variantimageurl"]) or ""
         self._of_a_picture = {self._picture, *_named(table, _OF_A_SHOPIFY_PICTURE)}
         self._has_titles = any(table.cells("title"))
-        self._of_a_variant = _named(table, _OF_A_SHOPIFY_VARIANT)
+        self._of_a_variant = _named(table, _OF_A_SHOPIFY_VARIANT) | options
 
     def rows(self, *, by_variant: bool) -> Iterator[NamedRow]:
         """One for each variant, or else one for each picture."""
@@ -159,9 +164,9 @@ class _Magento:
         return {name: cell for name, cell in {**attributes, **row.cells}.items() if cell != "no_selection"}
 
 
-def _woocommerce_rows(table: Table, id_column: str | None) -> Iterator[NamedRow]:
+def _woocommerce_rows(table: Table, id_column: str | None, attributes: set[str]) -> Iterator[NamedRow]:
     """A variation names its parent by SKU or as id:10, and leaves blank what it shares with it."""
-    shared, named = _named(table, _FROM_A_WOOCOMMERCE_PARENT), set(table.cells("parent"))
+    shared, named = _named(table, _FROM_A_WOOCOMMERCE_PARENT) | attributes, set(table.cells("parent"))
     parents = {
         key: row
         for row in table.rows()

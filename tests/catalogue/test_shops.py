@@ -116,6 +116,40 @@ def test_woocommerce_escapes_commas_and_its_variations_name_their_parent(match):
     assert match(text, files=FILES).problems == []
 
 
+OPTIONS = f"""Handle,Title,Type,Option1 Name,Option1 Value,Option2 Name,Option2 Value,Variant SKU,Image Src
+tee,Tee,Top,Color,Red,Type,Slim,T1,{URL}/red.jpg
+tee,,,,"Black, White",,Slim,T2,
+shoe,Shoe,,Size,9,Color,Blue,S1,{URL}/blue.jpg
+cap,Cap,,Title,Default Title,,,C1,{URL}/cap.jpg
+"""
+
+
+@pytest.mark.parametrize(
+    ("id_column", "colors"),
+    [
+        ("Handle", [["Red", "Black, White"], "Blue", None]),
+        (None, [["Red", "Black, White"], "Blue", None]),
+        ("Variant SKU", ["Red", "Black, White", "Blue", None]),
+    ],
+)
+def test_shopifys_options_are_columns_under_their_names(match, id_column, colors):
+    matched = match(OPTIONS, id_column, files=FILES)
+    assert (matched.column("color"), matched.column("size")[-2]) == (colors, 9)
+    assert (matched.column("type")[0], matched.column("option type")[0]) == ("Top", "Slim")
+    assert (matched.column("title")[-1], "option title" in matched.catalogue.kinds) == ("Cap", False)
+
+
+ATTRIBUTES = f"""Type,SKU,Images,Parent,Attribute 1 name,Attribute 1 value(s),Attribute 2 name,Attribute 2 value(s)
+variable,tee,{URL}/label.jpg,,Color,"Red, Blue",Size,"S, M"
+variation,tee-red,,tee,Size,,Color,Red
+"""
+
+
+def test_woocommerces_attributes_are_columns_and_a_blank_one_is_any_of_the_parents(match):
+    matched = match(ATTRIBUTES, "SKU", files=FILES)
+    assert (matched.column("color"), matched.column("size")) == ([["Red", "Blue"], "Red"], [["S", "M"]] * 2)
+
+
 def test_magentos_store_views_are_no_products(match):
     text = """sku,store_view_code,name,price,small_image,Base Image,additional_images,additional_attributes
 TEE,,Tee,10.000000,/red.jpg,/red.jpg,"/red.jpg,/label.jpg","color=Red,care=Wash, then dry,fabric=Wool|Silk"
