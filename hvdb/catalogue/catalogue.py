@@ -98,7 +98,7 @@ class Catalogue:
 
         lists = None if metadata.list_columns is None else set(named_columns(table, metadata.list_columns))
         id_column = table.require([metadata.id_column]) if metadata.id_column else None
-        table = self._table = with_whole_rows(table, id_column) if needs_paths else table
+        table = self._table = with_whole_rows(table, id_column, lists) if needs_paths else table
         ways = (metadata.date_order, metadata.decimal_mark)
         hints = self._hints = Hints(stored_kinds, stored_forms or {}, ways, lists, id_column, stored_values)
         self._ids = Ids(table, id_column, hints) if id_column else None

@@ -3,12 +3,13 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from more_itertools import unique_everseen
 
 from hvdb.catalogue.cells import Cell, NamedRow, as_cell, as_text, column_name, loose_name
 from hvdb.catalogue.lists import split_list
+from hvdb.catalogue.notations import MAGENTO, MERCHANT, SHOPIFY, WOOCOMMERCE, with_values_apart
 from hvdb.catalogue.options import with_named_options
 from hvdb.catalogue.references import references
 from hvdb.catalogue.table import Table
@@ -25,10 +26,11 @@ _FROM_A_WOOCOMMERCE_PARENT = re.compile(
 _MAGENTO_ATTRIBUTE = re.compile(r'(?:^|,)(\w+)=("(?:[^"]|"")*"|.*?)(?=,\w+=|\Z)', re.DOTALL)
 
 
-def with_whole_rows(table: Table, id_column: str | None) -> Table:
-    """A table that is no such export is returned as it is."""
+def with_whole_rows(table: Table, id_column: str | None, lists: Collection[str] | None) -> Table:
+    """A table that is no such export is returned as it is. `lists` are the columns that the user has cut."""
     handle = table.find(["handle", "urlhandle"])
     if handle and table.find(["option1value", "variantsku"]):
+        table = with_values_apart(table, SHOPIFY, lists)
         named = with_named_options(table, lambda row: _key(row.cells.get(handle, "")))
         is_keyed_by_product = id_column and not _OF_A_SHOPIFY_VARIANT.fullmatch(loose_name(id_column))
         if is_keyed_by_product:  # its rows are gathered as any table's are
@@ -36,11 +38,13 @@ def with_whole_rows(table: Table, id_column: str | None) -> Table:
         options = set(named.columns) - set(table.columns)
         return named.with_rows(_Shopify(named, handle, options).rows(by_variant=bool(id_column)))
     if (view := table.find(["storeviewcode"])) and "sku" in table.columns:
+        table = with_values_apart(table, MAGENTO, lists)
         return table.with_rows(_Magento(table, view).rows())
     if {"type", "parent"} <= set(table.columns):
+        table = with_values_apart(table, WOOCOMMERCE, lists)
         named = with_named_options(table, lambda row: row.line, split_list)
         return named.with_rows(_woocommerce_rows(named, id_column, set(named.columns) - set(table.columns)))
-    return table
+    return with_values_apart(table, MERCHANT, lists) if table.find(["image_link"]) else table
 
 
 def _groups(table: Table, column: str) -> Iterator[list[NamedRow]]:
@@ -161,7 +165,14 @@ class _Magento:
             column_name(name): _joined(item.strip('"').replace('""', '"') for item in value.split("|"))
             for name, value in pairs
         }
-        return {name: cell for name, cell in {**attributes, **row.cells}.items() if cell != "no_selection"}
+        written = (
+            {self._attributes: tuple(map("=".join, pairs))} if pairs else {}
+        )  # or any comma would cut it
+        return {
+            name: cell
+            for name, cell in {**attributes, **row.cells, **written}.items()
+            if cell != "no_selection"
+        }
 
 
 def _woocommerce_rows(table: Table, id_column: str | None, attributes: set[str]) -> Iterator[NamedRow]:

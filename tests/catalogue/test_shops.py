@@ -163,6 +163,37 @@ CAP,,Cap,8.000000,no_selection,no_selection,/cap.jpg,
     expected |= {"color": "Red", "care": "Wash, then dry", "fabric": ["Wool", "Silk"]}
     assert expected.items() <= matched.listings[0].columns.items()
     assert (matched.column("name"), matched.problems) == (["Tee", "Cap"], [])
+    assert matched.column("additional_attributes")[0] == [
+        "color=Red",
+        "care=Wash, then dry",
+        "fabric=Wool|Silk",
+    ]
+
+
+MERCHANT_COLUMNS, SHOPIFY_COLUMNS = "image_link,id,title", "Image Src,Handle,Variant SKU"
+METAFIELD = "color (product.metafields.shopify.color-pattern)"
+
+
+@pytest.mark.parametrize(
+    ("columns", "name", "cell", "value"),
+    [
+        (MERCHANT_COLUMNS, "color", "Red/Black", ["Red", "Black"]),
+        (MERCHANT_COLUMNS, "color", "N/A", "N/A"),
+        (MERCHANT_COLUMNS, "size", "S/M", "S/M"),
+        (MERCHANT_COLUMNS, "product_type", "Home > Hats, caps", ["Home > Hats, caps", "Home", "Hats, caps"]),
+        (SHOPIFY_COLUMNS, METAFIELD, "red; navy-blue", ["red", "navy-blue"]),
+        (SHOPIFY_COLUMNS, "care (product.metafields.custom.care)", "Wash cold; dry", "Wash cold; dry"),
+        (SHOPIFY_COLUMNS, "product category", "A > B", ["A > B", "A", "B"]),
+        ("Images,Type,Parent", "categories", "A > B, Sale", ["A > B", "Sale", "A", "B"]),
+        ("base_image,sku,store_view_code", "categories", "A/B,A/C", ["A/B", "A/C", "A", "B", "C"]),
+        ("base_image,sku,store_view_code", "configurable_variations", "sku=a,size=S", ["sku=a,size=S"]),
+        ("image,id,title", "color", "Red/Black", "Red/Black"),
+    ],
+)
+def test_a_shops_own_notation_for_several_values_is_a_list(match, columns, name, cell, value):
+    text = f'{columns},{name}\n{URL}/red.jpg,a,,"{cell}"'
+    assert match(text, files=FILES).column(name) == [value]
+    assert match(text, files=FILES, list_columns="").column(name) == [cell]
 
 
 FIELDS = f"""<title>Thé &amp; co</title><g:id>A1</g:id><g:image_link>{URL}/red.jpg</g:image_link>
