@@ -17,6 +17,8 @@ _EXTENSIONS = (".xml", ".rss", ".atom")
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|rss|feed)\s")
 _BEFORE_THE_START = re.compile(rb"(\xef\xbb\xbf)?\s+(?=<\?xml)")  # which XML forbids, and PHP shops write
 _ITEMS = ("item", "entry")
+_HTML_BLOCK = re.compile(r"p|div|br|h[1-6r]|[uod]l|li|d[td]|table|t[rdh]|blockquote|section", re.IGNORECASE)
+_HTML = re.compile(rf"{_HTML_BLOCK.pattern}|[abiu]|span|strong|em|font", re.IGNORECASE)
 _CHUNK = 1 << 16
 
 
@@ -63,10 +65,14 @@ def _items(file: Path) -> Iterator[tuple[int, Element]]:
     def start(tag: str, attributes: dict[str, str]) -> None:
         if tag in _ITEMS:
             open_items.append(lines_skipped + parser.CurrentLineNumber)
+        if open_items and _HTML_BLOCK.fullmatch(tag):  # or the words of two paragraphs would join
+            builder.data(" ")
         builder.start(tag, attributes)
 
     def end(tag: str) -> None:
         element = builder.end(tag)
+        if open_items and _HTML_BLOCK.fullmatch(tag):
+            builder.data(" ")
         if tag in _ITEMS:
             line = open_items.pop()
             if not open_items:
@@ -101,6 +107,13 @@ def _fields(parent: Element) -> dict[str, object]:
 
 def _value(element: Element) -> object:
     is_prose = (element.text or "").strip() or any((child.tail or "").strip() for child in element)
-    if len(element) and not is_prose:
+    with_text = [child.tag for child in element if any(map(str.strip, child.itertext()))]
+    is_html = all(map(_HTML.fullmatch, with_text or [child.tag for child in element]))
+    if len(element) and not is_prose and not is_html:
         return _fields(element)
-    return "".join(element.itertext()).strip() or element.get("href") or element.get("url")
+    text = "".join(element.itertext())
+    return (
+        (" ".join(text.split()) if len(element) else text.strip())
+        or element.get("href")
+        or element.get("url")
+    )

@@ -225,6 +225,20 @@ def test_a_merchant_feed_reads_the_same_in_each_form(match, name):
 
 
 @pytest.mark.parametrize(
+    "html",
+    [
+        "<p>Very <b>nice</b> cap</p>",
+        "<p>Very</p><img src='a'/><ul><li>nice</li><li>cap</li></ul>",
+        "Very<br/>n<i>ice</i> cap",
+        "<strong>Very nice cap</strong>",
+    ],
+)
+def test_html_in_a_feeds_field_is_its_text(match, html):
+    text = RSS.replace("</item>", f"<g:description>{html}</g:description></item>")
+    assert match(text, "id", name="feed.xml", files=FILES).column("description") == ["Very nice cap"]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ('<!DOCTYPE rss [<!ENTITY a "b">]>' + RSS.replace("&amp;", "&a;"), "entity 'a'"),
