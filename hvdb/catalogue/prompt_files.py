@@ -7,9 +7,10 @@ from pathlib import Path
 from hvdb.catalogue.cells import as_text
 from hvdb.catalogue.delimited import with_cells_on_one_line, without_quotes
 from hvdb.catalogue.header import WantedColumns
-from hvdb.catalogue.table import JSON_LINES, MAX_BYTES, PARQUET, WORKBOOKS, read_table
+from hvdb.catalogue.table import JSON_LINES, MAX_BYTES, PARQUET, WORKBOOKS, load_table, read_table
 from hvdb.catalogue.text import BYTE_ORDER_MARK, FENCE, read_text, require_file_within
 from hvdb.catalogue.workbook import read_workbook
+from hvdb.errors import InputError
 from hvdb.files import StrPath
 from hvdb.progress import log
 
@@ -24,8 +25,12 @@ _NO_PROMPT = re.compile(rf"#.*|sep=.?|{FENCE.pattern}|[-=_*:|\[\] ]*", re.DOTALL
 _LIST_MARK = re.compile(r"([-*+•–]|\d+[.)])\s+")
 
 
-def read_prompts(path: StrPath) -> list[str]:
+def read_prompts(path: StrPath, other_table: Callable[[Path], list[str]] | None = None) -> list[str]:
     """The prompts of a file: one on each line, or a table's column of them.
+
+    Args:
+        path: The file.
+        other_table: Reads a table that has no such column.
 
     Raises:
         InputError: The file is missing, too large or damaged, or is a table with no column of prompts.
@@ -33,25 +38,36 @@ def read_prompts(path: StrPath) -> list[str]:
     file = require_file_within(path, MAX_FILE_BYTES)
     extension = file.suffix.lower()
     if extension in (*JSON_LINES, *PARQUET) and extension != ".json":  # which is rather a list of strings
-        return _column_of_prompts(file)
+        return _column_of_prompts(file, other_table)
     if extension in WORKBOOKS:
         rows = read_workbook(file, WantedColumns(_HEADERS), MAX_BYTES)
         filled = [[as_text(cell) for cell in row.cells if cell] for row in rows]
         if any(len(cells) > 1 for cells in filled):
-            return _column_of_prompts(file)
+            return _column_of_prompts(file, other_table)
         lines = [cells[0] for cells in filled]
     else:
         text = read_text(file, MAX_FILE_BYTES).replace(BYTE_ORDER_MARK, "")
         lines = (with_cells_on_one_line(text) if extension in _SPREADSHEETS else text).splitlines()
         if _is_table(lines, extension):
-            return _column_of_prompts(file)
+            return _column_of_prompts(file, other_table)
         lines = _inside_fences([_unquoted(line) for line in lines], file)
     return _without_list_marks(_prompts_among(_below_header(lines, file)))
 
 
-def _column_of_prompts(file: Path) -> list[str]:
+def _column_of_prompts(file: Path, other_table: Callable[[Path], list[str]] | None) -> list[str]:
+    if other_table and not _names_prompts(file):
+        return other_table(file)
     table = read_table(file, _ALL_HEADERS)
     return _prompts_among(table.values(table.require(_ALL_HEADERS)))
+
+
+def _names_prompts(file: Path) -> bool:
+    try:
+        return bool(load_table(file, WantedColumns(_ALL_HEADERS)).find(_ALL_HEADERS))
+    except InputError:  # with no header, the first row may repeat a name
+        if file.suffix.lower() not in _SPREADSHEETS:
+            raise
+        return False
 
 
 def _prompts_among(lines: Sequence[str]) -> list[str]:

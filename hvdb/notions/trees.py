@@ -83,16 +83,20 @@ class Tree:
             InputError: The file cannot be read, or holds no tree.
         """
         from hvdb.catalogue.prompt_files import read_prompts
+        from hvdb.catalogue.taxonomies import read_branches
 
-        return cls.of(_without_ids(read_prompts(path)), templates, PurePath(path).stem)
+        return cls.of(_without_ids(read_prompts(path, read_branches)), templates, PurePath(path).stem)
 
 
 def _without_ids(lines: list[str]) -> list[str]:
-    """Only if each line has its own: "0 - 3 months" is a name."""
-    matches = list(filter(None, map(_AFTER_AN_ID.fullmatch, lines)))
-    if len({match[1] for match in matches}) < len(set(lines)):
+    """Each id is one line's own. All lines have one, or two lead to one top level: "0 - 3 months" is a name."""
+    matches = {line: match for line in lines if (match := _AFTER_AN_ID.fullmatch(line))}
+    tops = {_SEPARATOR.split(match[2])[0] for match in matches.values()}
+    are_distinct = len({match[1] for match in matches.values()}) == len(matches)
+    if not are_distinct or len(tops) == len(matches) < len(set(lines)):
         return lines
-    return [match[2] for match in matches if not match[1].lower().endswith("id")]  # which is a header
+    headers = {line for line, match in matches.items() if match[1].lower().endswith("id")}
+    return [matches[line][2] if line in matches else line for line in lines if line not in headers]
 
 
 def _leaves(branches: Iterable[Sequence[str]]) -> tuple[Path, ...]:

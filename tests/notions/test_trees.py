@@ -133,6 +133,34 @@ def test_ids_before_the_branches_are_left_out(tmp_path, top, line):
     assert hvdb.Tree.from_file(tmp_path / "ids.txt").paths == hvdb.Tree.of(branches).paths
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.txt", "1 - Wear\n2 - Wear > Shoes > Heels\nBags > Totes, large"),
+        ("t.csv", 'category_id,category\n1,Wear > Shoes > Heels\n2,"Bags > Totes, large"'),
+        ("t.csv", 'Nr,Pfad\n1,Wear > Shoes > Heels\n2,"Bags > Totes, large"'),
+        ("t.csv", '1,Wear,,\n2,Wear,Shoes,Heels\n3,Bags,"Totes, large",'),
+        ("t.csv", "Level 1;Level 2;Level 3\nWear;Shoes;\n;;Heels\nBags;Totes, large;"),
+        ("t.tsv", "prompt\tnote\nWear > Shoes > Heels\ta > b\nBags > Totes, large\tc"),
+    ],
+)
+def test_a_taxonomy_is_read_with_added_lines_and_from_a_table(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert Tree.from_file(tmp_path / name).paths == (("Wear", "Shoes", "Heels"), ("Bags", "Totes, large"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.csv", "id,parent_id,name\n1,,Wear\n2,1,Shoes"), ("t.jsonl", '{"category": "A > b"}')],
+)
+def test_a_table_that_is_not_read_as_a_tree_gets_advice(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="Write one branch on each line"):
+        Tree.from_file(tmp_path / name)
+
+
 def test_a_name_that_starts_with_a_number_is_no_id(tmp_path):
     (tmp_path / "ages.txt").write_text("0 - 3 months > Hats\n0 - 3 months > Socks\n3 - 6 months > Bibs")
     assert hvdb.Tree.from_file(tmp_path / "ages.txt").paths[2] == ("3 - 6 months", "Bibs")
+    (tmp_path / "ages.txt").write_text("0 - 3 months > Hats\n3 - 6 months > Bibs\nAdults > Socks")
+    assert hvdb.Tree.from_file(tmp_path / "ages.txt").paths[1] == ("3 - 6 months", "Bibs")
