@@ -191,7 +191,7 @@ def _woocommerce_rows(table: Table, id_column: str | None, attributes: set[str])
         elif parent.fault:
             yield row._replace(fault=f"it belongs with line {parent.line}, which cannot be used")
         else:
-            names = shared | {"images"} if id_column in row.cells else shared  # only ids can share a picture
+            names = shared | {"images"} if id_column else shared  # only ids can share a picture
             inherited = {name: cell for name, cell in parent.cells.items() if name in names}
             yield row._replace(cells={**inherited, **row.cells})
 

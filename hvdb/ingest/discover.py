@@ -99,7 +99,9 @@ class Discovery:
                 yield each
         rowless = [path for path in unlisted if path not in self._scope.removed.files]
         if self._options.metadata is not None and rowless and len(self._files) > len(unlisted):
-            log.warning("Files that have no row in the catalogue: %d, such as %s.", len(rowless), rowless[0])
+            log.warning(
+                "Files that have no usable row in the catalogue: %d, such as %s.", len(rowless), rowless[0]
+            )
         yield from (Discovered((file,)) for file in unlisted.values())
 
     def _listed(self, catalogue: OpenCatalogue, found: dict[str, SourceFile]) -> Iterator[Discovered]:

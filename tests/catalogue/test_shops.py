@@ -150,6 +150,17 @@ def test_woocommerces_attributes_are_columns_and_a_blank_one_is_any_of_the_paren
     assert (matched.column("color"), matched.column("size")) == ([["Red", "Blue"], "Red"], [["S", "M"]] * 2)
 
 
+def test_a_blank_sku_is_reported_as_that(match, photos, save, caplog):
+    matched = match(ATTRIBUTES.replace("tee-red", ""), "SKU", files=FILES)
+    assert (matched.problems, matched.without_picture) == (["c.csv, line 3: the id is blank"], [])
+    Path("img").mkdir()
+    for seed, name in enumerate(["red.jpg", "cap.jpg"]):
+        picture(seed).save(f"img/{name}")
+    report = photos.ingest("img", metadata=hvdb.Metadata(save(OPTIONS.replace("C1", "")), "Variant SKU"))
+    assert [each.reason for each in report.failures] == ["c.csv, line 5: the id is blank"]
+    assert "Files that have no usable row in the catalogue: 1" in caplog.text
+
+
 def test_magentos_store_views_are_no_products(match):
     text = """sku,store_view_code,name,price,small_image,Base Image,additional_images,additional_attributes
 TEE,,Tee,10.000000,/red.jpg,/red.jpg,"/red.jpg,/label.jpg","color=Red,care=Wash, then dry,fabric=Wool|Silk"
