@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,17 @@ def read_workbook(file: Path, wanted: WantedColumns, max_bytes: int) -> Iterator
 
 def _best_sheet(file: Path, sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    headers = {sheet: header for sheet in visible if (header := find_header(_rows(sheet), wanted))}
+    headers = {sheet: found for sheet in visible if (found := find_header(_rows(sheet), wanted))}
     if not headers:
         return
     best = max(headers, key=lambda sheet: headers[sheet].among_sheets())
     merged = merged_cells(file, best.title)
     levels = header_rows(_rows(best), headers[best].line, merged)
     header = joined_header(levels, merged)
+    if headers[best].is_named and levels[0].line < headers[best].line == levels[-1].line:
+        # The user knows `sku` by that name, whatever stands above it.
+        names = zip_longest(levels[-1].cells, header.cells, fillvalue="")
+        header = header._replace(cells=[own or joined for own, joined in names])
     yield header
     codes = {index for index, cell in enumerate(header.cells) if _names_codes(as_text(cell), wanted)}
     yield from filled_down((row for row in _rows(best, codes) if row.line > levels[-1].line), merged)

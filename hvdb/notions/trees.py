@@ -89,7 +89,7 @@ class Tree:
 
 
 def _without_ids(lines: list[str]) -> list[str]:
-    """Each id is one line's own. All lines have one, or two lead to one top level: "0 - 3 months" is a name."""
+    """No id repeats, and all lines have one or two share a top level: "0 - 3 months" is a name."""
     matches = {line: match for line in lines if (match := _AFTER_AN_ID.fullmatch(line))}
     tops = {_SEPARATOR.split(match[2])[0] for match in matches.values()}
     are_distinct = len({match[1] for match in matches.values()}) == len(matches)

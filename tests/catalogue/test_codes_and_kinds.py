@@ -91,6 +91,7 @@ def sheet(rows, merged=(), formats=None):
             ["size.cm.w", "size.cm.h"],
         ),
         ([["image", "Size"]], ["B1:C1"], ["size", "size 2"]),
+        ([["Item", None, "H"], ["image", "W"]], ["A1:B1", "C1:C2"], ["w", "h"]),
         ([["Spring"], ["image", "W", "H"]], ["A1:C1"], ["w", "h"]),
     ],
 )

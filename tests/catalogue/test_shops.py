@@ -139,7 +139,8 @@ def test_shopifys_options_are_columns_under_their_names(match, id_column, colors
     assert (matched.column("title")[-1], "option title" in matched.catalogue.kinds) == ("Cap", False)
 
 
-ATTRIBUTES = f"""Type,SKU,Images,Parent,Attribute 1 name,Attribute 1 value(s),Attribute 2 name,Attribute 2 value(s)
+ATTRIBUTES = f"""Type,SKU,Images,Parent,Attribute 1 name,Attribute 1 value(s),\
+Attribute 2 name,Attribute 2 value(s)
 variable,tee,{URL}/label.jpg,,Color,"Red, Blue",Size,"S, M"
 variation,tee-red,,tee,Size,,Color,Red
 """
@@ -157,7 +158,7 @@ def test_a_blank_sku_is_reported_as_that(match, photos, save, caplog):
     for seed, name in enumerate(["red.jpg", "cap.jpg"]):
         picture(seed).save(f"img/{name}")
     report = photos.ingest("img", metadata=hvdb.Metadata(save(OPTIONS.replace("C1", "")), "Variant SKU"))
-    assert [each.reason for each in report.failures] == ["c.csv, line 5: the id is blank"]
+    assert [each.reason for each in report.failed] == ["c.csv, line 5: the id is blank"]
     assert "Files that have no usable row in the catalogue: 1" in caplog.text
 
 
