@@ -44,24 +44,17 @@ def _at_semicolons(cell: Cell) -> Cell:
     return split_list(cell) if isinstance(cell, str) and _HANDLES.fullmatch(cell) else cell
 
 
-def _with_levels(cell: Cell, mark: str = ">") -> Cell:
-    """Each category's whole path, and then the name of each of its levels."""
-    paths = list(map(str, items_of(cell)))
-    levels = [level.strip() for path in paths if mark in path for level in path.split(mark)]
-    return as_cell(list(dict.fromkeys(paths + levels))) if levels else cell
+def _categories(cell: Cell, mark: str = " > ") -> Cell:
+    """Each category, and those above it. All are whole paths, so that `--values-from` finds their tree."""
+    paths = [str(path).split(mark) for path in items_of(split_list(cell))]
+    above = [levels[:depth] for levels in paths for depth in range(1, len(levels))]
+    return as_cell(list(dict.fromkeys(map(mark.join, paths + above)))) if above else cell
 
 
-def _categories(cell: Cell, mark: str = ">") -> Cell:
-    return _with_levels(split_list(cell), mark)
-
-
-SHOPIFY: Notations = {
-    r".*metafields\..*": _at_semicolons,
-    r"(googleshopping/google)?productcategory": _with_levels,
-}
+SHOPIFY: Notations = {r".*metafields\..*": _at_semicolons}
 WOOCOMMERCE: Notations = {"categories": _categories}
 MAGENTO: Notations = {
     "categories": partial(_categories, mark="/"),
     "configurablevariations": lambda cell: as_cell(cell.split("|")) if isinstance(cell, str) else cell,
 }
-MERCHANT: Notations = {"colou?r|material": _at_slashes, "producttype|googleproductcategory": _with_levels}
+MERCHANT: Notations = {"colou?r|material": _at_slashes}

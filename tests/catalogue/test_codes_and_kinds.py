@@ -66,7 +66,7 @@ def test_a_merged_cell_fills_its_rows(match, tmp_path):
     assert (matched.column("brand"), matched.problems) == (["Acme", "Acme", None], [])
 
 
-def sheet(rows, merged=(), formats=None):
+def sheet(folder, rows, merged=(), formats=None):
     book = openpyxl.Workbook()
     for row in rows:
         book.active.append(row)
@@ -75,8 +75,8 @@ def sheet(rows, merged=(), formats=None):
     for column, number_format in (formats or {}).items():
         for cell in book.active[column]:
             cell.number_format = number_format
-    book.save("c.xlsx")
-    return Path("c.xlsx")
+    book.save(folder / "c.xlsx")
+    return folder / "c.xlsx"
 
 
 @pytest.mark.parametrize(
@@ -95,20 +95,22 @@ def sheet(rows, merged=(), formats=None):
         ([["Spring"], ["image", "W", "H"]], ["A1:C1"], ["w", "h"]),
     ],
 )
-def test_a_merged_heading_names_each_column_under_it(match, header, merged, names):
-    matched = match(sheet([*header, ["mug.jpg", 1, 2], ["cap.jpg", 3, 4]], merged))
+def test_a_merged_heading_names_each_column_under_it(match, tmp_path, header, merged, names):
+    matched = match(sheet(tmp_path, [*header, ["mug.jpg", 1, 2], ["cap.jpg", 3, 4]], merged))
     assert [matched.column(name) for name in names] == [[1, 3], [2, 4]]
     assert (matched.problems, matched.without_picture) == ([], [])
 
 
-def test_only_codes_keep_the_zeros_of_a_number_format(match):
+def test_only_codes_keep_the_zeros_of_a_number_format(match, tmp_path):
     rows = [
         ["image", "x", "sku", "weight", "ean"],
         ["mug.jpg", 90.75, 100, 1.25, 96385074],
         ["cap.jpg", 90.7555, 1.5, 2, 96385075],
         ["bag.jpg", 7],
     ]
-    matched = match(sheet(rows, formats={"B": "0.000", "C": "00.00", "D": "0.000", "E": "0.00"}), "x")
+    matched = match(
+        sheet(tmp_path, rows, formats={"B": "0.000", "C": "00.00", "D": "0.000", "E": "0.00"}), "x"
+    )
     assert [each.id for each in matched.listings] == ["90.750", "90.7555", "7.000"]
     assert matched.column("sku") == ["100.00", "01.50", None]
     assert (matched.column("weight"), matched.column("ean")) == ([1.25, 2, None], [96385074, 96385075, None])
