@@ -3,18 +3,21 @@
 import re
 import warnings
 import zipfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
+from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from hvdb.catalogue.cells import Cell, GridRow, as_cell
-from hvdb.catalogue.feeds import xml_parser
+from hvdb.catalogue.cells import Cell, GridRow, as_cell, as_text, column_name, loose_name
 from hvdb.catalogue.header import WantedColumns, find_header
+from hvdb.catalogue.merged import filled_down, header_rows, joined_header, merged_cells
+from hvdb.catalogue.names import is_named_like_codes, is_named_like_dates
 from hvdb.errors import InputError, first_line
 
 _LEADING_ZEROS = re.compile("00+")  # a number format
+_DECIMALS = re.compile(r"[#,]*(0+)\.(0+)")  # another
 
 
 def read_workbook(file: Path, wanted: WantedColumns, max_bytes: int) -> Iterator[GridRow]:
@@ -42,54 +45,48 @@ def read_workbook(file: Path, wanted: WantedColumns, max_bytes: int) -> Iterator
 
 def _best_sheet(file: Path, sheets: list[Any], wanted: WantedColumns) -> Iterator[GridRow]:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    headers = {sheet: header for sheet in visible if (header := find_header(_rows(sheet), wanted))}
+    headers = {sheet: found for sheet in visible if (found := find_header(_rows(sheet), wanted))}
     if not headers:
         return
     best = max(headers, key=lambda sheet: headers[sheet].among_sheets())
-    rows = (row for row in _rows(best) if row.line >= headers[best].line)
-    yield next(rows)
-    yield from _filled_down(rows, _merged_cells(file, best.title))
+    merged = merged_cells(file, best.title)
+    levels = header_rows(_rows(best), headers[best].line, merged)
+    header = joined_header(levels, merged)
+    if headers[best].is_named and levels[0].line < headers[best].line == levels[-1].line:
+        # The user knows `sku` by that name, whatever stands above it.
+        names = zip_longest(levels[-1].cells, header.cells, fillvalue="")
+        header = header._replace(cells=[own or joined for own, joined in names])
+    yield header
+    codes = {index for index, cell in enumerate(header.cells) if _names_codes(as_text(cell), wanted)}
+    yield from filled_down((row for row in _rows(best, codes) if row.line > levels[-1].line), merged)
 
 
-def _merged_cells(file: Path, title: str) -> dict[int, dict[int, int]]:
-    """By their first line and their column's index, their last line. A streaming openpyxl does not say."""
-    from openpyxl.reader.excel import ExcelReader
-    from openpyxl.utils import range_boundaries
-
-    merged: dict[int, dict[int, int]] = defaultdict(dict)
-
-    def note(tag: str, attributes: dict[str, str]) -> None:
-        if tag.endswith("mergeCell"):
-            column, first, _, last = range_boundaries(attributes["ref"])
-            merged[first][column - 1] = last
-
-    parser = xml_parser()
-    parser.StartElementHandler = note
-    reader = ExcelReader(file, read_only=True)
-    with reader.archive as archive:
-        reader.read_manifest()
-        reader.read_workbook()
-        member = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == title)
-        with archive.open(member) as source:
-            parser.ParseFile(source)
-    return merged
+def _names_codes(heading: str, wanted: WantedColumns) -> bool:
+    name = column_name(heading)
+    is_of_ids = loose_name(name) in map(loose_name, wanted.required) and not is_named_like_dates(name)
+    return is_of_ids or is_named_like_codes(name)
 
 
-def _filled_down(rows: Iterable[GridRow], merged: dict[int, dict[int, int]]) -> Iterator[GridRow]:
-    """A merged cell is in each of its rows. It is not in each column, as a heading may span them all."""
-    above: dict[int, tuple[int, Cell]] = {}
-    for row in rows:
-        cells = dict(enumerate(row.cells))
-        above = {column: (last, cell) for column, (last, cell) in above.items() if last >= row.line}
-        cells |= {column: cell for column, (_, cell) in above.items()}
-        above |= {column: (last, cells.get(column, "")) for column, last in merged.get(row.line, {}).items()}
-        yield GridRow(row.line, [cells.get(column, "") for column in range(max(cells) + 1)])
+def _rows(sheet: Any, codes: Collection[int] = ()) -> Iterator[GridRow]:
+    """Only codes keep the zeros of a format such as 0.000: as text, a weight of 1.250 would be ambiguous."""
 
+    @cache
+    def has_fractions(index: int) -> bool:  # a barcode in Excel's format for numbers, 0.00, is still whole
+        values = sheet.iter_rows(min_col=index + 1, max_col=index + 1, values_only=True)
+        return any(isinstance(value, float) and not value.is_integer() for (value,) in values)
 
-def _rows(sheet: Any) -> Iterator[GridRow]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, row in enumerate(sheet.iter_rows(), 1):
         cells = [_as_shown(each) for each in row]
+        for index in codes:
+            is_number = index < len(row) and type(row[index].value) in (int, float)
+            if (
+                is_number
+                and (zeros := _DECIMALS.fullmatch(row[index].number_format))
+                and has_fractions(index)
+            ):
+                whole, _, fraction = str(cells[index]).partition(".")
+                cells[index] = f"{whole.zfill(len(zeros[1]))}.{fraction.ljust(len(zeros[2]), '0')}"
         if any(cells):
             yield GridRow(line, cells)
 

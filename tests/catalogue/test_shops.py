@@ -116,6 +116,52 @@ def test_woocommerce_escapes_commas_and_its_variations_name_their_parent(match):
     assert match(text, files=FILES).problems == []
 
 
+OPTIONS = f"""Handle,Title,Type,Option1 Name,Option1 Value,Option2 Name,Option2 Value,Variant SKU,Image Src
+tee,Tee,Top,Color,Red,Type,Slim,T1,{URL}/red.jpg
+tee,,,,"Black, White",,Slim,T2,
+shoe,Shoe,,Size,9,Color,Blue,S1,{URL}/blue.jpg
+cap,Cap,,Title,Default Title,,,C1,{URL}/cap.jpg
+"""
+
+
+@pytest.mark.parametrize(
+    ("id_column", "colors"),
+    [
+        ("Handle", [["Red", "Black, White"], "Blue", None]),
+        (None, [["Red", "Black, White"], "Blue", None]),
+        ("Variant SKU", ["Red", "Black, White", "Blue", None]),
+    ],
+)
+def test_shopifys_options_are_columns_under_their_names(match, id_column, colors):
+    matched = match(OPTIONS, id_column, files=FILES)
+    assert (matched.column("color"), matched.column("size")[-2]) == (colors, 9)
+    assert (matched.column("type")[0], matched.column("option type")[0]) == ("Top", "Slim")
+    assert (matched.column("title")[-1], "option title" in matched.catalogue.kinds) == ("Cap", False)
+
+
+ATTRIBUTES = f"""Type,SKU,Images,Parent,Attribute 1 name,Attribute 1 value(s),\
+Attribute 2 name,Attribute 2 value(s)
+variable,tee,{URL}/label.jpg,,Color,"Red, Blue",Size,"S, M"
+variation,tee-red,,tee,Size,,Color,Red
+"""
+
+
+def test_woocommerces_attributes_are_columns_and_a_blank_one_is_any_of_the_parents(match):
+    matched = match(ATTRIBUTES, "SKU", files=FILES)
+    assert (matched.column("color"), matched.column("size")) == ([["Red", "Blue"], "Red"], [["S", "M"]] * 2)
+
+
+def test_a_blank_sku_is_reported_as_that(match, photos, save, caplog):
+    matched = match(ATTRIBUTES.replace("tee-red", ""), "SKU", files=FILES)
+    assert (matched.problems, matched.without_picture) == (["c.csv, line 3: the id is blank"], [])
+    Path("img").mkdir()
+    for seed, name in enumerate(["red.jpg", "cap.jpg"]):
+        picture(seed).save(f"img/{name}")
+    report = photos.ingest("img", metadata=hvdb.Metadata(save(OPTIONS.replace("C1", "")), "Variant SKU"))
+    assert [each.reason for each in report.failed] == ["c.csv, line 5: the id is blank"]
+    assert "Files that have no usable row in the catalogue: 1" in caplog.text
+
+
 def test_magentos_store_views_are_no_products(match):
     text = """sku,store_view_code,name,price,small_image,Base Image,additional_images,additional_attributes
 TEE,,Tee,10.000000,/red.jpg,/red.jpg,"/red.jpg,/label.jpg","color=Red,care=Wash, then dry,fabric=Wool|Silk"
@@ -129,6 +175,36 @@ CAP,,Cap,8.000000,no_selection,no_selection,/cap.jpg,
     expected |= {"color": "Red", "care": "Wash, then dry", "fabric": ["Wool", "Silk"]}
     assert expected.items() <= matched.listings[0].columns.items()
     assert (matched.column("name"), matched.problems) == (["Tee", "Cap"], [])
+    assert matched.column("additional_attributes")[0] == [
+        "color=Red",
+        "care=Wash, then dry",
+        "fabric=Wool|Silk",
+    ]
+
+
+MERCHANT_COLUMNS, SHOPIFY_COLUMNS = "image_link,id,title", "Image Src,Handle,Variant SKU"
+METAFIELD = "color (product.metafields.shopify.color-pattern)"
+
+
+@pytest.mark.parametrize(
+    ("columns", "name", "cell", "value"),
+    [
+        (MERCHANT_COLUMNS, "color", "Red/Black", ["Red", "Black"]),
+        (MERCHANT_COLUMNS, "color", "N/A", "N/A"),
+        (MERCHANT_COLUMNS, "size", "S/M", "S/M"),
+        (MERCHANT_COLUMNS, "product_type", "Home > Hats, caps", "Home > Hats, caps"),
+        (SHOPIFY_COLUMNS, METAFIELD, "red; navy-blue", ["red", "navy-blue"]),
+        (SHOPIFY_COLUMNS, "care (product.metafields.custom.care)", "Wash cold; dry", "Wash cold; dry"),
+        ("Images,Type,Parent", "categories", "A > B > C, Sale", ["A > B > C", "Sale", "A", "A > B"]),
+        ("base_image,sku,store_view_code", "categories", "A/B,A/C", ["A/B", "A/C", "A"]),
+        ("base_image,sku,store_view_code", "configurable_variations", "sku=a,size=S", ["sku=a,size=S"]),
+        ("image,id,title", "color", "Red/Black", "Red/Black"),
+    ],
+)
+def test_a_shops_own_notation_for_several_values_is_a_list(match, columns, name, cell, value):
+    text = f'{columns},{name}\n{URL}/red.jpg,a,,"{cell}"'
+    assert match(text, files=FILES).column(name) == [value]
+    assert match(text, files=FILES, list_columns="").column(name) == [cell]
 
 
 FIELDS = f"""<title>Thé &amp; co</title><g:id>A1</g:id><g:image_link>{URL}/red.jpg</g:image_link>
@@ -157,6 +233,20 @@ def test_a_merchant_feed_reads_the_same_in_each_form(match, name):
     assert (matched.files, matched.problems) == ([("A1", "red.jpg", "blue.jpg", "green.jpg")], [])
     expected = {"title": "Thé & co", "price": 15.5, "shipping.country": "US"}
     assert expected.items() <= matched.listings[0].columns.items()
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<p>Very <b>nice</b> cap</p>",
+        "<p>Very</p><img src='a'/><ul><li>nice</li><li>cap</li></ul>",
+        "Very<br/>n<i>ice</i> cap",
+        "<strong>Very nice cap</strong>",
+    ],
+)
+def test_html_in_a_feeds_field_is_its_text(match, html):
+    text = RSS.replace("</item>", f"<g:description>{html}</g:description></item>")
+    assert match(text, "id", name="feed.xml", files=FILES).column("description") == ["Very nice cap"]
 
 
 @pytest.mark.parametrize(
