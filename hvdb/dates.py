@@ -8,6 +8,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _TIME = r"(?:[T, ]+(\d\d?:\d\d.*))?"
 _NUMERIC_DATE = re.compile(rf"(\d{{4}}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{{4}}|\d\d?){_TIME}", re.ASCII)
 _WORDED_DATE = re.compile(
@@ -42,10 +43,14 @@ def table_time(text: str, order: str) -> datetime:
     raise ValueError(text)
 
 
+def is_serial_day(text: str) -> bool:
+    return bool(_SERIAL_DAY.fullmatch(text))
+
+
 def counted_time(text: str) -> datetime:
     """A number as a time, to the second: a spreadsheet's day, Unix time in any unit, or 20240325."""
-    if _SERIAL_DAY.fullmatch(text):
-        return datetime(1899, 12, 30) + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
+    if is_serial_day(text):
+        return SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
     if unix := _UNIX_TIME.fullmatch(text):
         return datetime(1970, 1, 1) + timedelta(seconds=int(unix[1] or unix[2]))
     if day := _COMPACT_DAY.fullmatch(text):

@@ -14,6 +14,7 @@ from hvdb.catalogue.cells import Cell, GridRow, as_cell, as_text, column_name, l
 from hvdb.catalogue.header import WantedColumns, find_header
 from hvdb.catalogue.merged import filled_down, header_rows, joined_header, merged_cells
 from hvdb.catalogue.names import is_named_like_codes, is_named_like_dates
+from hvdb.dates import SPREADSHEET_EPOCH, is_serial_day
 from hvdb.errors import InputError, first_line
 
 _LEADING_ZEROS = re.compile("00+")  # a number format
@@ -57,17 +58,18 @@ def _best_sheet(file: Path, sheets: list[Any], wanted: WantedColumns) -> Iterato
         names = zip_longest(levels[-1].cells, header.cells, fillvalue="")
         header = header._replace(cells=[own or joined for own, joined in names])
     yield header
-    codes = {index for index, cell in enumerate(header.cells) if _names_codes(as_text(cell), wanted)}
-    yield from filled_down((row for row in _rows(best, codes) if row.line > levels[-1].line), merged)
+    columns = [column_name(as_text(cell)) for cell in header.cells]
+    codes = {index for index, name in enumerate(columns) if _names_codes(name, wanted)}
+    dates = {index for index, name in enumerate(columns) if is_named_like_dates(name)}
+    yield from filled_down((row for row in _rows(best, codes, dates) if row.line > levels[-1].line), merged)
 
 
-def _names_codes(heading: str, wanted: WantedColumns) -> bool:
-    name = column_name(heading)
+def _names_codes(name: str, wanted: WantedColumns) -> bool:
     is_of_ids = loose_name(name) in map(loose_name, wanted.required) and not is_named_like_dates(name)
     return is_of_ids or is_named_like_codes(name)
 
 
-def _rows(sheet: Any, codes: Collection[int] = ()) -> Iterator[GridRow]:
+def _rows(sheet: Any, codes: Collection[int] = (), dates: Collection[int] = ()) -> Iterator[GridRow]:
     """Only codes keep the zeros of a format such as 0.000: as text, a weight of 1.250 would be ambiguous."""
 
     @cache
@@ -75,20 +77,23 @@ def _rows(sheet: Any, codes: Collection[int] = ()) -> Iterator[GridRow]:
         values = sheet.iter_rows(min_col=index + 1, max_col=index + 1, values_only=True)
         return any(isinstance(value, float) and not value.is_integer() for (value,) in values)
 
+    days_late = (sheet.parent.epoch - SPREADSHEET_EPOCH).days  # a workbook may count from 1904
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, row in enumerate(sheet.iter_rows(), 1):
         cells = [_as_shown(each) for each in row]
-        for index in codes:
-            is_number = index < len(row) and type(row[index].value) in (int, float)
-            if (
-                is_number
-                and (zeros := _DECIMALS.fullmatch(row[index].number_format))
-                and has_fractions(index)
-            ):
+        for index in _with_numbers(row, codes):
+            if (zeros := _DECIMALS.fullmatch(row[index].number_format)) and has_fractions(index):
                 whole, _, fraction = str(cells[index]).partition(".")
                 cells[index] = f"{whole.zfill(len(zeros[1]))}.{fraction.ljust(len(zeros[2]), '0')}"
+        for index in _with_numbers(row, dates):
+            if is_serial_day(str(cells[index])):
+                cells[index] = as_cell(row[index].value + days_late)
         if any(cells):
             yield GridRow(line, cells)
+
+
+def _with_numbers(row: Any, indexes: Collection[int]) -> list[int]:
+    return [index for index in indexes if index < len(row) and type(row[index].value) in (int, float)]
 
 
 def _as_shown(cell: Any) -> Cell:

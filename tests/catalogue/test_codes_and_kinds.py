@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 from helpers import PIXELS, counts, everything, save_pictures
 from msgspec.structs import replace
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 import hvdb
 from hvdb import registry
@@ -64,6 +65,18 @@ def test_a_merged_cell_fills_its_rows(match, tmp_path):
     book.save(tmp_path / "c.xlsx")
     matched = match(tmp_path / "c.xlsx")
     assert (matched.column("brand"), matched.problems) == (["Acme", "Acme", None], [])
+
+
+@pytest.mark.parametrize(("epoch", "day"), [(WINDOWS_EPOCH, 45376), (MAC_EPOCH, 43914)])
+def test_a_day_counts_from_the_workbooks_own_year(match, tmp_path, epoch, day):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    for row in (["image", "added", "stock"], ["mug.jpg", day + 0.5, day], ["cap.jpg", 20240326, 1]):
+        book.active.append(row)
+    book.save(tmp_path / "c.xlsx")
+    matched = match(tmp_path / "c.xlsx")
+    assert matched.column("added") == ["2024-03-25T12:00:00", "2024-03-26"]
+    assert matched.column("stock") == [day, 1]
 
 
 def sheet(folder, rows, merged=(), formats=None):
