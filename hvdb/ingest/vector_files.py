@@ -171,18 +171,18 @@ def _from_parquet(file: Path) -> Vectors:
 
     with _parquet(file) as parquet:
         count = parquet.metadata.num_rows
-        types = {
-            field.name: field.type for field in parquet.schema_arrow if _holds_lists_of_numbers(field.type)
-        }
-        head = next(parquet.iter_batches(64, columns=list(types), use_threads=False), None)
-        widths = {name: int(_lengths(head[name]).max()) if head else 0 for name in types}
+        of_lists = [field.name for field in parquet.schema_arrow if _is_list(field.type)]
+        head = next(parquet.iter_batches(64, columns=of_lists, use_threads=False), None)
+        heads = {name: _unwrapped(head[name]) for name in of_lists} if head else {}
+    types = {name: each.type for name, each in heads.items() if _is_number(each.type.value_type)}
+    widths = {name: int(_lengths(heads[name]).max()) for name in types}
     name = choose_vectors(widths, file)
 
     def batches() -> Iterator[Array]:
         start, dim = 0, None
         with _parquet(file) as parquet:
             for batch in parquet.iter_batches(_BATCH, columns=[name], use_threads=False):
-                lists = batch.column(0)
+                lists = _unwrapped(batch.column(0))
                 lengths = _lengths(lists)
                 dim = dim or int(lengths.max())
                 if (odd := np.flatnonzero(lengths != dim)).size:
@@ -205,8 +205,22 @@ def _lengths(lists: Any) -> Array:
     return np.array([len(each) if each.is_valid else 0 for each in lists])
 
 
-def _holds_lists_of_numbers(kind: Any) -> bool:
+def _unwrapped(lists: Any) -> Any:
+    """A model's output for one picture is a batch of one, as in [[0.1, 0.2]]."""
+    from pyarrow.compute import list_element
+
+    while _is_list(lists.type.value_type) and all(len(each) == 1 for each in lists.drop_null()):
+        lists = list_element(lists, 0)
+    return lists
+
+
+def _is_list(kind: Any) -> bool:
     from pyarrow import types
 
-    is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
-    return bool(is_list and (types.is_floating(kind.value_type) or types.is_integer(kind.value_type)))
+    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+
+
+def _is_number(kind: Any) -> bool:
+    from pyarrow import types
+
+    return bool(types.is_floating(kind) or types.is_integer(kind))

@@ -46,7 +46,8 @@ def test_each_kind_of_file_gives_the_same_vectors(db):
     np.savez_compressed("named.npz", boxes=np.ones((6, 4)), text_emb=-VECTORS, img_emb=VECTORS.astype(">f8"))
     parquet("lists.parquet", bbox=[[1, 2]] * 6, embedding=VECTORS.tolist())
     parquet("fixed.parquet", x=pyarrow.FixedSizeListArray.from_arrays(VECTORS.ravel(), 4))
-    for name in ("columns.npy", "plain.npz", "named.npz", "lists.parquet", "fixed.parquet"):
+    parquet("nested.parquet", boxes=[[[1, 2], [3, 4]]] * 6, clip=VECTORS[:, None].tolist())
+    for name in ("columns.npy", "plain.npz", "named.npz", "lists.parquet", "fixed.parquet", "nested.parquet"):
         np.testing.assert_array_equal(read(name), VECTORS, name)
 
 
@@ -164,6 +165,7 @@ def test_a_fault_in_any_shard_is_found_before_a_write(db, shards, spoil, message
         ("v.parquet", {"clip": list(LONG), "txt": list(LONG), "dino": list(LONG)}, "vectors: clip, dino"),
         ("v.npz", {"a": np.ones((6, 2, 4)), "id": IDS}, "holds no vectors"),
         ("v.parquet", {"id": IDS}, "holds no vectors"),
+        ("v.parquet", {"id": IDS[:2], "v": [[[1.0, 2.0]], None]}, "row 2: 'v' has 0 numbers"),
         ("v.parquet", {"id": IDS[:2], "v": [[1.0, 2.0], None]}, "row 2: 'v' has 0 numbers"),
         ("v.parquet", {"id": IDS[:2], "v": [[1.0, 2.0], [1.0, None]]}, r"\(id 'k1'\) holds NaN"),
     ],
