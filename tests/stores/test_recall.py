@@ -108,3 +108,15 @@ def test_a_server_is_asked_for_the_same(server):
     assert (image["hnsw_ef"], ball["hnsw_ef"]) == (256, 1024)
     assert image["quantization"] == {"ignore": False, "rescore": True, "oversampling": 8.0}
     assert ball["quantization"]["ignore"]
+
+
+@pytest.mark.parametrize("allows_exact", [True, False])
+def test_a_server_scans_what_a_filter_leaves_of_a_ball(server, allows_exact):
+    server.strict = {"search_allow_exact": allows_exact}
+    with opened(server.url) as store:
+        store.create({"image": VectorSpec(2, "cosine"), "ball": VectorSpec(2, "euclid")}, Layout(), {})
+        store.index_field(("n",), "integer")
+        for name in ("image", "ball"):
+            store.search(name, np.ones((1, 2), np.float32), 10, [Between(("n",), gte=1)])
+    asked = (body["searches"][0]["params"] for _, body in server.requests if "searches" in body)
+    assert [each.get("exact", False) for each in asked] == [False, allows_exact]

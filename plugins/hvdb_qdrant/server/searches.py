@@ -39,13 +39,15 @@ def nearest(
         )
     wanted, page = [vector] if with_vector else [], settings.limit("max_query_limit", limit)
     native = settings.filter(where)
-    params = None if collection.server.is_local else settings.search_params(vector, limit, breadth)
+    # A few inner points hold a ball's graph together. A filter that rejects them can hide a whole segment.
+    is_scan = bool(where) and settings.has_graph_of_ball(vector) and settings.allows_exact
+    params = _EXACT if is_scan else settings.search_params(vector, limit, breadth)
     requests = [
         models.QueryRequest(
             query=query,
             using=vector or None,
             filter=native,
-            params=params,
+            params=None if collection.server.is_local else params,
             offset=offset,
             limit=min(page, limit - offset),
             with_vector=wanted or False,

@@ -62,15 +62,22 @@ class Settings:
             acorn=models.AcornSearchParams(enable=True, max_selectivity=effort.acorn_below),
         )
 
+    def has_graph_of_ball(self, vector: str) -> bool:
+        """The distance alone does not tell: an application's unit vectors may be Euclidean too."""
+        is_euclidean = vector in self.vectors and self.vectors[vector].distance == "euclid"
+        return is_euclidean and self._links(vector) == common.BALL_GRAPH_LINKS
+
     def missing_tenants(self, vector: str, where: Filter) -> list[str]:
         """The tenant fields, if the search needs one of them to have a graph and names none."""
-        own_graph = self._vector_params[vector].hnsw_config if vector in self._vector_params else None
-        links = own_graph.m if own_graph and own_graph.m is not None else self._config.hnsw_config.m
         tenants = [key for key, index in self.indexes.items() if getattr(index.params, "is_tenant", False)]
         is_unreadable = any(isinstance(condition, Native) for condition in where)
-        if links or is_unreadable or not set(tenants).isdisjoint(_matched_keys(where)):
+        if self._links(vector) or is_unreadable or not set(tenants).isdisjoint(_matched_keys(where)):
             return []
         return sorted(tenants)
+
+    def _links(self, vector: str) -> int:
+        own_graph = self._vector_params[vector].hnsw_config if vector in self._vector_params else None
+        return own_graph.m if own_graph and own_graph.m is not None else self._config.hnsw_config.m
 
     def _fitted(self, condition: Condition) -> Condition:
         """The same test in the form that the field's index serves. Strict mode refuses any other."""

@@ -128,7 +128,6 @@ class ServerStore(Store):
         if name not in self.vectors():
             config = models.DenseVectorNameConfig(dense=models.DenseVectorConfig(**_storage(spec)))
             self._points.call(self._client.create_vector_name, name, config, wait=True)
-            self._points.look()
         if spec.distance == "euclid":  # the call that adds a vector takes no settings for its graph
             settings = {name: models.VectorParamsDiff(hnsw_config=_BALL_GRAPH)}
             try:
@@ -137,6 +136,7 @@ class ServerStore(Store):
                 if error.status != 403:
                     raise
                 log.warning("The API key may not set m = 48 for %s, so its searches may miss more.", name)
+        self._points.look()
 
     def drop_vector(self, name: str) -> None:
         if name not in self.vectors():
