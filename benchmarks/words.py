@@ -104,10 +104,10 @@ def speed(options):
             shutil.rmtree(hvdb.cache_root() / "thumbnails", ignore_errors=True)
         return measure(*HVDB, "search", picture, "--notion", notion, "--db", db).seconds
 
-    commands = {
+    commands = {  # not "colour", for which the stored notion would answer
         "a stored notion": lambda: search("stored"),
-        "a word, the first time": lambda: search("colour", is_first=True),
-        "a word, after that": lambda: search("colour"),
+        "a word, the first time": lambda: search("material", is_first=True),
+        "a word, after that": lambda: search("material"),
         "an overview": lambda: measure(*HVDB, "overview", "--db", db).seconds,
     }
     for name, seconds in medians(commands, 5).items():
