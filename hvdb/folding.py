@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 # The accents of Latin, Greek and Cyrillic, and the optional vowel points of Hebrew and Arabic. In other
 # scripts a mark makes another letter, as in か and が, so it stays.
@@ -28,5 +29,6 @@ def stems(text: str) -> list[str]:
     return [_singular(word) for word in re.findall(r"[^\W_]+", re.sub(r"'s\b", "", fold(text)))]
 
 
+@lru_cache(maxsize=4096)
 def _singular(word: str) -> str:
     return re.sub(r"ies?$", "y", re.sub(r"(?<=ch|sh|ss|.x|.o|us)es?$|(?<=.[^su])s$", "", word))

@@ -57,7 +57,8 @@ class Matching:
         """The points that match, with their embeddings."""
         if self.cut.threshold == np.inf:
             return {}
-        limit = _COUNTED + int(_MARGIN * self.count(where, set()).assets)
+        # One margin is for the count, which may be low, and one is for the end.
+        limit = _COUNTED + int(_MARGIN**2 * self.count(where, set()).assets)
         while limit <= _MOST_FROM_THE_GRAPH:
             if _MARGIN * len(found := self._best(where, limit)) < limit:
                 return found

@@ -170,6 +170,13 @@ class StoreConformance:
         assert latest is None or latest.payloads == [PAYLOADS[n] for n in (11, 10, 9)]
         assert store.count_values(TAGS, first_twelve, 10) in (None, {"all": 12, "tens0": 10, "tens1": 2})
 
+    def test_listed_values_follow_a_write(self, store: Store) -> None:
+        _index_fields(store)
+        store.distinct_values(COLOR, 10)
+        store.set_payloads(IDS[:1], [{"odd name.x": "green"}])
+        values = store.distinct_values(COLOR, 10)
+        assert values is None or "green" in values
+
     def test_a_sound_collection_shows_no_damage(self, store: Store) -> None:
         assert (store.find_damage(), store.count()) == ([], 40)
 

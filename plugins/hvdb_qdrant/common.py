@@ -114,7 +114,7 @@ def json_path(path: FieldPath) -> str:
 def to_points(records: Iterable[Any], vectors: Sequence[str], payload: bool) -> Points:
     """Either library's records as a batch, without those that lack one of the vectors."""
     points = Points([])
-    rows: dict[str, list[list[float]]] = {name: [] for name in vectors}
+    rows: dict[str, list[Array]] = {name: [] for name in vectors}
     for record in records:
         if vectors:
             named = record.vector  # Edge builds the lists anew on every access
@@ -122,7 +122,7 @@ def to_points(records: Iterable[Any], vectors: Sequence[str], payload: bool) -> 
             if not all(named.get(name) for name in vectors):
                 continue
             for name in vectors:
-                rows[name].append(named[name])
+                rows[name].append(np.array(named[name], np.float32))  # a list takes eight times the memory
         points.ids.append(record.id if isinstance(record.id, int) else str(record.id))
         if payload:
             points.payloads.append(record.payload or {})

@@ -25,6 +25,7 @@ class OpenShard:
         is_copy: Whether that is of a temporary copy, which must not be written to.
         vectors: The named vectors.
         without_good_graph: Those of a ball that have no graph yet, or one with too few links.
+        listed_values: The distinct values by field and limit, as listed since the last write.
 
     Raises:
         DamageError: Files of the shard are missing or changed. They are left as they are.
@@ -37,6 +38,7 @@ class OpenShard:
         self._manifest, self._trust = manifest, manifest.trust()
         self._folder = manifest.folder / "shard"
         self._has_read_lasting_files = False
+        self.listed_values: dict[tuple[str, int], list[str]] = {}
         require_sound_shard(manifest)
         self._room_to_open = disk.room_to_open(self._folder)
         self.is_copy = disk.is_read_only(self._folder) or disk.free_space(self._folder) < self._room_to_open
@@ -66,6 +68,7 @@ class OpenShard:
             StoreError: A temporary copy is open.
         """
         self.require_original()
+        self.listed_values.clear()
         if moves_points and not self._has_read_lasting_files:
             require_sound_shard(self._manifest, files.is_lasting)
             self._has_read_lasting_files = True

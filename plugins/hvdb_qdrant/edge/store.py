@@ -239,10 +239,13 @@ class EdgeStore(Store):
 
     def distinct_values(self, path: FieldPath, limit: int) -> list[str] | None:
         key = common.json_path(path)
-        with self._shard() as shard:
-            if not _has_index(shard, key, edge.PayloadSchemaType.Keyword):
+        with self._opened() as opened:
+            if not _has_index(opened.edge, key, edge.PayloadSchemaType.Keyword):
                 return None
-            return list(common.facet_counts(shard.facet(edge.FacetRequest(key, limit)).hits))
+            if (key, limit) not in opened.listed_values:  # Edge counts every point, which outlasts a search
+                hits = opened.edge.facet(edge.FacetRequest(key, limit)).hits
+                opened.listed_values[key, limit] = list(common.facet_counts(hits))
+            return list(opened.listed_values[key, limit])
 
     def count_values(self, path: FieldPath, where: Filter, limit: int) -> dict[str, int] | None:
         key = common.json_path(path)
