@@ -252,6 +252,35 @@ def stored_words(options):
     row(len(images), *(100 * np.mean(np.arange(len(images)) == each) for each in (alone, *firsts)))
 
 
+def some_words_stored(options):
+    """Only a part of the text is stored: a product's brand, or a keyword on every second photo."""
+    images, product = labelled_images(options, options.model, "fashion")
+    brands = [name.split()[0] for name in product["name"]]
+    wishes = np.char.lower(list(map(" ".join, zip(brands, product["color"], product["type"], strict=True))))
+    asked = np.unique(wishes)[int(options.tuning) :: 4]
+    with collection(options, "brands", images, brand=brands) as photos:
+        firsts = firsts_of(options, photos, images, asked.tolist())
+    row("texts", "a right hit first by the picture alone", "with the stored words")
+    row(len(asked), *(100 * np.mean(wishes[each] == asked) for each in firsts))
+
+    images, mentions = photos_with_captions(options)
+    keywords = np.full(len(images), "", object)
+    for thing, pattern in THINGS.items():
+        keywords[mentions(pattern) >= 2] = thing.removeprefix("a ")
+    keywords[::2] = ""
+    asked = [five[0] for five in everyday_photos(options)[1][0 if options.tuning else TUNED_ON :][:500]]
+    with collection(options, "keywords", images, keyword=keywords) as photos:
+        firsts = firsts_of(options, photos, images, asked)
+    row(len(asked), *(100 * np.mean(each == np.arange(len(asked))) for each in firsts))
+
+
+def firsts_of(options, photos, images, texts):
+    """Each text's first hit by the picture alone, and by a search."""
+    alone = (images @ embedder(options.model)([(each,) for each in texts]).T).argmax(axis=0)
+    pages = photos.search_many([hvdb.Text(each) for each in texts], k=1)
+    return alone, np.array([int(hits[0].id) for hits in pages])
+
+
 def variety(options):
     images, product = products(options)
     queries = np.random.default_rng(0).permutation(len(images))[:300].tolist()
@@ -352,5 +381,15 @@ if __name__ == "__main__":
     arguments.add_argument("--model", default="siglip2")
     arguments.add_argument("--tuning", action="store_true")
     run_parts(
-        arguments, another_colour, without, marks, ends, stored_words, variety, edited_copies, speed, related
+        arguments,
+        another_colour,
+        without,
+        marks,
+        ends,
+        stored_words,
+        some_words_stored,
+        variety,
+        edited_copies,
+        speed,
+        related,
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from more_itertools import collapse
 
@@ -26,7 +27,14 @@ def texts_of(fields: Payload) -> Iterator[str]:
             yield value[:_LONGEST_READ]
 
 
+def cells_of(fields: Payload) -> list[list[str]]:
+    """Each text's words. Short texts come first, so that a long description does not crowd out a brand."""
+    return [stems(text) for text in sorted(texts_of(fields), key=len)]
+
+
+def words_in(cells: list[list[str]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(cells)))[:_MOST_WORDS]
+
+
 def words_of(fields: Payload) -> list[str]:
-    """Each once, and those of short texts first, so that a long description does not crowd out a brand."""
-    found = (word for text in sorted(texts_of(fields), key=len) for word in stems(text))
-    return list(dict.fromkeys(found))[:_MOST_WORDS]
+    return words_in(cells_of(fields))

@@ -9,7 +9,7 @@ from hvdb.filters import AnyOf, Filter, OneOf
 from hvdb.folding import stems
 from hvdb.ports import Payload, PointId
 from hvdb.schema.payload import WORDS
-from hvdb.schema.words import texts_of, words_of
+from hvdb.schema.words import cells_of, words_in
 from hvdb.search.profile import Profile
 from hvdb.storage.base import Repository
 
@@ -63,13 +63,15 @@ class StoredWords:
         return {word: math.log((sampled + 2) / (counts.get(word, 0) + 1)) for word in words}
 
     def _agreement(self, payload: Payload, weights: dict[str, float]) -> Agreement:
-        fields = self.repository.searched_fields(payload)
-        shared = weights.keys() & words_of(fields)
-        if shared and len(shared) == len(weights):
-            is_a_cell = stems(self.text) in map(stems, texts_of(fields))
-            return Agreement(_WHOLE_CELL_RISE if is_a_cell else _ALL_WORDS_RISE, True)
-        share = sum(map(weights.__getitem__, shared)) / sum(weights.values()) if shared else 0.0
-        return Agreement(_RISE * share**2, False)
+        cells = cells_of(self.repository.searched_fields(payload))
+        shared = weights.keys() & words_in(cells)
+        if not shared:
+            return Agreement(0, False)
+        if len(shared) == len(weights):
+            return Agreement(_WHOLE_CELL_RISE if stems(self.text) in cells else _ALL_WORDS_RISE, True)
+        # A cell that the text names whole, such as a brand, is meant. A stray word of one may be chance.
+        named = {word for cell in cells if set(cell) - _GRAMMAR <= shared for word in cell}
+        return Agreement(_RISE * max(_share(named, weights), _share(shared, weights) ** 2), False)
 
     def _with_the_whole_text(self, where: Filter, limit: int) -> list[PointId]:
         """Where the store has no text search, its keyword indexes still find a whole name."""
@@ -85,3 +87,7 @@ class StoredWords:
         store, ids = self.repository.store, self.repository.stored_ids(self.text.strip())
         firsts = (next(store.scroll(where, payload=False, batch=1, start=id), None) for id in ids)
         return [id for id, first in zip(ids, firsts, strict=True) if first and first.ids[0] == id]
+
+
+def _share(words: set[str], weights: dict[str, float]) -> float:
+    return sum(weight for word, weight in weights.items() if word in words) / sum(weights.values())

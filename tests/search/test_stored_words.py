@@ -49,6 +49,18 @@ def test_a_brand_a_name_and_a_key_are_found_on_every_store(shop):
     assert keys(shop.assets(where="title~limits grand")) == keys(shop.assets(where="name=gravel-blue.jpg"))
 
 
+def test_a_cell_that_is_named_whole_counts_more_than_a_stray_word(products, tmp_path):
+    twins = np.array([products[0][0]] * 3 + products[0][1:])
+    brands = ["Other", "Zorbix Bay Trading", "The Zorbix"] + ["Other"] * (len(twins) - 3)
+    rows = [{"sku": f"A-{number}", "brand": brand} for number, brand in enumerate(brands)]
+    with hvdb.open(tmp_path / "db", model="lite") as photos:
+        photos.ingest_vectors(twins, hvdb.Metadata(rows, "sku"))
+        hits = photos.search(text="zorbix black running shoes", k=len(rows))
+    scores = dict(zip(keys(hits), (hit.score for hit in hits), strict=True))
+    stray, whole = (scores[key] - scores["A-0"] for key in ("A-1", "A-2"))
+    assert whole > 3 * stray > 0
+
+
 def test_file_names_addresses_and_dates_are_no_words():
     fields = {
         "a": "Men's Shoes",
