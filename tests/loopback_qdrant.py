@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import loopback_rules as rules
@@ -16,6 +17,12 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 from qdrant_client import QdrantClient
 from qdrant_client import models as m
+from qdrant_client.local import distances
+
+
+def cosine_that_changes_nothing(query, vectors, cosine=distances.cosine_similarity):
+    """Local mode normalises its stored vectors anew at each search, which moves their last bits."""
+    return cosine(query, vectors.copy())
 
 
 class LoopbackQdrant:
@@ -80,7 +87,11 @@ class LoopbackQdrant:
                 raise RefusalError(
                     400, f"Payload error: JSON payload ({len(data)} bytes) is larger than allowed"
                 )
-            with self._lock, warnings.catch_warnings(action="ignore"):
+            with (
+                self._lock,
+                patch.object(distances, "cosine_similarity", cosine_that_changes_nothing),
+                warnings.catch_warnings(action="ignore"),
+            ):
                 result = {"status": fault} if fault else self._route(request, body, timeout)
             status, answer = 200, result if request == "GET /" else {"result": result, "status": "ok"}
         except RefusalError as error:

@@ -56,7 +56,7 @@ def test_a_refused_filter_stays_in_its_box_with_advice(show, album):
     expect(alert).to_be_in_viewport()
     assert "'year" not in alert.inner_text() and "where" not in page.url
     alert.get_by_role("button", name="color=").click()
-    expect(page.get_by_role("heading", name="2 assets")).to_be_visible()
+    expect(page.get_by_role("heading", name="2 assets", exact=True)).to_be_visible()
     expect(box).to_have_value("")
     add_filter(page, "colour=blue")
     expect(alert).to_contain_text("Did you mean 'color'?")

@@ -76,7 +76,7 @@ def test_a_new_collection_opens_on_its_overview_without_waiting_for_it(show, dem
     page.get_by_role("checkbox", name=word, exact=True).check()
     page.get_by_role("link", name="Browse").click()
     page.reload()
-    expect(page.get_by_role("heading", name="48 assets")).to_be_visible()
+    expect(page.get_by_role("heading", name="48 assets", exact=True)).to_be_visible()
     tile(page, "cat-blue.jpg").get_by_role("link").click()
     expected = demo.search(id=str(demo_photos / "cat-blue.jpg"), notion=word, k=24)
     expect_tiles(column(page, f"By {word}"), names(expected))
@@ -129,7 +129,7 @@ def test_picked_filters_know_the_typed_ones(show, quick, tmp_path):
     expect(towns.get_by_label("Rome")).to_be_checked()
     towns.get_by_label("Paris").check()
     expect(chips).to_have_text(["price>=3 ✕", "town=Rome, Paris ✕"])
-    expect(page.get_by_role("heading", name="8 assets")).to_be_visible()
+    expect(page.get_by_role("heading", name="8 assets", exact=True)).to_be_visible()
 
 
 def test_a_small_box_on_a_large_upload_has_all_its_pixels(show, quick, tmp_path):

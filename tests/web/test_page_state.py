@@ -63,7 +63,7 @@ def test_typed_text_stays_and_a_repeated_search_adds_no_entry(show, demo, demo_p
     page = show(demo)
     page.get_by_role("searchbox").fill("a rocket")
     add_filter(page, "name~red")
-    expect(page.get_by_role("heading", name="8 assets")).to_be_visible()
+    expect(page.get_by_role("heading", name="8 assets", exact=True)).to_be_visible()
     expect(page.get_by_role("searchbox")).to_have_value("a rocket")
     for _ in range(3):
         search_for(page, "a rocket")
@@ -107,7 +107,7 @@ def test_show_more_keeps_the_focus_and_back_finds_the_place(show, catalogue):
 def test_endless_scrolling_keeps_few_tiles_and_its_place(show, catalogue):
     page = show(catalogue)
     in_order = names(catalogue.browse(limit=600, newest_first=True)[0])
-    expect(page.get_by_role("heading", name="600 assets")).to_be_visible()
+    expect(page.get_by_role("heading", name="600 assets", exact=True)).to_be_visible()
     last = tile(page, in_order[-1])
     while not last.count():
         page.mouse.wheel(0, 2000)

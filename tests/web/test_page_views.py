@@ -23,7 +23,7 @@ def values_of(page, title):
 
 def test_browsing_by_date_and_picking_filters(show, album):
     page = show(album)
-    expect(page.get_by_role("heading", name="16 assets")).to_be_visible()
+    expect(page.get_by_role("heading", name="16 assets", exact=True)).to_be_visible()
     expect(page.locator(".month")).to_have_text("At December 2023")
     titles = page.locator(".tile > a").evaluate_all("(all) => all.map((each) => each.title)")
     assert titles[:12] == [f"{number}.jpg" for number in (11, 8, 5, 2, 10, 7, 4, 1, 9, 6, 3, 0)]
