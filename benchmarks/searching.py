@@ -228,9 +228,7 @@ def stored_words(options):
     images, product = labelled_images(options, options.model, "fashion")
     rows = range(int(options.tuning), len(images), 14)
     with collection(options, "named", images, name=product["name"], color=product["color"]) as photos:
-        pages = photos.search_many([hvdb.Text(str(product["name"][each])) for each in rows], k=1)
-    texts = embedder(options.model)([(str(product["name"][each]),) for each in rows])
-    firsts = (images @ texts.T).argmax(axis=0), [int(hits[0].id) for hits in pages]
+        firsts = firsts_of(options, photos, images, product["name"][rows].tolist())
     row("names", "first by the picture alone", "with the stored words")
     row(len(rows), *(100 * np.mean(product["name"][each] == product["name"][rows]) for each in firsts))
 
@@ -242,14 +240,9 @@ def stored_words(options):
     )
     misleading = [f"{caption.replace(' ', '_')}.jpg" for caption in np.roll(captions, 1)]
     with collection(options, "captions", images, file=misleading) as photos:
-        by_text = [hvdb.Text(caption) for caption in captions]
-        firsts = [
-            [int(hits[0].id) for hits in photos.search_many(by_text, k=1, rerank=each)]
-            for each in (None, "hyperbolic")
-        ]
-    alone = (images @ embedder(options.model)([(each,) for each in captions]).T).argmax(axis=0)
+        firsts = firsts_of(options, photos, images, captions, reranks=(None, "hyperbolic"))
     row("captions", "first by the picture alone", "with another's caption as the file's name", "re-ranked")
-    row(len(images), *(100 * np.mean(np.arange(len(images)) == each) for each in (alone, *firsts)))
+    row(len(images), *(100 * np.mean(np.arange(len(images)) == each) for each in firsts))
 
 
 def some_words_stored(options):
@@ -274,11 +267,11 @@ def some_words_stored(options):
     row(len(asked), *(100 * np.mean(each == np.arange(len(asked))) for each in firsts))
 
 
-def firsts_of(options, photos, images, texts):
-    """Each text's first hit by the picture alone, and by a search."""
+def firsts_of(options, photos, images, texts, reranks=(None,)):
+    """Each text's first hit by the picture alone, and by a search with each re-ranking."""
     alone = (images @ embedder(options.model)([(each,) for each in texts]).T).argmax(axis=0)
-    pages = photos.search_many([hvdb.Text(each) for each in texts], k=1)
-    return alone, np.array([int(hits[0].id) for hits in pages])
+    searches = (photos.search_many(list(map(hvdb.Text, texts)), k=1, rerank=each) for each in reranks)
+    return alone, *(np.array([int(hits[0].id) for hits in pages]) for pages in searches)
 
 
 def variety(options):
